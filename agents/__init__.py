@@ -1,0 +1,1 @@
+"""Choosing an action: model back ends, reply parsers and baselines."""

@@ -1,0 +1,180 @@
+"""Any OpenAI-compatible server or API, through the official client."""
+
+import asyncio
+import logging
+import os
+import random
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import openai
+from pydantic import BaseModel
+
+from ...envs.errors import FatalModelError, InputError, ModelError
+from ...prompts.messages import Message
+from ..aliases import model_id
+from ..core import PlayerInfo, Reply
+from ..settings import AgentSettings
+from .context_window import window_filled
+from .redaction import redact, redact_url, url_secrets
+from .refusals import MAX_RETRY_AFTER_S, PassingError, classify, excerpt
+from .wire import from_wire, to_wire
+
+logger = logging.getLogger(__name__)
+
+
+class _Listed(BaseModel):
+    id: str
+    max_model_len: int | None = None
+
+
+class _Listing(BaseModel):
+    data: list[_Listed]
+
+
+class OpenAIBackend:
+    concurrency = 8
+
+    def __init__(self, settings: AgentSettings, history: int, url: str, key: str, *, proxies: bool = True) -> None:
+        self._settings = settings
+        self._history = history
+        self._shown_url = redact_url(url)
+        self._secrets = [key, *url_secrets(url)]
+        self._token_limit_field = "max_tokens"
+        self._window: int | None = None
+        self.info = PlayerInfo(id=model_id(settings.model), backend="openai", packages=("openai",))
+        parts = urlsplit(url)
+        self.client = openai.AsyncOpenAI(
+            base_url=parts._replace(query="", fragment="").geturl().rstrip("/").removesuffix("/chat/completions"),
+            default_query=dict(parse_qsl(parts.query)),
+            api_key=key or "none",  # The client insists on a key even where the server wants none.
+            timeout=openai.Timeout(settings.timeout_s, connect=10),
+            # The client's own retries would count their waits as the model's time, and repeat quota errors.
+            max_retries=0,
+            http_client=openai.DefaultAsyncHttpxClient(trust_env=proxies),
+        )
+
+    async def check(self) -> None:
+        """Find the model in the server's list. This sends no completion request."""
+        try:
+            answer = await self.client.models.with_raw_response.list(timeout=30)
+            listed = _Listing.model_validate_json(answer.text).data
+        except openai.APIConnectionError as error:
+            raise FatalModelError(
+                f"Cannot reach {self._shown_url} ({self._cause(error)}). Start the server, or correct --base-url."
+            ) from None
+        except openai.AuthenticationError as error:
+            raise self._classify(error) from None
+        except (openai.APIStatusError, ValueError):  # Not every server has a list, and not every key may read it.
+            return
+        wanted = (self._settings.model, self.info.id)
+        # Gemini lists "models/NAME", Ollama "NAME:latest", and transformers serve may list "NAME@main".
+        names = {m.id.removeprefix("models/").removesuffix(":latest").removesuffix("@main"): m for m in listed}
+        names |= {model.id: model for model in listed}
+        if found := next((name for name in wanted if name in names), None):
+            self.info.id, self._window = found, names[found].max_model_len
+        elif len(listed) == 1:  # llama.cpp would answer to any name with the model that it has.
+            raise InputError(
+                f"{self._shown_url} serves {listed[0].id!r}, not {self.info.id!r}. "
+                f"Pass --model {listed[0].id}, or serve the other model."
+            )
+        elif listed:
+            some = ", ".join(model.id for model in listed[:5])
+            logger.warning("%s does not list %s. Among its models: %s.", self._shown_url, self.info.id, some)
+
+    async def complete(self, messages: Sequence[Message], seed: int) -> Reply:
+        request = self._request(messages, seed)
+        retries = 0
+        while True:
+            try:
+                return replace(await self._attempt(request), retries=retries)
+            except PassingError as error:
+                wait_s = error.retry_after_s or min(0.5 * 2**retries, 30) * random.uniform(0.75, 1)
+                if retries == self._settings.retries:
+                    raise ModelError(f"No reply from {self._shown_url} in {retries + 1} tries ({error}).") from None
+                if wait_s > MAX_RETRY_AFTER_S:
+                    raise FatalModelError(
+                        f"The server asks for a wait of {wait_s:.0f} s ({error}). Try later."
+                    ) from None
+            retries += 1
+            await asyncio.sleep(wait_s)
+
+    def _request(self, messages: Sequence[Message], seed: int) -> dict[str, Any]:
+        settings = self._settings
+        thinking = {"chat_template_kwargs": {"enable_thinking": settings.thinking}}
+        request = {
+            "model": self.info.id,
+            "messages": to_wire(messages),
+            "temperature": settings.temperature,
+            "seed": seed,
+            "top_p": settings.top_p,
+            "stop": list(settings.stop) or None,
+            "extra_body": None if settings.thinking is None else thinking,
+        }
+        return {name: value for name, value in request.items() if value is not None and name not in settings.omit}
+
+    async def _attempt(self, request: dict[str, Any]) -> Reply:
+        limit: dict[str, Any] = {self._token_limit_field: self._settings.max_tokens}
+        started = time.perf_counter()
+        try:
+            # The client's time-out is for each read, so a server that trickles would never meet it.
+            async with asyncio.timeout(self._settings.timeout_s):
+                answer = await self.client.chat.completions.with_raw_response.create(**request, **limit)
+        except (TimeoutError, openai.APITimeoutError):
+            raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
+        except openai.APIConnectionError as error:
+            raise PassingError(self._cause(error)) from None
+        except openai.APIStatusError as error:
+            if "max_tokens" in limit and self._wants_other_limit_field(error):
+                return await self._attempt(request)
+            raise self._classify(error) from None
+        model_s = time.perf_counter() - started
+        try:
+            reply = from_wire(answer.text)
+        except (ValueError, RecursionError):
+            raise PassingError(f"not a completion: {excerpt(redact(answer.text, self._secrets))}") from None
+        self._require_models_own_ending(reply)
+        return replace(reply, model_s=model_s)
+
+    def _wants_other_limit_field(self, error: openai.APIStatusError) -> bool:
+        text = error.response.text
+        wants = error.status_code == 400 and "max_completion_tokens" in text and "context" not in text
+        if wants and self._token_limit_field == "max_tokens":
+            logger.warning("The server wants max_completion_tokens, so --max-tokens is sent under that name.")
+            self._token_limit_field = "max_completion_tokens"
+        return wants
+
+    def _require_models_own_ending(self, reply: Reply) -> None:
+        if reply.finish_reason in ("error", "abort"):
+            raise PassingError(f"the server ended the reply with {reply.finish_reason!r}")
+        if reply.finish_reason == "content_filter":
+            raise ModelError("The server's content filter withheld the reply.")
+        # vLLM shortens the token limit to what is left of the window, and then reports an ordinary cut-off.
+        prompt, completion, limit = reply.prompt_tokens or 0, reply.completion_tokens or 0, self._settings.max_tokens
+        if reply.cut_off and self._window and limit and completion < limit and prompt + completion >= self._window:
+            raise window_filled(prompt, limit, self._window, self._history)
+
+    def _classify(self, error: openai.APIStatusError) -> ModelError:
+        text = redact(error.response.text, self._secrets)
+        return classify(error.status_code, text, error.response.headers, self._settings, self._history)
+
+    def _cause(self, error: openai.APIConnectionError) -> str:
+        return redact(str(error.__cause__ or "") or error.message, self._secrets).rstrip(".")
+
+
+@asynccontextmanager
+async def open_backend(settings: AgentSettings, history: int) -> AsyncIterator[OpenAIBackend]:
+    assert settings.base_url
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
+    if not key and urlsplit(settings.base_url).hostname == "api.openai.com":
+        raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
+    backend = OpenAIBackend(settings, history, settings.base_url, key)
+    async with backend.client:
+        await backend.check()
+        yield backend

@@ -1,0 +1,85 @@
+"""Players that need no model."""
+
+import os
+import random
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydantic import StrictInt, TypeAdapter, ValidationError
+
+from ..envs.core import ActionKind, Task
+from ..envs.doom.actions import BUTTONS, NOOP, read_label
+from ..envs.errors import InputError, did_you_mean
+from ..envs.user_files import read_lines, read_text
+from .core import Decision, PlayerInfo, Turn
+
+BASELINES = {
+    "random": "Draws evenly from the actions on offer",
+    "constant:LABEL": "Plays one action, such as constant:MOVE_FORWARD",
+    "script:FILE": "Plays one action a line, round and round; a .json file maps task ids to lists",
+}
+
+Script = Sequence[str | None]
+
+
+class Baseline:
+    def __init__(self, info: PlayerInfo, choose: Callable[[Turn], str | None]) -> None:
+        self.info = info
+        self.concurrency = min(os.cpu_count() or 1, 8)
+        self._choose = choose
+
+    async def act(self, turn: Turn) -> Decision:
+        return Decision(self._choose(turn), parsed_by="baseline")
+
+
+def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baseline | None:
+    """The baseline that `--model` names, or `None` if it names a model."""
+    baseline, colon, argument = name.strip().partition(":")
+    baseline, argument = baseline.lower(), argument.strip()
+    if baseline == "random" and not colon:
+        info = PlayerInfo(id="random", backend="baseline")
+        return Baseline(info, lambda turn: random.Random(turn.seed).choice(turn.observation.choices))
+    if baseline not in ("constant", "script"):
+        return None
+    if not argument:
+        example = "constant:MOVE_FORWARD" if baseline == "constant" else "script:actions.txt"
+        raise InputError(f"--model {baseline} needs something after a colon, as in --model {example}.")
+    if baseline == "constant":
+        action = _action(argument, kind, "--model")
+        return Baseline(PlayerInfo(id=f"constant:{action}", backend="baseline"), lambda _: action)
+    scripts = _read_scripts(Path(argument), kind, tasks)
+    info = PlayerInfo(id=f"script:{argument}", backend="baseline")
+    return Baseline(info, lambda turn: scripts[turn.task.id][turn.step % len(scripts[turn.task.id])])
+
+
+def _action(text: str, kind: ActionKind, where: str) -> str:
+    if kind == "commands":
+        return text
+    if label := read_label(text):
+        return label
+    raise InputError(
+        f"{where}: {text!r} is not one of the 54 actions.{did_you_mean(text, BUTTONS) if '+' not in text else ''} "
+        f"Use {NOOP}, or join any of {', '.join(BUTTONS)} with +, without opposites."
+    )
+
+
+def _read_scripts(file: Path, kind: ActionKind, tasks: Sequence[Task]) -> dict[str, Script]:
+    if file.suffix.lower() != ".json":
+        script = [_action(line, kind, f"{file}, line {number}") for number, line in read_lines(file, "script")]
+        return {task.id: script for task in tasks}
+    try:
+        listed = TypeAdapter(dict[str, list[str | StrictInt | None]]).validate_json(read_text(file, "script"))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f", at {part!r}" for part in problem["loc"][:1])
+        raise InputError(f"{file}{place}: {problem['msg']}. It should map each task id to a list of actions.") from None
+    listed = {task_id.strip(): actions for task_id, actions in listed.items()}
+    if missing := [task.id for task in tasks if not listed.get(task.id)]:
+        raise InputError(
+            f"{file} has no actions for {len(missing)} of the {len(tasks)} tasks, such as {missing[0]!r}. "
+            "Add them, or choose the tasks with --episodes, --seed or --games."
+        )
+    return {
+        task.id: [None if a is None else _action(str(a), kind, f"{file}, task {task.id}") for a in listed[task.id]]
+        for task in tasks
+    }

@@ -1,0 +1,86 @@
+"""The interfaces between the episode loop, a player and a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import BaseModel, JsonValue
+
+from ..envs.core import Observation, Task
+from ..prompts.messages import Message
+from ..prompts.variables import Round
+
+
+class PlayerInfo(BaseModel):
+    """Who played, as recorded in `run.json`."""
+
+    id: str
+    backend: str
+    revision: str | None = None
+    details: dict[str, JsonValue] = {}
+    packages: tuple[str, ...] = ()
+    """Distributions whose versions can change a reply."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model answered. A failure is a `ModelError`, never a reply."""
+
+    text: str
+    reasoning: str | None = None
+    """Reasoning that the server returned apart from the text."""
+    tool_calls: tuple[str, ...] = ()
+    """Each call as a JSON object with `name` and `arguments`."""
+    finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    served_model: str | None = None
+    model_s: float = 0.0
+    """The time of the attempt that succeeded, without waits to retry or in our own queue."""
+    retries: int = 0
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length"
+
+
+class Backend(Protocol):
+    """A loaded model or a checked server. Its sampling settings are fixed when it is opened."""
+
+    info: PlayerInfo
+    concurrency: int
+    """Episodes in flight that suit it."""
+
+    async def complete(self, messages: Sequence[Message], seed: int) -> Reply: ...
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Everything that a player gets for one decision."""
+
+    task: Task
+    step: int
+    observation: Observation
+    history: Sequence[Round]
+    seed: int
+    """For any randomness in this decision."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: str | None
+    parsed_by: str
+    """The rule that found the action, or the reason why there is none."""
+    reasoning: str | None = None
+    request: Sequence[Message] | None = None
+    reply: Reply | None = None
+
+
+class Agent(Protocol):
+    """A player. One serves all episodes in flight, so it keeps nothing between turns."""
+
+    info: PlayerInfo
+    concurrency: int
+
+    async def act(self, turn: Turn) -> Decision: ...

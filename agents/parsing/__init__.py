@@ -1,0 +1,1 @@
+"""Mapping a reply onto an action. `docs/replies.md` gives the rules."""

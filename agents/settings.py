@@ -1,0 +1,88 @@
+"""The settings that choose a player and how it samples."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_serializer, field_validator
+
+from ..envs.settings import Settings
+from .backends.redaction import redact_url
+
+
+class SamplingSettings(Settings):
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """Sampling temperature. Default 0 in Doom and 0.4 in ALFWorld."""
+    max_tokens: int | None = Field(default=None, ge=1)
+    """Tokens in a reply. Default 64 in Doom and 512 in ALFWorld, unless the template states its own."""
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    """Nucleus sampling. By default it is off for local models and left to the server for others."""
+    stop: tuple[str, ...] = ()
+    """A string that ends a reply. Repeat the flag for several."""
+    thinking: bool | None = None
+    """Switch thinking in chat templates that take enable_thinking, such as Qwen3's."""
+    parser: Literal["lenient", "strict"] = "lenient"
+    """How a reply is read. strict takes only the first <action> tag, as papers do."""
+
+    @field_validator("stop")
+    @classmethod
+    def _not_empty(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        if "" in value:
+            raise ValueError("should not be empty")
+        return value
+
+
+class BackendSettings(Settings):
+    backend: Literal["auto", "transformers", "vllm", "openai"] = "auto"
+    """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
+    base_url: str | None = Field(default=None, repr=False)
+    """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY."""
+    revision: str | None = None
+    """The model's branch, tag or commit on the Hugging Face Hub."""
+    device: str | None = None
+    """transformers: cpu, cuda, cuda:1, mps, or auto to spread over GPUs. Default: the first GPU, else the CPU."""
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    """Local models: the precision. Default: float32 on a CPU, else the checkpoint's own."""
+    image_splitting: bool = False
+    """Local models: let the processor cut a frame into tiles, which is about ten times slower."""
+    vllm_args: str | None = None
+    """More arguments for `vllm serve`, as in --vllm-args='--tensor-parallel-size 2'."""
+    omit: tuple[Literal["temperature", "seed"], ...] = ()
+    """Servers: a sampling setting not to send, for a model that rejects it."""
+    timeout_s: float = Field(default=600, gt=0, allow_inf_nan=False)
+    """Servers: seconds to wait for one reply."""
+    retries: int = Field(default=5, ge=0, le=100)
+    """Servers: further tries after a failure that may pass."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _http_url(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            url = urlsplit(value.strip())
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError("should be an address such as http://localhost:8000/v1")
+        return value.strip()
+
+    @field_validator("vllm_args")
+    @classmethod
+    def _no_keys(cls, value: str | None) -> str | None:
+        if value and any(name in value.replace("_", "-") for name in ("--api-key", "--hf-token")):
+            raise ValueError("is recorded, so it must hold no key. Set HF_TOKEN; the server's own key is set for you")
+        return value
+
+    @field_serializer("base_url", when_used="json-unless-none")
+    def _without_keys(self, value: str) -> str:
+        return redact_url(value)
+
+
+class PlayerChoice(Settings):
+    model: str = Field(min_length=1)
+    """An alias such as qwen, a Hugging Face id, a folder, a served name, random, constant:LABEL or script:FILE."""
+
+
+class AgentSettings(BackendSettings, SamplingSettings, PlayerChoice):
+    """Everything that an `Agent` is built from, apart from its prompt."""

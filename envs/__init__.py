@@ -1,0 +1,1 @@
+"""Worlds to play in: their tasks, observations and legal actions."""

@@ -1,0 +1,108 @@
+"""Where the games live, and fetching them when they are missing."""
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from .games import GAME_FILE, GAMES_FOLDER
+
+logger = logging.getLogger(__name__)
+
+
+class Source(NamedTuple):
+    url: str
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+GAMES = Source(
+    "https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip",
+    "eea90499df27b9cb3147d1d1927264146d38194b575e25f70a82875545742dcb",
+)
+HARD_LIST = Source(
+    "https://raw.githubusercontent.com/kokolerk/TCOD/465eef4406ad0cff675b36bd46f37f28b1736ff9"
+    "/TCOD_examples/alfworld/alfworld_data/train_hard.jsonl",
+    "87362b434edf814bbdf016daffcd00733ebe8f7a4cb5eeeaf1b14081e9ee3dbd",
+)
+
+
+def data_root() -> Path:
+    return Path(os.environ.get("ALFWORLD_DATA") or "~/.cache/alfworld").expanduser().absolute()
+
+
+def by_hand(root: Path) -> str:
+    return (
+        f"Download {GAMES.url} and unzip it into {root}, or set ALFWORLD_DATA to a folder that holds {GAMES_FOLDER}/. "
+        "--env alfworld_demo needs no download."
+    )
+
+
+def ensure_games(root: Path, source: Source = GAMES) -> None:
+    """Download the games unless `root` has some. Games that are already there are never touched."""
+    if _has_games(root):
+        return
+    with _staging(root, f"There are no ALFWorld games in {root}", by_hand(root)) as staging:
+        if _has_games(root):  # Another run fetched them while this one waited for the lock.
+            return
+        with zipfile.ZipFile(_download(source, staging)) as archive:
+            archive.extractall(staging)
+        if (root / GAMES_FOLDER).exists():  # ALFWorld's other archives unpack to the same folder.
+            shutil.copytree(staging / GAMES_FOLDER, root / GAMES_FOLDER, dirs_exist_ok=True)
+        else:
+            (staging / GAMES_FOLDER).rename(root / GAMES_FOLDER)
+
+
+def ensure_hard_list(root: Path, source: Source = HARD_LIST) -> None:
+    target = root / HARD_LIST.name
+    if not target.exists():
+        with _staging(root, f"{target} is missing", f"Download {source.url} into {root}.") as staging:
+            _download(source, staging).replace(target)
+
+
+def _has_games(root: Path) -> bool:
+    return any((root / GAMES_FOLDER).glob(f"*/*/*/{GAME_FILE}"))
+
+
+@contextlib.contextmanager
+def _staging(root: Path, problem: str, fix: str) -> Iterator[Path]:
+    """A locked scratch folder in `root`, so that a download that is cut off never looks complete."""
+    from filelock import FileLock
+
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".download.lock"), tempfile.TemporaryDirectory(dir=root, prefix=".download-") as folder:
+            yield Path(folder)
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{problem}, and the download failed ({_cause(error)}). {fix}") from None
+
+
+def _cause(error: Exception) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"HTTP {error.response.status_code}"
+    return "the server could not be reached" if isinstance(error, requests.RequestException) else str(error)
+
+
+def _download(source: Source, folder: Path) -> Path:
+    import pooch
+
+    mirror = os.environ.get("AGENT_EVAL_MIRROR")
+    url = f"{mirror.rstrip('/')}/{source.name}" if mirror else source.url
+    logger.info("Downloading %s", source.name)
+    target = folder / source.name
+    pooch.HTTPDownloader(progressbar=sys.stderr.isatty())(url, str(target), None)
+    if (found := pooch.file_hash(str(target))) != source.sha256:
+        raise ValueError(f"its SHA-256 is {found}, not {source.sha256}")
+    return target

@@ -1,0 +1,63 @@
+"""Game files: reading one, and turning it into a task."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from ..core import Task
+from ..errors import InputError
+
+GAMES_FOLDER = "json_2.1.1"
+GAME_FILE = "game.tw-pddl"
+DEMO_FOLDER = Path(__file__).with_name("demo")
+
+TASK_TYPES = {
+    "pick_and_place_simple": "pick",
+    "look_at_obj_in_light": "look",
+    "pick_clean_then_place_in_recep": "clean",
+    "pick_heat_then_place_in_recep": "heat",
+    "pick_cool_then_place_in_recep": "cool",
+    "pick_two_obj_and_place": "two",
+}
+"""The start of a task folder's name, and the short name that papers use."""
+
+
+def game_bytes(path: Path) -> bytes:
+    """The content of a game file. A demo game is put together from its problem and the shared parts."""
+    if path.parent != DEMO_FOLDER:
+        return path.read_bytes()
+    problem = path.read_text()
+    task_sentence = problem.partition("\n")[0].removeprefix("; ")
+    game = {
+        "pddl_domain": (DEMO_FOLDER / "domain.pddl").read_text(),
+        "grammar": (DEMO_FOLDER / "grammar.twl2").read_text().replace("TASK_SENTENCE", task_sentence),
+        "pddl_problem": problem,
+        "solvable": True,
+    }
+    return json.dumps(game).encode()
+
+
+def read_game(path: Path) -> tuple[dict[str, Any], str]:
+    """A game and the SHA-256 of its file."""
+    try:
+        content = game_bytes(path)
+        game = json.loads(content)
+    except OSError as error:
+        raise InputError(f"Cannot read the game {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The game {path} is not valid JSON ({error}). Replace it with a fresh copy.") from None
+    parts = ("pddl_domain", "grammar", "pddl_problem")
+    if not isinstance(game, dict) or not all(isinstance(game.get(part), str) for part in parts):
+        raise InputError(f"{path} is not an ALFWorld game: it should be a JSON object with {', '.join(parts)}.")
+    return game, hashlib.sha256(content).hexdigest()
+
+
+def make_task(task_id: str, split: str, path: Path, sha256: str) -> Task:
+    task_type = next((short for long, short in TASK_TYPES.items() if f"/{long}-" in f"/{task_id}"), "other")
+    return Task(task_id, split, task_type, path, sha256)
+
+
+def demo_tasks() -> list[Task]:
+    paths = sorted(DEMO_FOLDER.glob("*-*.pddl"))
+    return [make_task(f"demo/{path.stem}/trial_1", "alfworld_demo", path, read_game(path)[1]) for path in paths]

@@ -1,0 +1,106 @@
+"""The interface between the episode loop and a game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+from .errors import InputError
+from .settings import AlfworldSettings, DoomSettings, ImageFormat, WorldSettings, flag
+
+ActionKind = Literal["buttons", "commands"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One starting state. The same task always starts the same episode."""
+
+    id: str
+    split: str
+    type: str | None = None
+    path: Path | None = None
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An image, encoded once, as it is sent and stored."""
+
+    data: bytes
+    format: ImageFormat
+    pixels_sha256: str
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a player may know when it decides."""
+
+    admissible: tuple[str, ...]
+    """Every action that the engine accepts now."""
+    choices: tuple[str, ...]
+    """The admissible actions that are offered to a player."""
+    text: str | None = None
+    frame: Frame | None = None
+    tic: int | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """Plain values for the template variables that `World.variables` declares."""
+
+
+@dataclass(frozen=True)
+class Transition:
+    """What one decision led to."""
+
+    observation: Observation
+    reward: float
+    ending: str | None = None
+    """How the episode ended, or `None` while it goes on."""
+    success: bool = False
+    tic_applied: int | None = None
+
+
+class Env(Protocol):
+    """A game that plays one task after another. It lives in a worker process with a scratch working folder."""
+
+    def reset(self, task: Task) -> Observation: ...
+
+    def step(self, action: str | None) -> Transition:
+        """Spend one round. `None` means that the player gave no action."""
+        ...
+
+    def close(self) -> None: ...
+
+
+class World(ABC):
+    """An environment as the harness sees it: its tasks, its defaults, and a way to make an `Env`.
+
+    A subclass sets the class variables and implements the two methods. It must be picklable.
+    """
+
+    family: ClassVar[str]
+    """The folder of its built-in templates."""
+    action_kind: ClassVar[ActionKind]
+    defaults: ClassVar[Mapping[str, Any]]
+    """The value of each setting that the user leaves open. It names every world-specific setting that applies."""
+    variables: ClassVar[Mapping[str, str]]
+    """The template variables of this world, each with its meaning."""
+    round_variables: ClassVar[tuple[str, ...]]
+    """Those of them that are also kept for each earlier round."""
+    packages: ClassVar[tuple[str, ...]]
+    """Distributions whose versions can change a result."""
+
+    def __init__(self, settings: WorldSettings) -> None:
+        for name in (*DoomSettings.model_fields, *AlfworldSettings.model_fields):
+            if getattr(settings, name) is not None and name not in self.defaults:
+                raise InputError(f"{flag(name)} has no meaning in {settings.env}. Leave it out.")
+        values = {name: getattr(settings, name) for name in WorldSettings.model_fields}
+        filled = {name: self.defaults.get(name) if value is None else value for name, value in values.items()}
+        self.settings = WorldSettings.model_validate(filled)
+
+    @abstractmethod
+    def tasks(self) -> list[Task]:
+        """The tasks to play, in an order that depends on the settings alone. Raises `InputError` if there are none."""
+
+    @abstractmethod
+    def make_env(self, *, watch: bool) -> Env:
+        """Start a game. With `watch`, it shows itself if it has a way to."""

@@ -1,0 +1,1 @@
+"""Deadly Corridor on ViZDoom."""

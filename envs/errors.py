@@ -1,0 +1,50 @@
+"""Errors, by whose fault they are. A message names the cause and the fix.
+
+AgentEvalError
+├── InputError               the user's settings, files or installation
+├── WorldError               the game or its worker process; the episode has no score
+└── ModelError               the server or the model's runtime; the episode has no score
+    └── FatalModelError      as above, and every later request would fail too; the run stops
+"""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class AgentEvalError(Exception):
+    """The base of every error that agent-eval raises on purpose."""
+
+
+class InputError(AgentEvalError):
+    """A setting, a file or the installation is wrong."""
+
+
+class WorldError(AgentEvalError):
+    """The game or its worker process failed."""
+
+
+class ModelError(AgentEvalError):
+    """A request to the model got no reply."""
+
+
+class FatalModelError(ModelError):
+    """No request to the model can get a reply until the user changes something."""
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest known name and a space before it, or nothing."""
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(given.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
+
+
+def install_hint(extra: str) -> str:
+    return f"In your clone of agent-eval, run: pip install '.[{extra}]'"
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Raise with the install command unless all of `modules` can be imported. Imports none of them."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(f"{purpose} needs the {module} package, which is not installed. {install_hint(extra)}")

@@ -1,0 +1,70 @@
+"""The settings that choose a world and its tasks."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+ImageFormat = Literal["png", "jpeg"]
+
+
+class Settings(BaseModel):
+    """A group of settings. Each field is a flag, and its docstring is the flag's help.
+
+    `None` stands for a default that depends on the world, the template or the back end.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
+    )
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+class DoomSettings(Settings):
+    latency: int | None = Field(default=None, ge=0, le=2100)
+    """Doom: tics between a frame and the moment its action takes effect. Default 0."""
+    skill: int | None = Field(default=None, ge=1, le=5)
+    """Doom: difficulty from 1 to 5. Default 5."""
+    frame_skip: int | None = Field(default=None, ge=1, le=2100)
+    """Doom: tics between the frames shown. Default 4."""
+    resolution: str | None = None
+    """Doom: the frame's size as WxH. Default 320x240."""
+    hud: bool | None = None
+    """Doom: draw the status bar. On by default."""
+    image_format: ImageFormat | None = None
+    """Doom: how frames are encoded. Default png; jpeg has quality 90."""
+
+    @field_validator("resolution")
+    @classmethod
+    def _width_by_height(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        size = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", value)
+        if not size:
+            raise ValueError("should be a width and a height, such as 320x240")
+        return f"{size[1]}x{size[2]}"
+
+
+class AlfworldSettings(Settings):
+    games: Path | None = None
+    """ALFWorld: a file of games to play in place of the splits, one task id or path a line."""
+
+
+class TaskSettings(Settings):
+    env: str
+    """The environment, such as deadly_corridor or alfworld. `agent-eval list` shows all."""
+    episodes: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Doom: the number of seeds, default 10. ALFWorld: at most this many games of each split, default all."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """Doom episode i uses game seed SEED+i. Sampling seeds derive from it too."""
+    max_steps: int | None = Field(default=None, ge=1)
+    """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld."""
+
+
+# Pydantic lists the fields of the last base first.
+class WorldSettings(AlfworldSettings, DoomSettings, TaskSettings):
+    """Everything that a `World` is built from."""

@@ -1,0 +1,28 @@
+"""Reading the text files that users bring: templates, scripts and game lists."""
+
+from pathlib import Path
+
+from .errors import InputError
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+def read_text(path: Path, kind: str) -> str:
+    """The text without a byte-order mark and with plain newlines. `kind` names the file in errors."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"The {kind} {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Use a smaller file.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The {kind} {path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_lines(path: Path, kind: str) -> list[tuple[int, str]]:
+    """The stripped lines with their numbers, without blank lines and `#` comments. Never empty."""
+    stripped = enumerate((line.strip() for line in read_text(path, kind).split("\n")), start=1)
+    lines = [(number, line) for number, line in stripped if line and not line.startswith("#")]
+    if not lines:
+        raise InputError(f"The {kind} {path} is empty. Give it one entry a line.")
+    return lines

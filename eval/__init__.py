@@ -1,0 +1,14 @@
+"""The public Python API. The names in `__all__` are kept from release to release; every other module is internal.
+
+from agent_eval.eval import RunConfig, run
+
+result = run(RunConfig(model="random", env="deadly_corridor", episodes=20))
+print(result.summary.splits["deadly_corridor"].success)
+"""
+
+from ..envs.errors import AgentEvalError, InputError
+from .api import run, run_async
+from .config import RunConfig
+from .record.folder import Run, load_run
+
+__all__ = ["AgentEvalError", "InputError", "Run", "RunConfig", "load_run", "run", "run_async"]

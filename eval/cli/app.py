@@ -1,0 +1,158 @@
+"""The commands, and turning errors into one message and an exit status.
+
+Whatever a command needs beyond its flags is imported inside it, so that `--help` answers at once.
+"""
+
+import logging
+import os
+import signal
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
+
+from ...envs.errors import AgentEvalError, InputError
+from ...envs.settings import flag
+from .. import api
+from ..config import RunConfig
+from ..terminal import plain, stderr
+
+app = App(
+    name="agent-eval",
+    help="Evaluate a language or vision-language model as an agent in ViZDoom or ALFWorld.",
+    help_format="plaintext",
+    version=lambda: metadata.version("agent-eval"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+Switch = Annotated[bool, Parameter(negative=())]
+
+
+@app.default
+@app.command
+def run(*, config: Annotated[RunConfig, Parameter(name="*")], json: Switch = False) -> int:
+    """Play episodes and record them. This is the default command.
+
+    Args:
+        json: Print the summary as JSON, and nothing else, on standard output.
+    """
+    from .results import print_problems, print_results
+
+    result = api.run(config, progress=True)
+    if json:
+        print(result.summary.model_dump_json(indent=2))
+    else:
+        print_results(result)
+    print_problems(result.summary)
+    return 0 if result.summary.complete else 1
+
+
+@app.command
+def prompts(
+    name: str | None = None,
+    /,
+    *,
+    env: str | None = None,
+    prompt: str | None = None,
+    task: str | None = None,
+    step: int = 0,
+    history: int | None = None,
+    latency: str | None = None,
+    run: Path | None = None,
+    repeat: int = 0,
+    json: Switch = False,
+) -> int:
+    """List the built-in templates, or show the request that one makes of a real observation. No model is loaded.
+
+    Args:
+        name: A built-in template or a file to show. The same as --prompt.
+        env: The environment. By default deadly_corridor or alfworld_demo, whichever the template is for.
+        prompt: A built-in template or a file to show.
+        task: The task's id. By default the first.
+        step: The round to show, from 0. The rounds before it are played at random.
+        history: Earlier rounds given to the template.
+        latency: Doom: the action delay.
+        run: Show a request that was sent in this run folder.
+        repeat: With --run, which play of the task.
+        json: Print the messages as they go to a server, images included.
+    """
+    from . import prompts as command
+
+    chosen = name or prompt
+    if run:
+        if chosen or env or history is not None or latency is not None:
+            raise InputError("--run shows what was recorded, so it takes only --task, --repeat, --step and --json.")
+        command.print_request(command.from_run(run, task, repeat, step), as_json=json)
+    elif chosen:
+        command.print_request(command.preview(chosen, env, task, step, history, latency), as_json=json)
+    else:
+        command.print_catalog(env)
+    return 0
+
+
+@app.command(name="list")
+def list_names() -> int:
+    """List the model aliases, baselines and environments."""
+    from .names import print_names
+
+    print_names()
+    return 0
+
+
+@app.command
+def data() -> int:
+    """Check the ALFWorld games in $ALFWORLD_DATA, and download them if there are none."""
+    from .data import check_games
+
+    return 0 if check_games() else 1
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.levelno >= logging.WARNING
+        stderr.print(plain(f"Warning: {record.getMessage()}", "yellow") if warning else plain(record.getMessage()))
+
+
+def _explain(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors():
+        name = flag(str(problem["loc"][0]))
+        if problem["type"] == "missing":
+            problems.append(f"{name} is required, as in: agent-eval --model smolvlm --env deadly_corridor")
+        else:
+            problems.append(f"{name} {problem['msg'].removeprefix('Input ').removeprefix('Value error, ')}")
+    return f"{problems[0]}."
+
+
+def _fail(message: str, status: int) -> int:
+    stderr.print(plain(f"Error: {message}", "red"))
+    return status
+
+
+def main() -> int:
+    """Exit status: 0 every episode was played, 1 the run is incomplete, 2 bad usage or input, 130 interrupted."""
+    notices = logging.getLogger("agent_eval")
+    notices.addHandler(_Notices())
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
+    for interrupt in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interrupt, signal.default_int_handler)
+    try:
+        return app(sys.argv[1:] or ["--help"], exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        cause = error.__cause__
+        return _fail(_explain(cause) if isinstance(cause, ValidationError) else f"{error} See agent-eval --help.", 2)
+    except ValidationError as error:
+        return _fail(_explain(error), 2)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except (AgentEvalError, OSError) as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        stderr.print("Interrupted. Episodes that had ended are kept.")
+        os._exit(130)  # An ordinary exit would wait for a thread that is still loading a model.

@@ -1,0 +1,26 @@
+"""`agent-eval list`."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.padding import Padding
+from rich.table import Table
+
+from ...agents.aliases import ALIASES
+from ...agents.baselines import BASELINES
+from ...envs.registry import ENVS
+from ..terminal import plain, stdout
+
+
+def print_section(title: str, rows: Iterable[Sequence[str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="cyan", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    stdout.print(plain(title, "bold"), Padding(table, (0, 0, 1, 2), expand=False), sep="\n")
+
+
+def print_names() -> None:
+    aliases = ((name, alias.id, "text and images" if alias.vision else "text") for name, alias in ALIASES.items())
+    print_section("Models (--model also takes a Hugging Face id, a folder or a served name)", aliases)
+    print_section("Baselines (--model)", BASELINES.items())
+    print_section("Environments (--env)", ((name, entry.description) for name, entry in ENVS.items()))

@@ -1,0 +1,101 @@
+"""`agent-eval prompts`."""
+
+import asyncio
+import io
+import json
+import random
+from collections import deque
+from pathlib import Path
+
+from PIL import Image
+
+from ...agents.backends.wire import to_wire
+from ...envs.core import World
+from ...envs.errors import InputError, did_you_mean
+from ...envs.process import EnvProcess
+from ...envs.registry import make_world
+from ...envs.settings import WorldSettings
+from ...prompts.catalog import builtin_sources, description
+from ...prompts.messages import Message
+from ...prompts.settings import PromptSettings
+from ...prompts.template import Prompt
+from ...prompts.variables import Round, describe_variables
+from ..record.folder import load_run
+from ..record.requests import recorded_request
+from ..terminal import plain, stdout
+from .names import print_section
+
+_NO_DOWNLOAD = ("deadly_corridor", "alfworld_demo")
+"""One environment of each family that needs no data."""
+
+
+def print_catalog(env: str | None) -> None:
+    for name in [env] if env else _NO_DOWNLOAD:
+        world = make_world(WorldSettings(env=name))
+        rows = [
+            (template, f"{description(source)}\nUses: {', '.join(Prompt(template, world).variables)}")
+            for template, source in builtin_sources(world.family).items()
+        ]
+        print_section(f"Templates for {world.family}", rows)
+        print_section(f"Variables in {world.family}", describe_variables(world).items())
+    stdout.print("To see a request: agent-eval prompts NAME_OR_FILE --env ENV --step 2")
+
+
+def from_run(folder: Path, task: str | None, repeat: int, step: int) -> list[Message]:
+    return asyncio.run(recorded_request(load_run(folder), task, repeat, step))
+
+
+def preview(
+    name: str, env: str | None, task_id: str | None, step: int, history: int | None, latency: str | None
+) -> list[Message]:
+    if step < 0:
+        raise InputError("--step should be 0 or more.")
+    history = PromptSettings(history=history).history
+    world = make_world(WorldSettings.model_validate({"env": env or _env_for(name), "latency": latency}))
+    prompt = Prompt(name, world)
+    kept = {**world.defaults, **prompt.defaults}["history"] if history is None else history
+    return asyncio.run(_play_until(world, prompt, task_id, step, kept))
+
+
+def _env_for(template: str) -> str:
+    """The first environment in which the template compiles."""
+    problems = []
+    for env in _NO_DOWNLOAD:
+        try:
+            Prompt(template, make_world(WorldSettings(env=env)))
+            return env
+        except InputError as error:
+            problems.append(f"In {env}: {error}")
+    raise InputError("\n".join(["The template fits no environment; --env names the one to try.", *problems]))
+
+
+async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: int, kept: int) -> list[Message]:
+    tasks = {task.id: task for task in world.tasks()}
+    if task_id and task_id not in tasks:
+        raise InputError(f"{world.settings.env} has no task {task_id!r}.{did_you_mean(task_id, tasks)}")
+    history: deque[Round] = deque(maxlen=kept)
+    draw = random.Random(0)
+    async with EnvProcess(world) as env:
+        observation = await env.reset(tasks[task_id or next(iter(tasks))])
+        for index in range(step):
+            action = draw.choice(observation.choices)
+            transition = await env.step(action)
+            if transition.ending:
+                raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
+            history.append(Round(index, observation, f"<action>{action}</action>", action))
+            observation = transition.observation
+    return prompt.render(observation, step, history)
+
+
+def print_request(messages: list[Message], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(to_wire(messages), indent=2))
+        return
+    for message in messages:
+        stdout.print(plain(f"--- {message.role} ---", "bold"))
+        for part in message.parts:
+            if isinstance(part, str):
+                stdout.print(plain(part), soft_wrap=True)
+            else:
+                width, height = Image.open(io.BytesIO(part.frame.data)).size
+                stdout.print(plain(f"[image of step {part.step}: {width}x{height} {part.frame.format}]", "cyan"))

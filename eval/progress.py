@@ -1,0 +1,80 @@
+"""Following a run on standard error."""
+
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+
+from ..envs.core import Task
+from .record.episodes import Episode, Step
+from .terminal import plain, stderr
+
+_PLAIN_LINE_EVERY_S = 10
+
+
+class Progress:
+    """A live bar on a terminal and plain lines elsewhere. With `watch`, also each round as it is played."""
+
+    def __init__(self, planned: int, *, show: bool, watch: bool) -> None:
+        self._planned = planned
+        self._show = show
+        self._watch = watch
+        self._ended = self._scored = self._wins = self._decisions = 0
+        self._started = self._printed = time.monotonic()
+        self._spinner = Spinner("dots")
+        live = show and stderr.is_terminal
+        self._live = Live(get_renderable=self._bar, console=stderr, transient=True) if live else None
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def step_played(self, task: Task, index: int, step: Step) -> None:
+        self._decisions += 1
+        if self._watch:
+            stderr.print(plain(f"{task.id}, round {index + 1}", "bold"))
+            for text, style in ((step.observation, ""), (step.reply, "dim")):
+                if text:
+                    stderr.print(plain(text.strip(), style))
+            stderr.print(plain(f"> {step.action or '(no action)'}\n", "cyan"))
+        self._report(now=False)
+
+    def episode_ended(self, episode: Episode) -> None:
+        self._ended += 1
+        self._scored += episode.status == "ok"
+        self._wins += bool(episode.success)
+        if self._watch:
+            outcome = episode.error or f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"
+            stderr.print(plain(f"{episode.last_observation or ''}\n{episode.task}: {outcome}\n".lstrip(), "bold"))
+        self._report(now=True)
+
+    def _report(self, *, now: bool) -> None:
+        if self._show and not self._live and (now or time.monotonic() - self._printed >= _PLAIN_LINE_EVERY_S):
+            stderr.print(plain(self._status()))
+            self._printed = time.monotonic()
+
+    def _status(self) -> str:
+        elapsed_s = max(time.monotonic() - self._started, 1e-9)
+        parts = [f"{self._ended}/{self._planned} episodes"]
+        if self._scored:
+            parts.append(f"success {self._wins / self._scored:.0%}")
+        if failed := self._ended - self._scored:
+            parts.append(f"{failed} failed")
+        parts.append(f"{self._decisions / elapsed_s:.2f} decisions/s")
+        if 0 < self._ended < self._planned:
+            parts.append(f"{timedelta(seconds=round(elapsed_s * (self._planned / self._ended - 1)))} left")
+        return ", ".join(parts)
+
+    def _bar(self) -> Table:
+        row = Table.grid(padding=(0, 1))
+        row.add_row(self._spinner, ProgressBar(self._planned, self._ended, width=16), self._status())
+        return row

@@ -1,0 +1,1 @@
+"""The run folder: its formats, writing it, and what is derived from it."""

@@ -1,0 +1,1 @@
+"""Templates that turn an observation and its history into chat messages."""

@@ -1,0 +1,152 @@
+"""Loading, checking and rendering one template."""
+
+import hashlib
+import os
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ..envs.core import Observation, World
+from ..envs.errors import InputError, did_you_mean
+from ..envs.user_files import read_text
+from .catalog import builtin_name, builtin_sources
+from .markup import RoleTags, to_messages
+from .messages import Message
+from .variables import Round, describe_variables, template_values
+
+_STATED_DEFAULTS = {"default_max_tokens": ("max_tokens", 1), "default_history": ("history", 0)}
+"""What a template may set at its top level: the setting that it gives a default for, and its least value."""
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def __init__(self, family: str, sources: dict[str, str]) -> None:
+        super().__init__(
+            loader=FunctionLoader(lambda name: (sources[name], name, None) if name in sources else None),
+            extensions=[RoleTags],
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._family = family
+        # Both draw unseeded random numbers, which would make a run impossible to repeat.
+        del self.globals["lipsum"], self.filters["random"]
+
+    def join_path(self, template: str, parent: str) -> str:
+        return builtin_name(template, self._family)
+
+
+class Prompt:
+    """A template that has compiled and names no unknown variable. Every fault in it is an `InputError`."""
+
+    def __init__(self, name_or_file: str, world: World) -> None:
+        self._world = world
+        self._builtins = builtin_sources(world.family)
+        self.name, source = self._find(name_or_file)
+        self.sources = {self.name: source}
+        """The template's source, then that of each built-in one that it draws on."""
+        self.defaults: dict[str, int] = {}
+        """The settings for which it states a default."""
+        self._jinja = _Sandbox(world.family, self.sources)
+        with self._blame():
+            trees = dict(self._parse(self.name))
+            self.variables = self._check_variables(trees)
+            """The world's variables that it uses."""
+            self._check_blocks(trees)
+            self._template = self._jinja.get_template(self.name)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256("\0".join(self.sources.values()).encode()).hexdigest()
+
+    def render(self, observation: Observation, step: int, history: Sequence[Round]) -> list[Message]:
+        seen = [(past.step, past.observation) for past in history] + [(step, observation)]
+        frames = {index: shown.frame for index, shown in seen if shown.frame}
+        with self._blame():
+            return to_messages(self._template.render(template_values(self._world, observation, step, history)), frames)
+
+    def _find(self, given: str) -> tuple[str, str]:
+        name = builtin_name(given, self._world.family)
+        if given not in self._builtins and os.path.isfile(given):  # noqa: PTH113 (never raises, unlike Path.is_file)
+            return given, read_text(Path(given), "template")
+        # A mistyped path such as react.jinja must not fall back to the built-in template.
+        if name in self._builtins and "." not in given:
+            return name, self._builtins[name]
+        raise InputError(
+            f"The prompt {given!r} is neither a file nor a built-in {self._world.family} template."
+            f"{did_you_mean(name, self._builtins)} Built in: {', '.join(self._builtins)}."
+        )
+
+    def _parse(self, name: str) -> Iterator[tuple[str, nodes.Template]]:
+        tree = self._jinja.parse(self.sources[name], name, name)
+        self._read_defaults(name, tree)
+        yield name, tree
+        for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
+            given = getattr(node.template, "value", None)
+            other = builtin_name(given, self._world.family) if isinstance(given, str) else None
+            if other not in self._builtins:
+                problem = f"a template can extend or include only a built-in one: {', '.join(self._builtins)}"
+                raise TemplateSyntaxError(problem, node.lineno, name, name)
+            if other not in self.sources:
+                self.sources[other] = self._builtins[other]
+                yield from self._parse(other)
+
+    def _read_defaults(self, name: str, tree: nodes.Template) -> None:
+        for node in tree.body:
+            if isinstance(node, nodes.Assign) and (stated := getattr(node.target, "name", "")) in _STATED_DEFAULTS:
+                setting, least = _STATED_DEFAULTS[stated]
+                value = getattr(node.node, "value", None)
+                if type(value) is not int or value < least:
+                    problem = f"{stated} should be a whole number of at least {least}"
+                    raise TemplateSyntaxError(problem, node.lineno, name, name)
+                self.defaults.setdefault(setting, value)
+
+    def _check_variables(self, trees: dict[str, nodes.Template]) -> list[str]:
+        """Looks at every branch, so that a slip in one that is taken late does not stop a run halfway."""
+        known = describe_variables(self._world)
+        # Jinja takes a name that is set outside a block and read inside it for undeclared.
+        defined = {node.name for tree in trees.values() for node in tree.find_all(nodes.Macro)}
+        for assign in (node for tree in trees.values() for node in tree.find_all((nodes.Assign, nodes.AssignBlock))):
+            defined |= {node.name for node in assign.find_all(nodes.Name) if node.ctx == "store"}
+        used: set[str] = set()
+        for name, tree in trees.items():
+            undeclared = meta.find_undeclared_variables(tree)
+            used |= undeclared
+            for node in tree.find_all(nodes.Name):
+                if node.name in undeclared and node.name not in known and node.name not in defined:
+                    hint = did_you_mean(node.name, known)
+                    problem = f"unknown variable {node.name!r}.{hint} Known: {', '.join(known)}"
+                    raise TemplateSyntaxError(problem, node.lineno, name, name)
+        return [name for name in known if name in used]
+
+    def _check_blocks(self, trees: dict[str, nodes.Template]) -> None:
+        """Jinja silently drops a child's misspelt block and its loose text, and the parent's prompt would be scored."""
+        child, *parents = trees.values()
+        if not child.find(nodes.Extends):
+            return
+        known = sorted({block.name for tree in parents for block in tree.find_all(nodes.Block)})
+        for node in child.body:
+            if isinstance(node, nodes.Block) and node.name not in known:
+                hint = did_you_mean(node.name, known)
+                problem = f"its parent has no block {node.name!r}.{hint} Blocks: {', '.join(known)}"
+                raise TemplateSyntaxError(problem, node.lineno, self.name, self.name)
+            if isinstance(node, nodes.Output) and any(getattr(part, "data", "?").strip() for part in node.nodes):
+                problem = f"text outside a block is not sent. Put it into one of: {', '.join(known)}"
+                raise TemplateSyntaxError(problem, node.lineno, self.name, self.name)
+
+    @contextmanager
+    def _blame(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A template's expressions can raise anything.
+            if isinstance(error, TemplateSyntaxError):
+                place, problem = f"{error.name or self.name}, line {error.lineno}", error.message
+            else:
+                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self.sources]
+                place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
+                problem = str(error)
+            raise InputError(f"Template {place}: {str(problem).rstrip('.')}.") from None
