@@ -28,6 +28,7 @@ WRAPPING = " \t\r\n'\"`*_.!,;>[]()\u2018\u2019\u201c\u201d"
 """Quotes, emphasis and punctuation that models put around an answer."""
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_`'\"]{0,3}\s")
+_ONE_LINE = re.compile(r"\[[^\[\]]{0,500}\]|\+\s++\w")
 _BULLET = re.compile(r"[ \t]*+([-*\u2022] |\d{1,3}[.)] )?[ \t*_`'\"]*+")
 _ITEM_END = re.compile(r"[*_`'\" ]*+(?:$|[,:(=\u2013\u2014-])")
 _FILLER = "to|i|we|you|a|the|it|be|should|will|would|must|want|need|think|going|good|idea|safe|try|use|using|press"
@@ -49,7 +50,7 @@ def named_actions(text: str, vocabulary: Vocabulary) -> list[set[str | None]]:
 def _sentences(text: str, mention: re.Pattern[str]) -> Iterator[str]:
     """A list of actions is one sentence, so that an echoed list does not choose its last item."""
     items: list[str] = []
-    for line in re.sub(r"(?<=[\[+])\s*\n\s*", " ", text).splitlines():
+    for line in _ONE_LINE.sub(lambda span: " ".join(span[0].split()), text).splitlines():
         bullet = _BULLET.match(line)
         assert bullet
         first = mention.match(line, bullet.end())

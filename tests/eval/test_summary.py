@@ -1,0 +1,74 @@
+import random
+
+import pytest
+from scipy import stats
+
+from agent_eval.agents.core import PlayerInfo
+from agent_eval.eval import RunConfig
+from agent_eval.eval.record.episodes import Episode
+from agent_eval.eval.record.manifest import Manifest, PlannedTask
+from agent_eval.eval.record.summary import summarize
+from agent_eval.eval.statistics import mean_value, success_rate
+
+
+@pytest.mark.parametrize(("wins", "n"), [(0, 1), (0, 10), (11, 140), (3, 134), (10, 10)])
+def test_the_success_interval_is_wilsons(wins, n):
+    expected = stats.binomtest(wins, n).proportion_ci(method="wilson")
+    found = success_rate([1.0] * wins + [0.0] * (n - wins))
+    assert (found.mean, found.low, found.high) == pytest.approx((wins / n, expected.low, expected.high))
+
+
+def test_the_interval_of_a_mean_is_students():
+    values = [3.0, -1.5, 8.0, 2.0]
+    found = mean_value(values)
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert mean_value([3.0]).low is None
+
+
+MANIFEST = Manifest.model_construct(
+    config=RunConfig(model="m", env="alfworld", repeats=2),
+    model=PlayerInfo(id="m", backend="openai"),
+    tasks=[PlannedTask(id=id, split=split, game_sha256=None) for id, split in zip("abcd", "sssu", strict=True)],
+)
+
+
+def episode(task, success, rounds, seconds):
+    outcome = {"status": "error", "error": "down"} if success is None else {"status": "ok", "return_": float(success)}
+    kind = "look" if task == "b" else "pick"
+    same = {"split": "s", "repeat": 0, "game_sha256": None, "started_at": 100, "steps": []}
+    return Episode(task=task, task_type=kind, success=success, rounds=rounds, ended_at=100 + seconds, **same | outcome)
+
+
+EPISODES = [
+    episode("a", True, 10, 1),
+    episode("a", False, 30, 3),
+    episode("b", False, 30, 2),
+    episode("b", False, 30, 2),
+    episode("c", None, 4, 50),
+]
+
+
+def test_metrics_average_over_repeats_first_and_leave_failures_unscored():
+    summary = summarize(MANIFEST, EPISODES)
+    expected = {
+        "bench/s/finished_task_count": 2,
+        "bench/s/env_done/mean@2": 0.25,
+        "bench/s/env_done/std@2": 0.25,
+        "bench/s/env_done/pass@2": 0.5,
+        "bench/s/env_done/pick/mean@2": 0.5,
+        "bench/s/env_rounds/mean@2": 25,
+        "bench/s/env_rounds/std@2": 5,
+        "bench/s/time/run_execution": 2,
+        "bench/s/time/task_execution": 4,
+        "bench/u/finished_task_count": 0,
+        "time/eval": 50,
+    }
+    assert {key: summary.metrics[key] for key in expected} == expected
+    assert "bench/u/env_done/mean@2" not in summary.metrics and summary.splits["u"].success is None
+    assert summary.splits["s"].success == success_rate([0.5, 0])
+    assert (summary.planned, summary.scored, summary.failed, summary.complete) == (8, 4, 1, False)
+
+
+def test_the_order_of_episodes_makes_no_difference():
+    shuffled = random.Random(0).sample(EPISODES, len(EPISODES))
+    assert summarize(MANIFEST, shuffled).model_dump_json() == summarize(MANIFEST, EPISODES).model_dump_json()

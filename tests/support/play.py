@@ -1,0 +1,53 @@
+"""Running the product as users do."""
+
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from agent_eval.eval import RunConfig, run
+
+ROOT = Path(__file__).parents[2]
+COMMAND = str(Path(sys.executable).with_name("agent-eval"))
+
+
+def play(**settings):
+    return run(RunConfig(**settings))
+
+
+def by_task(result):
+    return {episode.task: episode for episode in result.episodes()}
+
+
+def cli(*arguments):
+    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False)
+
+
+def start_cli(*arguments):
+    return subprocess.Popen([COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def alive(processes):
+    def running(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(running, processes))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

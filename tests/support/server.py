@@ -1,0 +1,82 @@
+"""A real HTTP server with scripted answers, for faults and for looking at the wire."""
+
+import contextlib
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Answer:
+    body: object = None
+    """JSON, or bytes to send as they are. `None` drops the connection."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay_s: float = 0
+
+
+def completion(content, finish_reason="stop", *, usage=None, delay_s=0.0, **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
+    usage = usage or {"prompt_tokens": 10, "completion_tokens": 2}
+    return Answer({"model": "scripted", "choices": [choice], "usage": usage}, delay_s=delay_s)
+
+
+def refusal(status, message, **headers):
+    return Answer({"error": {"message": message}}, status, {k.replace("_", "-"): v for k, v in headers.items()})
+
+
+class ScriptedServer:
+    """Answers a POST with the next of `queued`, or else with `respond(request)`. A GET looks in `pages`."""
+
+    def __init__(self, port=0):
+        self.queued = []
+        self.respond = lambda request: completion("MOVE_FORWARD")
+        self.pages = {"/v1/models": Answer({"data": [{"id": "scripted"}]})}
+        self.default_page = Answer(b"", 404)
+        self.requests = []
+        self.seen = []
+        self._http = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._http.scripted = self
+        self.root = f"http://127.0.0.1:{self._http.server_port}"
+        self.url = f"{self.root}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        scripted = self.server.scripted
+        self._send(scripted.pages.get(self.path.partition("?")[0], scripted.default_page))
+
+    do_HEAD = do_GET
+
+    def do_POST(self):
+        scripted = self.server.scripted
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        scripted.requests.append(request)
+        self._send(scripted.queued.pop(0) if scripted.queued else scripted.respond(request))
+
+    def _send(self, answer):
+        self.server.scripted.seen.append((self.path, self.headers.get("Authorization")))
+        time.sleep(answer.delay_s)
+        if answer.body is None:
+            return
+        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        with contextlib.suppress(ConnectionError):
+            self.send_response(answer.status)
+            for name, value in {"Content-Type": "application/json", **answer.headers}.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
