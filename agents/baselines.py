@@ -15,6 +15,7 @@ from .core import Decision, PlayerInfo, Turn
 
 BASELINES = {
     "random": "Draws evenly from the actions on offer",
+    "expert": "Privileged: reads the hidden state, and shows what is possible",
     "constant:LABEL": "Plays one action, such as constant:MOVE_FORWARD",
     "script:FILE": "Plays one action a line, round and round; a .json file maps task ids to lists",
 }
@@ -39,6 +40,8 @@ def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baselin
     if baseline == "random" and not colon:
         info = PlayerInfo(id="random", backend="baseline")
         return Baseline(info, lambda turn: random.Random(turn.seed).choice(turn.observation.choices))
+    if baseline == "expert" and not colon:
+        return Baseline(PlayerInfo(id="expert", backend="baseline", privileged=True), lambda turn: turn.expert_action)
     if baseline not in ("constant", "script"):
         return None
     if not argument:

@@ -16,6 +16,8 @@ class PlayerInfo(BaseModel):
 
     id: str
     backend: str
+    privileged: bool = False
+    """Whether it reads the world's hidden state."""
     revision: str | None = None
     details: dict[str, JsonValue] = {}
     packages: tuple[str, ...] = ()
@@ -60,11 +62,14 @@ class Turn:
     """Everything that a player gets for one decision."""
 
     task: Task
+    repeat: int
     step: int
     observation: Observation
     history: Sequence[Round]
     seed: int
     """For any randomness in this decision."""
+    expert_action: str | None = None
+    """For a privileged player only."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class Decision:
     reasoning: str | None = None
     request: Sequence[Message] | None = None
     reply: Reply | None = None
+    model_s: float | None = None
+    """The player's own time. A baseline takes none."""
 
 
 class Agent(Protocol):

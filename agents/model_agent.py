@@ -21,4 +21,4 @@ class ModelAgent:
         reply = await self._backend.complete(request, turn.seed)
         action, parsed_by = self._parse(reply, self._kind, turn.observation.admissible)
         reasoning = reply.reasoning or split_reasoning(reply.text).reasoning or None
-        return Decision(action, parsed_by, reasoning, request, reply)
+        return Decision(action, parsed_by, reasoning, request, reply, reply.model_s)

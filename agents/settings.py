@@ -1,5 +1,6 @@
 """The settings that choose a player and how it samples."""
 
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -52,6 +53,10 @@ class BackendSettings(Settings):
     """Servers: seconds to wait for one reply."""
     retries: int = Field(default=5, ge=0, le=100)
     """Servers: further tries after a failure that may pass."""
+    checkpoint: Path | None = None
+    """python:MODULE:FACTORY: the file or folder to pass to the factory."""
+    deterministic: bool = True
+    """python:MODULE:FACTORY: ask the policy for its likeliest action, or else to sample."""
 
     @field_validator("base_url")
     @classmethod
@@ -81,7 +86,8 @@ class BackendSettings(Settings):
 
 class PlayerChoice(Settings):
     model: str = Field(min_length=1)
-    """An alias such as qwen, a Hugging Face id, a folder, a served name, random, constant:LABEL or script:FILE."""
+    """An alias such as qwen, a Hugging Face id, a folder, a served name, random, expert, constant:LABEL,
+    script:FILE or python:MODULE:FACTORY."""
 
 
 class AgentSettings(BackendSettings, SamplingSettings, PlayerChoice):

@@ -56,7 +56,14 @@ class Transition:
     ending: str | None = None
     """How the episode ended, or `None` while it goes on."""
     success: bool = False
+    round_over: bool = True
+    """False only when `RealtimeEnv.run` stopped between two frames."""
     tic_applied: int | None = None
+    dropped_frames: int | None = None
+    """Since the last frame shown."""
+    kills: int | None = None
+    cost: float | None = None
+    """Damage taken so far in the episode."""
 
 
 class Env(Protocol):
@@ -64,11 +71,27 @@ class Env(Protocol):
 
     def reset(self, task: Task) -> Observation: ...
 
-    def step(self, action: str | None) -> Transition:
-        """Spend one round. `None` means that the player gave no action."""
+    def step(self, action: str | None, latency_tics: int) -> Transition:
+        """Spend one round. `None` means that the player gave no action. A game that waits ignores the latency."""
+        ...
+
+    def expert_action(self, latency_tics: int) -> str | None:
+        """What a player who reads the hidden state would do now, or `None` if it sees no way to win."""
         ...
 
     def close(self) -> None: ...
+
+
+class RealtimeEnv(Env, Protocol):
+    """A game that can run on while the player thinks. It offers the two halves of `step` apart."""
+
+    def submit(self, action: str | None, latency_tics: int) -> int:
+        """Answer the oldest frame that has no answer. Returns the tic at which the action takes effect."""
+        ...
+
+    def run(self, max_tics: int) -> Transition:
+        """Play on to the next frame shown, but for `max_tics` at most."""
+        ...
 
 
 class World(ABC):
@@ -86,6 +109,8 @@ class World(ABC):
     """The template variables of this world, each with its meaning."""
     round_variables: ClassVar[tuple[str, ...]]
     """Those of them that are also kept for each earlier round."""
+    floors: ClassVar[tuple[str, ...]]
+    """The mindless players that `--baselines` plays, as values of `--model`."""
     packages: ClassVar[tuple[str, ...]]
     """Distributions whose versions can change a result."""
 
@@ -102,5 +127,5 @@ class World(ABC):
         """The tasks to play, in an order that depends on the settings alone. Raises `InputError` if there are none."""
 
     @abstractmethod
-    def make_env(self, *, watch: bool) -> Env:
-        """Start a game. With `watch`, it shows itself if it has a way to."""
+    def make_env(self, *, watch: bool, frames: bool) -> Env:
+        """Start a game. With `watch` it shows itself if it can. Without `frames` nobody needs its images."""

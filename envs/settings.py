@@ -1,10 +1,14 @@
 """The settings that choose a world and its tasks."""
 
+import random
 import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+from .latency.clock import Capacity
+from .latency.modes import parse_latency
 
 ImageFormat = Literal["png", "jpeg"]
 
@@ -25,8 +29,13 @@ def flag(setting: str) -> str:
 
 
 class DoomSettings(Settings):
-    latency: int | None = Field(default=None, ge=0, le=2100)
-    """Doom: tics between a frame and the moment its action takes effect. Default 0."""
+    latency: int | str | None = None
+    """Doom: the action delay, in tics (2) or milliseconds (100ms), or a mode: mixed:0,2,4, uniform:0,6, normal:3,1,
+    recorded:RUN, measured, realtime. Default 0."""
+    told_latency: int | str | None = None
+    """Doom: the delay that the player is told, in tics or milliseconds. By default the one that applies."""
+    capacity: Capacity | None = None
+    """Doom: decisions that may be pending at once. Default 1 in measured and realtime modes, else unlimited."""
     skill: int | None = Field(default=None, ge=1, le=5)
     """Doom: difficulty from 1 to 5. Default 5."""
     frame_skip: int | None = Field(default=None, ge=1, le=2100)
@@ -37,6 +46,25 @@ class DoomSettings(Settings):
     """Doom: draw the status bar. On by default."""
     image_format: ImageFormat | None = None
     """Doom: how frames are encoded. Default png; jpeg has quality 90."""
+
+    @field_validator("latency", "told_latency")
+    @classmethod
+    def _known_latency(cls, value: int | str | None, info: ValidationInfo) -> int | str | None:
+        if value is None:
+            return None
+        latency = parse_latency(value)
+        if info.field_name == "told_latency" and latency.mode != "fixed":
+            raise ValueError("should be tics (2) or milliseconds (100ms)")
+        return int(latency.values[0]) if latency.mode == "fixed" and not latency.in_ms else str(value).strip()
+
+    @field_validator("capacity", mode="before")
+    @classmethod
+    def _capacity_as_typed(cls, value: object) -> object:
+        return 1 if value == "1" else value
+
+    @property
+    def told_tics(self) -> int | None:
+        return None if self.told_latency is None else parse_latency(self.told_latency).draw(random.Random(0))
 
     @field_validator("resolution")
     @classmethod

@@ -1,4 +1,4 @@
-"""The program behind `EnvProcess`: it answers pickled calls on one `Env` until its input closes.
+"""The program behind `Worker`: it builds one game and answers pickled calls on it until its input closes.
 
 The input also closes when the parent is killed, so a worker never outlives it.
 """
@@ -9,7 +9,6 @@ import pickle
 import queue
 import shutil
 import signal
-import struct
 import sys
 import threading
 import time
@@ -17,14 +16,8 @@ from typing import Any
 
 from .errors import WorldError
 
-HEADER = struct.Struct("!I")
 GRACE_S = 3.0
 """How long a game gets to close by itself. ViZDoom frees its shared memory only then."""
-
-
-def pack(message: object) -> bytes:
-    body = pickle.dumps(message)
-    return HEADER.pack(len(body)) + body
 
 
 def _vanish(scratch: str) -> None:
@@ -32,37 +25,38 @@ def _vanish(scratch: str) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _listen(calls: queue.SimpleQueue[bytes | None], scratch: str) -> None:
-    while len(header := sys.stdin.buffer.read(HEADER.size)) == HEADER.size:
-        calls.put(sys.stdin.buffer.read(*HEADER.unpack(header)))
-    calls.put(None)
-    time.sleep(GRACE_S)
-    _vanish(scratch)
+def _listen(calls: queue.SimpleQueue[Any], scratch: str) -> None:
+    try:
+        with contextlib.suppress(EOFError):
+            while True:
+                calls.put(pickle.load(sys.stdin.buffer))
+    finally:
+        calls.put(None)
+        time.sleep(GRACE_S)
+        _vanish(scratch)
 
 
 def serve(scratch: str) -> None:
     # Engines print to standard output, so the answers get a descriptor of their own.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    calls: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+    make = pickle.load(sys.stdin.buffer)
+    calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, scratch), daemon=True).start()
-    env: Any = None
-    while (call := calls.get()) is not None:
+    game: Any = None
+    while call := calls.get():
+        method, arguments = call
         try:
-            method, argument = pickle.loads(call)
-            if method == "start":
-                world, watch = argument
-                env, answer = world.make_env(watch=watch), None
-            else:
-                answer = getattr(env, method)(argument)
+            game = game or make()
+            answer = getattr(game, method)(*arguments)
         except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
             answer = WorldError(f"The game failed with {type(error).__name__}: {error}")
         with contextlib.suppress(BrokenPipeError):
-            answers.write(pack(answer))
+            answers.write(pickle.dumps(answer))
             answers.flush()
     try:
-        if env is not None:
-            env.close()
+        if game:
+            game.close()
     finally:
         _vanish(scratch)
 

@@ -4,9 +4,14 @@ import asyncio
 import contextlib
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
+from ..envs.latency.modes import parse_latency
+from ..envs.settings import WorldSettings
 from .config import RunConfig
-from .record.folder import Run, RunWriter, require_free
+from .record.folder import Run, RunWriter, baseline_folder, load_run, require_free
+from .record.manifest import Manifest, describe_run
 
 logger = logging.getLogger(__name__)
 
@@ -16,21 +21,39 @@ async def run_async(config: RunConfig, *, progress: bool = False) -> Run:
     # Imported here so that `agent-eval --help` does not wait for them.
     from .plan import open_plan
     from .progress import Progress
-    from .record.manifest import describe_run
     from .scheduler import play_all
 
     if config.out:
         require_free(config.out)
-    async with open_plan(config) as plan:
-        manifest = describe_run(plan.config, plan.world, plan.tasks, plan.prompt, plan.agent.info)
-        with RunWriter(manifest) as writer:
-            logger.info("Recording in %s", writer.folder)
+    with contextlib.ExitStack() as writing:
+        async with open_plan(config) as plan:
+            manifest = describe_run(plan)
+            writer = writing.enter_context(RunWriter(manifest))
+            logger.info(
+                "Recording %s%s in %s", config.model, " (privileged)" * manifest.model.privileged, writer.folder
+            )
             with Progress(plan.episode_count, show=progress, watch=config.watch) as listener:
                 await play_all(plan, writer, listener)
+        # The model has been let go by now, and the summary waits for the baselines.
+        if manifest.baselines and load_run(writer.folder).summary.scored:
+            for name in manifest.baselines:
+                await run_async(_baseline_config(manifest, name, writer.folder), progress=progress)
     result = writer.result()
     if not progress and not result.summary.complete:
         logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
     return result
+
+
+def _baseline_config(manifest: Manifest, baseline: str, folder: Path) -> RunConfig:
+    """The same tasks and rules. A baseline takes no time, so in timed modes it draws from the player's times."""
+    played = manifest.config
+    rules: dict[str, Any] = {name: getattr(played, name) for name in WorldSettings.model_fields} | {
+        "told_latency": None
+    }
+    if parse_latency(played.latency or 0).timed:
+        rules["latency"] = 0 if manifest.model.backend == "baseline" else f"recorded:{folder}"
+    out = baseline_folder(folder, baseline)
+    return RunConfig(model=baseline, repeats=played.repeats, frames=False, out=out, **rules)
 
 
 def run(config: RunConfig, *, progress: bool = False) -> Run:

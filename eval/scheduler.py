@@ -2,29 +2,39 @@
 
 import asyncio
 
-from ..envs.errors import FatalModelError, InputError
+from ..envs.errors import AgentEvalError, FatalModelError, InputError
 from ..envs.process import EnvProcess
-from .episode import Listener, play_episode
+from .episode import play_episode
 from .plan import Plan
+from .play import Listener, Play
+from .realtime import RealtimeEpisode
 from .record.folder import RunWriter
 
 
 async def play_all(plan: Plan, writer: RunWriter, listener: Listener) -> None:
     """Play and record every episode of the plan, or stop at an error that all the others would meet too."""
-    plays = ((task, repeat) for repeat in range(plan.config.repeats) for task in plan.tasks)
+    config = plan.config
+    waiting = ((task, repeat) for repeat in range(config.repeats) for task in plan.tasks)
+    realtime = plan.delays.latency.mode == "realtime"
+    frames = config.frames or plan.agent.info.backend != "baseline"
 
     async def keep_playing() -> None:
-        async with EnvProcess(plan.world, watch=plan.config.watch) as env:
-            for task, repeat in plays:
-                episode, error = await play_episode(plan, env, task, repeat, writer, listener)
+        async with EnvProcess(plan.world, watch=config.watch, frames=frames) as env:
+            for task, repeat in waiting:
+                play = Play(plan, task, repeat, writer, listener)
+                try:
+                    outcome = await (RealtimeEpisode(play, env).play() if realtime else play_episode(play, env))
+                except AgentEvalError as error:
+                    outcome = error
+                episode = play.episode(outcome)
                 writer.append(episode)
                 listener.episode_ended(episode)
-                if isinstance(error, FatalModelError | InputError):
-                    raise error
+                if isinstance(outcome, FatalModelError | InputError):
+                    raise outcome
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(plan.config.concurrency or 1, plan.episode_count)):
+            for _ in range(min(config.concurrency or 1, plan.episode_count)):
                 group.create_task(keep_playing())
     except ExceptionGroup as failures:
         _, unrecorded = failures.split((FatalModelError, InputError))

@@ -47,7 +47,7 @@ def _fetch_config(name: str, revision: str | None) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         raise InputError(
             f"Unknown model {name!r}: it is no alias, baseline, folder or Hugging Face id (owner/name)."
-            f"{did_you_mean(name, [*ALIASES, 'random'])} `agent-eval list` shows the names. "
+            f"{did_you_mean(name, [*ALIASES, 'random', 'expert'])} `agent-eval list` shows the names. "
             "For a served or API model, add --base-url or --backend openai."
         )
     try:

@@ -20,16 +20,18 @@ _SETTINGS_OF = {
     "transformers": ("revision", "device", "dtype", "image_splitting"),
     "vllm": ("revision", "dtype", "image_splitting", "vllm_args", "omit", "timeout_s", "retries"),
     "openai": ("base_url", "omit", "timeout_s", "retries"),
+    "python": ("checkpoint", "deterministic"),
     "baseline": (),
 }
+_NO_MODEL = {"baseline": "a baseline", "python": "a Python policy"}
 
 
 def reject_unused_settings(settings: AgentSettings, backend: str) -> None:
     """A setting that is recorded but has no effect would misdescribe the run."""
     for name, field in BackendSettings.model_fields.items():
-        used = name in _SETTINGS_OF[backend] or (name == "backend" and backend != "baseline")
+        used = name in _SETTINGS_OF[backend] or (name == "backend" and backend not in _NO_MODEL)
         if not used and getattr(settings, name) != field.default:
-            player = "a baseline" if backend == "baseline" else f"the {backend} back end"
+            player = _NO_MODEL.get(backend, f"the {backend} back end")
             raise InputError(f"{flag(name)} has no meaning for {player}. Leave it out.")
 
 

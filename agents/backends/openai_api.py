@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import random
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -57,6 +56,8 @@ class OpenAIBackend:
             max_retries=0,
             http_client=openai.DefaultAsyncHttpxClient(trust_env=proxies),
         )
+        # The client imports this on first use, which would otherwise hold up the first decision of a realtime game.
+        self._completions = self.client.chat.completions.with_raw_response
 
     async def check(self) -> None:
         """Find the model in the server's list. This sends no completion request."""
@@ -119,11 +120,10 @@ class OpenAIBackend:
 
     async def _attempt(self, request: dict[str, Any]) -> Reply:
         limit: dict[str, Any] = {self._token_limit_field: self._settings.max_tokens}
-        started = time.perf_counter()
         try:
             # The client's time-out is for each read, so a server that trickles would never meet it.
             async with asyncio.timeout(self._settings.timeout_s):
-                answer = await self.client.chat.completions.with_raw_response.create(**request, **limit)
+                answer = await self._completions.create(**request, **limit)
         except (TimeoutError, openai.APITimeoutError):
             raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
         except openai.APIConnectionError as error:
@@ -132,13 +132,13 @@ class OpenAIBackend:
             if "max_tokens" in limit and self._wants_other_limit_field(error):
                 return await self._attempt(request)
             raise self._classify(error) from None
-        model_s = time.perf_counter() - started
         try:
             reply = from_wire(answer.text)
         except (ValueError, RecursionError):
             raise PassingError(f"not a completion: {excerpt(redact(answer.text, self._secrets))}") from None
         self._require_models_own_ending(reply)
-        return replace(reply, model_s=model_s)
+        # From sending the request to the end of the answer, without the client's work before and after.
+        return replace(reply, model_s=answer.elapsed.total_seconds())
 
     def _wants_other_limit_field(self, error: openai.APIStatusError) -> bool:
         text = error.response.text

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core import Observation, Task, Transition
-from .games import read_game
+from .expert import Room, plan_commands, read_goal
+from .games import GAME_PARTS, read_game
 
 _TASK_PREFIX = "Your task is to:"
 
@@ -28,21 +29,30 @@ class TextWorldEnv:
         game, sha256 = read_game(task.path)
         if sha256 != task.sha256:
             raise ValueError(f"{task.path} has changed since the run began")
-        self._engine.load(game)
+        # Only these parts are passed on, so nothing here can read the game's walkthrough.
+        self._engine.load({part: game[part] for part in GAME_PARTS})
+        self._problem = game["pddl_problem"]
         state = self._engine.reset()
         self._variables = {**_opening(state.feedback), **_put_wording(game["grammar"])}
         return self._observe(state)
 
-    def step(self, action: str | None) -> Transition:
+    def step(self, action: str | None, latency_tics: int) -> Transition:
         # An empty command matches none, so the engine stays as it is and answers "Nothing happens."
         state, _, _ = self._engine.step(action or "")
         won = bool(state["won"])
         return Transition(self._observe(state), float(won), "won" if won else None, success=won)
 
+    def expert_action(self, latency_tics: int) -> str | None:
+        facts = ((fact.name, *(argument.name for argument in fact.arguments)) for fact in self._state["_facts"])
+        names = {entity_id: entity.name for entity_id, entity in self._state["_entity_infos"].items()}
+        room = Room(facts, names, self._variables["put_command"])
+        return next(iter(plan_commands(room, read_goal(self._problem))), None)
+
     def close(self) -> None:
         self._engine.close()
 
     def _observe(self, state: Any) -> Observation:
+        self._state = state
         admissible = tuple(state["admissible_commands"])
         choices = tuple(command for command in admissible if command != "help")
         return Observation(admissible, choices, text=state.feedback, variables=self._variables)

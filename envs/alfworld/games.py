@@ -10,6 +10,7 @@ from ..errors import InputError
 
 GAMES_FOLDER = "json_2.1.1"
 GAME_FILE = "game.tw-pddl"
+GAME_PARTS = ("pddl_domain", "grammar", "pddl_problem")
 DEMO_FOLDER = Path(__file__).with_name("demo")
 
 TASK_TYPES = {
@@ -47,9 +48,8 @@ def read_game(path: Path) -> tuple[dict[str, Any], str]:
         raise InputError(f"Cannot read the game {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"The game {path} is not valid JSON ({error}). Replace it with a fresh copy.") from None
-    parts = ("pddl_domain", "grammar", "pddl_problem")
-    if not isinstance(game, dict) or not all(isinstance(game.get(part), str) for part in parts):
-        raise InputError(f"{path} is not an ALFWorld game: it should be a JSON object with {', '.join(parts)}.")
+    if not isinstance(game, dict) or not all(isinstance(game.get(part), str) for part in GAME_PARTS):
+        raise InputError(f"{path} is not an ALFWorld game: it should be a JSON object with {', '.join(GAME_PARTS)}.")
     return game, hashlib.sha256(content).hexdigest()
 
 

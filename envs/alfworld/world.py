@@ -30,6 +30,7 @@ class Alfworld(World):
         "put_feedback": "Its answer to that command",
     }
     round_variables = ("observation",)
+    floors = ("random",)
     packages = ("alfworld", "textworld", "fast-downward-textworld")
 
     def tasks(self) -> list[Task]:
@@ -51,7 +52,7 @@ class Alfworld(World):
         splits = ("alfworld_seen", "alfworld_unseen", "alfworld_hard") if env == "alfworld" else (env,)
         return [task for split in splits for task in load_split(data_root(), split)]
 
-    def make_env(self, *, watch: bool) -> Env:
+    def make_env(self, *, watch: bool, frames: bool) -> Env:
         from .engine import TextWorldEnv
 
         return TextWorldEnv()

@@ -1,71 +1,66 @@
-"""The stock Deadly Corridor scenario, played tic by tic under an action delay."""
+"""ViZDoom's stock Deadly Corridor scenario, one tic at a time."""
 
-import hashlib
-import io
-import os
-import sys
-import time
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import vizdoom
-from PIL import Image
+from numpy.typing import NDArray
 
-from ..core import Frame, Observation, Task, Transition
-from ..latency import ActionClock
-from ..settings import DoomSettings, ImageFormat
-from .actions import BUTTONS, LABELS, NOOP
+from ..settings import DoomSettings
+from .actions import LABELS
+from .expert.scene import Scene, prepare, read_scene
 
-TICS_PER_S = 35
 RESOLUTIONS = {name[4:].lower(): value for name, value in vizdoom.ScreenResolution.__members__.items()}
-# Level 1 is lossless like any PNG, and takes a quarter of the default level's time.
-_ENCODER_OPTIONS = {"png": {"compress_level": 1}, "jpeg": {"quality": 90}}
+
+Pixels = NDArray[np.uint8]
 
 
-def _has_display() -> bool:
-    return sys.platform == "darwin" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
+class Tic(NamedTuple):
+    reward: float
+    ending: str | None
+    kills: int
+    """So far in the episode, like `cost`. Monsters that shoot each other count too."""
+    cost: float
+    """Damage taken."""
 
 
-class DoomEnv:
-    def __init__(self, settings: DoomSettings, *, watch: bool) -> None:
-        assert settings.resolution and settings.skill and settings.frame_skip and settings.image_format
-        self._latency_tics = settings.latency or 0
-        self._frame_skip = settings.frame_skip
-        self._image_format: ImageFormat = settings.image_format
-        self._windowed = watch and _has_display()
-        self._clock = ActionClock(self._frame_skip, NOOP)
-        self._tic = 0
-
+class Corridor:
+    def __init__(self, settings: DoomSettings, *, window: bool = False) -> None:
+        assert settings.resolution and settings.skill
         game = self._game = vizdoom.DoomGame()
         game.load_config(str(Path(vizdoom.scenarios_path, "deadly_corridor.cfg")))
         game.set_doom_skill(settings.skill)
         game.set_screen_resolution(RESOLUTIONS[settings.resolution])
         game.set_screen_format(vizdoom.ScreenFormat.RGB24)
         game.set_render_hud(bool(settings.hud))
-        game.set_window_visible(self._windowed)
+        game.set_window_visible(window)
         game.set_sound_enabled(False)
+        prepare(game)
         game.init()
         order = [button.name for button in game.get_available_buttons()]
-        self._pressed = {label: [name in label.split(" + ") for name in order] for label in LABELS}
+        self._pressed = [[name in label.split(" + ") for name in order] for label in LABELS]
 
-    def reset(self, task: Task) -> Observation:
-        self._game.set_seed(int(task.id))
+    def reset(self, seed: int) -> None:
+        self._game.set_seed(seed)
         self._game.new_episode()
-        self._clock = ActionClock(self._frame_skip, NOOP)
-        self._tic = 0
-        return self._observe()
 
-    def step(self, action: str | None) -> Transition:
-        tic_applied = self._clock.submit(action or NOOP, self._latency_tics)
-        reward = 0.0
-        for held in self._clock.advance():
-            reward += self._game.make_action(self._pressed[held], 1)
-            self._tic += 1
-            if self._windowed:
-                time.sleep(1 / TICS_PER_S)
-            if self._game.is_episode_finished():
-                break
-        ending = self._ending()
-        return Transition(self._observe(), reward, ending, success=ending == "vest", tic_applied=tic_applied)
+    def tick(self, action_id: int) -> Tic:
+        reward = self._game.make_action(self._pressed[action_id], 1)
+        read = self._game.get_game_variable
+        kills, cost = read(vizdoom.GameVariable.KILLCOUNT), read(vizdoom.GameVariable.DAMAGE_TAKEN)
+        return Tic(reward, self._ending(), int(kills), cost)
+
+    def tick_and_look(self, action_id: int) -> tuple[Tic, Pixels | None]:
+        return self.tick(action_id), self.pixels()
+
+    def pixels(self) -> Pixels | None:
+        """`None` once the episode has ended, when ViZDoom has no state."""
+        state = self._game.get_state()
+        return state.screen_buffer if state else None
+
+    def scene(self) -> Scene:
+        return read_scene(self._game)
 
     def close(self) -> None:
         self._game.close()
@@ -76,21 +71,3 @@ class DoomEnv:
         if self._game.is_player_dead():
             return "death"
         return "timeout" if self._game.is_episode_timeout_reached() else "vest"
-
-    def _observe(self) -> Observation:
-        variables = {
-            "buttons": BUTTONS,
-            "latency": self._latency_tics,
-            "latency_ms": self._latency_tics * 1000 / TICS_PER_S,
-            "frame_skip": self._frame_skip,
-        }
-        return Observation(LABELS, LABELS, frame=self._frame(), tic=self._tic, variables=variables)
-
-    def _frame(self) -> Frame | None:
-        state = self._game.get_state()
-        if state is None:  # ViZDoom has no state once the episode has ended.
-            return None
-        pixels = state.screen_buffer
-        encoded = io.BytesIO()
-        Image.fromarray(pixels).save(encoded, self._image_format, **_ENCODER_OPTIONS[self._image_format])
-        return Frame(encoded.getvalue(), self._image_format, hashlib.sha256(pixels.tobytes()).hexdigest())

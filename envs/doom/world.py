@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..core import Env, Task, World
+from ..core import RealtimeEnv, Task, World
 from ..errors import InputError
+from ..latency.modes import parse_latency
+from ..settings import WorldSettings
 
 
 class DeadlyCorridor(World):
@@ -14,6 +16,8 @@ class DeadlyCorridor(World):
         "episodes": 10,
         "max_steps": 2000,
         "latency": 0,
+        "told_latency": None,
+        "capacity": "unlimited",
         "skill": 5,
         "frame_skip": 4,
         "resolution": "320x240",
@@ -26,23 +30,29 @@ class DeadlyCorridor(World):
     variables: ClassVar[Mapping[str, str]] = {
         "image": "The current frame; {{ image }} places it",
         "buttons": "The seven button names",
-        "latency": "Tics until the action takes effect",
+        "latency": "Tics until the action takes effect, as the player is told",
         "latency_ms": "The same in milliseconds",
         "frame_skip": "Tics between the frames shown",
     }
     round_variables = ("image",)
-    packages = ("vizdoom", "pillow")
+    floors = ("random", "constant:NOOP", "constant:MOVE_FORWARD")
+    packages = ("vizdoom", "pillow", "numpy")
 
-    def tasks(self) -> list[Task]:
+    def __init__(self, settings: WorldSettings) -> None:
         from .game import RESOLUTIONS
 
-        settings = self.settings
-        if settings.resolution not in RESOLUTIONS:
+        if settings.capacity is None and parse_latency(settings.latency or 0).timed:
+            settings = settings.model_copy(update={"capacity": 1})
+        super().__init__(settings)
+        if self.settings.resolution not in RESOLUTIONS:
             raise InputError(f"ViZDoom cannot draw {settings.resolution}. Use one of: {', '.join(RESOLUTIONS)}.")
+
+    def tasks(self) -> list[Task]:
+        settings = self.settings
         assert settings.episodes
         return [Task(id=str(settings.seed + index), split=settings.env) for index in range(settings.episodes)]
 
-    def make_env(self, *, watch: bool) -> Env:
-        from .game import DoomEnv
+    def make_env(self, *, watch: bool, frames: bool) -> RealtimeEnv:
+        from .env import DoomEnv
 
-        return DoomEnv(self.settings, watch=watch)
+        return DoomEnv(self.settings, watch=watch, frames=frames)

@@ -3,6 +3,7 @@
 Whatever a command needs beyond its flags is imported inside it, so that `--help` answers at once.
 """
 
+import contextlib
 import logging
 import os
 import signal
@@ -43,7 +44,8 @@ def run(*, config: Annotated[RunConfig, Parameter(name="*")], json: Switch = Fal
     """
     from .results import print_problems, print_results
 
-    result = api.run(config, progress=True)
+    with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
+        result = api.run(config, progress=True)
     if json:
         print(result.summary.model_dump_json(indent=2))
     else:

@@ -23,4 +23,5 @@ def print_names() -> None:
     aliases = ((name, alias.id, "text and images" if alias.vision else "text") for name, alias in ALIASES.items())
     print_section("Models (--model also takes a Hugging Face id, a folder or a served name)", aliases)
     print_section("Baselines (--model)", BASELINES.items())
+    print_section("Your own policy (--model)", [("python:MODULE:FACTORY", "See docs/policies.md")])
     print_section("Environments (--env)", ((name, entry.description) for name, entry in ENVS.items()))

@@ -5,6 +5,7 @@ import io
 import json
 import random
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -12,6 +13,7 @@ from PIL import Image
 from ...agents.backends.wire import to_wire
 from ...envs.core import World
 from ...envs.errors import InputError, did_you_mean
+from ...envs.latency.delays import Delays, told_variables
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
@@ -20,6 +22,7 @@ from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ...prompts.variables import Round, describe_variables
+from ..plan import resolve_latency
 from ..record.folder import load_run
 from ..record.requests import recorded_request
 from ..terminal import plain, stdout
@@ -75,16 +78,19 @@ async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: i
         raise InputError(f"{world.settings.env} has no task {task_id!r}.{did_you_mean(task_id, tasks)}")
     history: deque[Round] = deque(maxlen=kept)
     draw = random.Random(0)
+    task = tasks[task_id or next(iter(tasks))]
+    delays = Delays(resolve_latency(world.settings.latency)).episode(task.id, repeat=0)
     async with EnvProcess(world) as env:
-        observation = await env.reset(tasks[task_id or next(iter(tasks))])
+        observation = await env.reset(task)
         for index in range(step):
             action = draw.choice(observation.choices)
-            transition = await env.step(action)
+            transition = await env.step(action, delays.expect(observation.tic or 0))
             if transition.ending:
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
             history.append(Round(index, observation, f"<action>{action}</action>", action))
             observation = transition.observation
-    return prompt.render(observation, step, history)
+    told = told_variables(delays.expect(observation.tic or 0))
+    return prompt.render(replace(observation, variables={**observation.variables, **told}), step, history)
 
 
 def print_request(messages: list[Message], *, as_json: bool) -> None:

@@ -1,14 +1,16 @@
-"""The table at the end of a run."""
+"""The tables at the end of a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from rich import box
 from rich.table import Table
 
 from ..record.folder import Run
-from ..record.summary import SplitSummary, Summary
+from ..record.summary import Score, SplitSummary, Summary
 from ..statistics import Estimate
 from ..terminal import plain, stderr, stdout
+
+_MOST_EPISODES_LISTED = 20
 
 
 def _estimate(value: Estimate | None, form: str) -> str:
@@ -18,48 +20,111 @@ def _estimate(value: Estimate | None, form: str) -> str:
     return f"{value.mean:{form}}{interval}"
 
 
+def _mean(value: Estimate | None, form: str = ".1f") -> str:
+    return f"{value.mean:{form}}" if value else ""
+
+
 def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1%}"
+    return "" if value is None else f"{value:.1%}"
 
 
-def _episodes(split: SplitSummary) -> str:
-    return f"{split.scored} of {split.planned}" + (f", {split.failed} failed" if split.failed else "")
+def _player(name: str, privileged: bool) -> str:
+    return f"{name} (privileged)" if privileged else name
+
+
+def _returns(score: Score, split: SplitSummary) -> str:
+    return _estimate(score.return_, ".1f" if split.latency else ".2f")
 
 
 def _commonest(split: SplitSummary) -> str:
     top = list(split.actions.items())[:3]
-    return "\n".join(f"{count / split.decisions:.0%} {action[:60]}" for action, count in top) or "-"
+    return "\n".join(f"{count / split.decisions:.0%} {action[:60]}" for action, count in top)
 
 
 def _by_type(split: SplitSummary) -> str:
-    return "\n".join(f"{name} {kind.success.mean:.0%} of {kind.tasks}" for name, kind in split.by_task_type.items())
+    return "\n".join(f"{name} {_mean(s.success, '.0%')} of {s.tasks}" for name, s in split.by_task_type.items())
+
+
+def _latency(split: SplitSummary) -> str:
+    if not split.latency:
+        return ""
+    least, *others = split.latency.decisions_by_tics
+    tics = f"{split.latency.mean_tics:.1f} tics ({least} to {others[-1]})" if others else f"{least} tics"
+    lag = "" if split.latency.max_lag_s is None else f"\nat most {split.latency.max_lag_s:.3f} s behind the wall clock"
+    return f"{tics}, {split.latency.dropped_frames} frames dropped{lag}"
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    stdout.print(table)
+    stdout.print()
+
+
+def _print_episodes(run: Run) -> None:
+    if run.summary.planned > _MOST_EPISODES_LISTED:
+        return
+    order = {task.id: index for index, task in enumerate(run.manifest.tasks)}
+    episodes = sorted((e for e in run.episodes() if e.cost is not None), key=lambda e: (order[e.task], e.repeat))
+    rows = [
+        (e.task, f"{e.return_:.1f}", *map(str, (e.rounds, e.tics, round(e.cost or 0), e.kills, e.ending)))
+        for e in episodes
+    ]
+    if rows:
+        _print_table(("Task", "Return", "Rounds", "Tics", "Cost", "Kills", "Ending"), rows)
+
+
+def _print_splits(summary: Summary) -> None:
+    cells: dict[str, Callable[[SplitSummary], str]] = {
+        "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
+        "Success [95% CI]": lambda s: _estimate(s.success, ".1%"),
+        f"pass@{summary.repeats}": lambda s: _share(s.pass_at_k) if summary.repeats > 1 else "",
+        "Success by type": _by_type,
+        "Return [95% CI]": lambda s: _returns(s, s),
+        "Normalised score": lambda s: "" if s.normalised_score is None else f"{s.normalised_score:.3f}",
+        "Rounds": lambda s: _mean(s.rounds),
+        "Cost (damage)": lambda s: _mean(s.cost),
+        "Kills": lambda s: _mean(s.kills),
+        "Endings": lambda s: ", ".join(f"{count} {name}" for name, count in s.endings.items()) if s.latency else "",
+        "Latency": _latency,
+        "No action": lambda s: _share(s.no_action_share),
+        "Not admissible": lambda s: _share(s.not_admissible_share),
+        "Cut off": lambda s: _share(s.cut_off_share),
+        "Agrees with expert": lambda s: _share(s.expert_agreement),
+        "Commonest actions": _commonest,
+    }
+    rows = ([label, *map(cell, summary.splits.values())] for label, cell in cells.items())
+    _print_table(("", *summary.splits), (row for row in rows if any(row[1:])))
+
+
+def _print_scores(heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
+    rows = ((name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split)) for name, s in scores)
+    _print_table((heading, "n", "Success [95% CI]", "Return [95% CI]"), rows)
 
 
 def print_results(run: Run) -> None:
     summary, manifest = run.summary, run.manifest
-    rows: dict[str, Callable[[SplitSummary], str]] = {
-        "Episodes scored": _episodes,
-        "Success [95% CI]": lambda split: _estimate(split.success, ".1%"),
-        f"pass@{summary.repeats}": lambda split: _share(split.pass_at_k) if summary.repeats > 1 else "",
-        "Success by type": _by_type,
-        "Return [95% CI]": lambda split: _estimate(split.return_, ".2f" if split.by_task_type else ".1f"),
-        "Rounds": lambda split: f"{split.rounds.mean:.1f}" if split.rounds else "-",
-        "No action": lambda split: _share(split.no_action_share),
-        "Not admissible": lambda split: _share(split.not_admissible_share),
-        "Cut off": lambda split: _share(split.cut_off_share),
-        "Commonest actions": _commonest,
-    }
-    table = Table("", *summary.splits, box=box.SIMPLE_HEAD)
-    for label, cell in rows.items():
-        cells = [cell(split) for split in summary.splits.values()]
-        if any(cells):
-            table.add_row(label, *map(plain, cells))
-    for column in table.columns:
-        column.overflow = "fold"
-
+    player = _player(summary.model, summary.privileged)
     prompt = f", prompt {manifest.template.name}" if manifest.template else ""
-    stdout.print(plain(f"{summary.model} in {summary.env}{prompt}", "bold"), soft_wrap=True)
-    stdout.print(table)
+    stdout.print(plain(f"\n{player} in {summary.env}{prompt}\n", "bold"), soft_wrap=True)
+    _print_episodes(run)
+    _print_splits(summary)
+    for name, split in summary.splits.items():
+        if len(split.by_latency) > 1:
+            _print_scores("Mean latency (tics)", split.by_latency.items(), split)
+        if split.baselines:
+            others = [(f"  {_player(other, score.privileged)}", score) for other, score in split.baselines.items()]
+            ladder = sorted(
+                [(f"> {player}", split), *others], key=lambda row: row[1].return_.mean if row[1].return_ else 0
+            )
+            _print_scores(name, ladder, split)
+    for name, split in summary.splits.items():
+        for note in split.notes:
+            stdout.print(plain(f"{name}: {note}", "yellow"), soft_wrap=True)
+
     tokens = summary.tokens
     if tokens.prompt is not None:
         cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
@@ -80,3 +145,5 @@ def print_problems(summary: Summary) -> None:
         stderr.print(plain(f"  {count} x {message}"))
     if len(summary.errors) > 3:
         stderr.print(f"  {len(summary.errors) - 3} more messages are in summary.json.")
+    if summary.missing_baselines:
+        stderr.print(plain(f"  No score on the same tasks for: {', '.join(summary.missing_baselines)}."))

@@ -2,7 +2,8 @@
 
 import math
 import time
-from typing import Any, Literal
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,6 +36,7 @@ class Step(BaseModel):
     action: str | None
     parsed_by: str
     action_admissible: bool | None
+    expert_action: str | None
     reward: float
     finish_reason: str | None
     prompt_tokens: int | None
@@ -45,6 +47,11 @@ class Step(BaseModel):
     retries: int
     tic_observed: int | None
     tic_applied: int | None
+    latency_tics: int | None
+    told_latency_tics: int | None
+    dropped_frames: int | None
+    in_flight: int | None
+    lag_s: float | None
 
 
 class Episode(BaseModel):
@@ -55,6 +62,7 @@ class Episode(BaseModel):
     repeat: int
     task_type: str | None
     game_sha256: str | None
+    privileged: bool
     status: Literal["ok", "error"]
     error: str | None = None
     success: bool | None = None
@@ -62,13 +70,31 @@ class Episode(BaseModel):
     rounds: int
     ending: str | None = None
     tics: int | None = None
+    kills: int | None = None
+    cost: float | None = None
+    latency_tics: float | None = None
+    dropped_frames: int | None = None
+    max_lag_s: float | None = None
     last_observation: str | None = None
     started_at: float
     ended_at: float
     steps: list[Step]
 
 
-def make_step(turn: Turn, decision: Decision, transition: Transition, frame_file: str | None) -> Step:
+class Timing(NamedTuple):
+    latency_tics: int
+    in_flight: int | None
+    lag_s: float | None
+
+
+def make_step(
+    turn: Turn,
+    decision: Decision,
+    transition: Transition,
+    timing: Timing,
+    expert_action: str | None,
+    frame_file: str | None,
+) -> Step:
     seen, reply = turn.observation, decision.reply or Reply("")
     return Step(
         observation=seen.text,
@@ -83,42 +109,59 @@ def make_step(turn: Turn, decision: Decision, transition: Transition, frame_file
         action=decision.action,
         parsed_by=decision.parsed_by,
         action_admissible=None if decision.action is None else decision.action.strip() in seen.admissible,
+        expert_action=expert_action,
         reward=transition.reward,
         finish_reason=reply.finish_reason,
         prompt_tokens=reply.prompt_tokens,
         completion_tokens=reply.completion_tokens,
         cached_tokens=reply.cached_tokens,
         served_model=reply.served_model,
-        model_s=reply.model_s if decision.reply else None,
+        model_s=decision.model_s,
         retries=reply.retries,
         tic_observed=seen.tic,
         tic_applied=transition.tic_applied,
+        latency_tics=None if seen.tic is None else timing.latency_tics,
+        told_latency_tics=seen.variables.get("latency"),
+        dropped_frames=transition.dropped_frames,
+        in_flight=timing.in_flight,
+        lag_s=timing.lag_s,
     )
 
 
-def scored_episode(task: Task, repeat: int, started_at: float, steps: list[Step], last: Transition) -> Episode:
+def scored_episode(
+    task: Task, repeat: int, privileged: bool, started_at: float, steps: list[Step], last: Transition
+) -> Episode:
+    delays = [(step.tic_applied or 0) - step.tic_observed for step in steps if step.tic_observed is not None]
     return Episode(
-        **_identity(task, repeat, started_at, steps),
+        **_identity(task, repeat, privileged, started_at, steps),
         status="ok",
         success=last.success,
         return_=math.fsum(step.reward for step in steps),
         ending=last.ending or "step_cap",
         tics=last.observation.tic,
+        kills=last.kills,
+        cost=last.cost,
+        latency_tics=fmean(delays) if delays else None,
+        dropped_frames=sum(step.dropped_frames or 0 for step in steps) if delays else None,
+        max_lag_s=max((step.lag_s for step in steps if step.lag_s is not None), default=None),
         last_observation=last.observation.text,
     )
 
 
-def failed_episode(task: Task, repeat: int, started_at: float, steps: list[Step], error: Exception) -> Episode:
-    return Episode(**_identity(task, repeat, started_at, steps), status="error", error=str(error))
+def failed_episode(
+    task: Task, repeat: int, privileged: bool, started_at: float, steps: list[Step], error: Exception
+) -> Episode:
+    return Episode(**_identity(task, repeat, privileged, started_at, steps), status="error", error=str(error))
 
 
-def _identity(task: Task, repeat: int, started_at: float, steps: list[Step]) -> dict[str, Any]:
+def _identity(task: Task, repeat: int, privileged: bool, started_at: float, steps: list[Step]) -> dict[str, Any]:
     return {
         "task": task.id,
         "split": task.split,
         "repeat": repeat,
         "task_type": task.type,
         "game_sha256": task.sha256,
+        "privileged": privileged,
         "rounds": len(steps),
         "started_at": started_at,
         "ended_at": time.time(),

@@ -20,6 +20,7 @@ MANIFEST = "run.json"
 EPISODES = "episodes.jsonl"
 SUMMARY = "summary.json"
 FRAMES = "frames"
+BASELINES = "baselines"
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,24 @@ class Run:
 
 
 def load_run(folder: str | os.PathLike[str]) -> Run:
-    """Open a run folder, finished or not. The summary is derived afresh from `run.json` and `episodes.jsonl`."""
+    """Open a run folder, finished or not. The summary is derived afresh from the records."""
     folder = Path(folder)
     try:
         stored = json.loads((folder / MANIFEST).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stored['format_version']}, which needs a newer agent-eval.")
         manifest = Manifest.model_validate(stored)
-        return Run(folder, manifest, summarize(manifest, _read_episodes(folder)))
+        played = (name for name in manifest.baselines if (baseline_folder(folder, name) / EPISODES).exists())
+        baselines = {name: _read_episodes(baseline_folder(folder, name)) for name in played}
+        return Run(folder, manifest, summarize(manifest, _read_episodes(folder), baselines))
     except OSError as error:
         raise InputError(f"{folder} is not a run folder: {error.filename}: {error.strerror}.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST} is damaged, or was not written by agent-eval for this run.") from None
+
+
+def baseline_folder(folder: Path, baseline: str) -> Path:
+    return folder / BASELINES / _file_name(baseline)
 
 
 def _read_episodes(folder: Path) -> Iterator[Episode]:
@@ -66,7 +73,7 @@ def _read_episodes(folder: Path) -> Iterator[Episode]:
 
 def require_free(folder: Path) -> None:
     """Raise unless a run can be written into `folder` without replacing anything."""
-    if any(os.path.lexists(folder / name) for name in (MANIFEST, EPISODES, SUMMARY, FRAMES)):
+    if any(os.path.lexists(folder / name) for name in (MANIFEST, EPISODES, SUMMARY, FRAMES, BASELINES)):
         raise InputError(f"{folder} already holds a run. Choose another --out, or delete that folder first.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):

@@ -2,6 +2,7 @@
 
 import contextlib
 import platform
+from collections import Counter
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import TYPE_CHECKING
@@ -9,11 +10,10 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from ...agents.core import PlayerInfo
-from ...envs.core import Task, World
 from ..config import RunConfig
 
 if TYPE_CHECKING:
-    from ...prompts.template import Prompt
+    from ..plan import Plan
 
 FORMAT_VERSION = 1
 
@@ -38,13 +38,18 @@ class Manifest(BaseModel):
     config: RunConfig
     model: PlayerInfo
     template: TemplateRecord | None
-    """`None` for a baseline, which reads no prompt."""
+    """`None` for a baseline or a policy, which reads no prompt."""
+    latency_pool: dict[str, int] | None
+    """In recorded mode, how often each latency occurred in the earlier run."""
+    baselines: list[str]
+    """The players whose runs belong in `baselines/`."""
     versions: dict[str, str]
     platform: str
     tasks: list[PlannedTask]
 
 
-def describe_run(config: RunConfig, world: World, tasks: list[Task], prompt: "Prompt", player: PlayerInfo) -> Manifest:
+def describe_run(plan: "Plan") -> Manifest:
+    config, world, prompt, player, latency = plan.config, plan.world, plan.prompt, plan.agent.info, plan.delays.latency
     parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
     template = TemplateRecord(
         name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
@@ -58,8 +63,10 @@ def describe_run(config: RunConfig, world: World, tasks: list[Task], prompt: "Pr
         created_at=datetime.now(UTC),
         config=config,
         model=player,
-        template=None if player.backend == "baseline" else template,
+        template=None if player.backend in ("baseline", "python") else template,
+        latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
+        baselines=[*world.floors, "expert"] if config.baselines else [],
         versions=versions,
         platform=platform.platform(),
-        tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in tasks],
+        tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
     )

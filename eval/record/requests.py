@@ -48,5 +48,5 @@ async def _replayed_frames(run: Run, episode: Episode, last: int) -> dict[int, F
             if observation.frame is None or observation.frame.pixels_sha256 != step.frame_sha256:
                 raise InputError(f"Frame {index} replays differently here. Install the versions that run.json lists.")
             frames[index] = observation.frame
-            observation = (await env.step(step.action)).observation
+            observation = (await env.step(step.action, (step.tic_applied or 0) - (step.tic_observed or 0))).observation
     return frames

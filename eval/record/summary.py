@@ -1,41 +1,64 @@
 """`summary.json`: a pure function of the manifest and the episodes, whatever their order."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from statistics import fmean, pstdev
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..statistics import Estimate, mean_value, success_rate
+from . import standing
 from .episodes import Episode
 from .manifest import FORMAT_VERSION, Manifest
+from .tally import Scores, Tally, Value
 
 
-class TypeSummary(BaseModel):
-    tasks: int
-    success: Estimate
-
-
-class SplitSummary(BaseModel):
-    """Scores and shares cover the scored episodes only, and are `None` where there are none."""
+class Score(BaseModel):
+    """The result of some episodes. The estimates are `None` where there are none."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    planned: int
     scored: int
-    failed: int
     tasks: int
     success: Estimate | None
-    pass_at_k: float | None
     return_: Estimate | None = Field(validation_alias="return", serialization_alias="return")
     rounds: Estimate | None
-    by_task_type: dict[str, TypeSummary]
+
+
+class BaselineScore(Score):
+    privileged: bool
+
+
+class LatencySummary(BaseModel):
+    mean_tics: float
+    decisions_by_tics: dict[str, int]
+    dropped_frames: int
+    most_in_flight: int | None
+    late_actions: int
+    max_lag_s: float | None
+
+
+class SplitSummary(Score):
+    """Everything but the first two counts covers the scored episodes only."""
+
+    planned: int
+    failed: int
+    pass_at_k: float | None
+    kills: Estimate | None
+    cost: Estimate | None
     endings: dict[str, int]
+    by_task_type: dict[str, Score]
+    by_latency: dict[str, Score]
+    latency: LatencySummary | None
     decisions: int
     no_action_share: float | None
     not_admissible_share: float | None
     cut_off_share: float | None
+    expert_agreement: float | None
     actions: dict[str, int]
+    baselines: dict[str, BaselineScore]
+    normalised_score: float | None
+    notes: list[str]
 
 
 class Tokens(BaseModel):
@@ -49,6 +72,7 @@ class Tokens(BaseModel):
 class Summary(BaseModel):
     format_version: int
     model: str
+    privileged: bool
     env: str
     repeats: int
     complete: bool
@@ -56,47 +80,17 @@ class Summary(BaseModel):
     scored: int
     failed: int
     errors: dict[str, int]
+    missing_baselines: list[str]
     served_models: list[str]
     tokens: Tokens
     splits: dict[str, SplitSummary]
     metrics: dict[str, float]
 
 
-class _Tally:
-    """What is kept of one split. Steps are counted and let go, so memory does not grow with them."""
-
-    def __init__(self) -> None:
-        self.failed = 0
-        self.by_task: defaultdict[str, list[Episode]] = defaultdict(list)
-        self.actions: Counter[str] = Counter()
-        self.flaws: Counter[str] = Counter()
-
-    def add(self, episode: Episode) -> None:
-        if episode.status != "ok":
-            self.failed += 1
-            return
-        self.by_task[episode.task].append(episode.model_copy(update={"steps": []}))
-        for step in episode.steps:
-            self.flaws["no_action"] += step.action is None
-            self.flaws["not_admissible"] += step.action_admissible is False
-            self.flaws["cut_off"] += step.finish_reason == "length"
-            if step.action is not None:
-                self.actions[step.action] += 1
-
-    @property
-    def episodes(self) -> list[Episode]:
-        return [episode for plays in self.by_task.values() for episode in plays]
-
-    def per_task(
-        self, value: Callable[[Episode], float | None], over_repeats: Callable[[list[float]], float] = fmean
-    ) -> list[float]:
-        return [over_repeats([float(value(play) or 0) for play in plays]) for plays in self.by_task.values()]
-
-
-def summarize(manifest: Manifest, episodes: Iterable[Episode]) -> Summary:
+def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mapping[str, Iterable[Episode]]) -> Summary:
     repeats = manifest.config.repeats
     planned = Counter(task.split for task in manifest.tasks)
-    tallies = {split: _Tally() for split in planned}
+    tallies = {split: Tally() for split in planned}
     errors: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
     served: set[str] = set()
@@ -111,23 +105,27 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode]) -> Summary:
             tokens.update({kind: count for kind, count in counts.items() if count is not None})
             served.update([step.served_model] if step.served_model else [])
 
-    splits = {name: _summarize_split(tally, planned[name] * repeats) for name, tally in tallies.items()}
+    others = {name: _scores(played) for name, played in baselines.items()}
+    splits = {name: _split(manifest, tally, planned[name] * repeats, others) for name, tally in tallies.items()}
     metrics = {
         f"bench/{name}/{key}": value
         for name, split in splits.items()
-        for key, value in _metrics(split, tallies[name], repeats).items()
+        for key, value in _metrics(split, tallies[name].scores, repeats).items()
     }
     scored = sum(split.scored for split in splits.values())
+    missing = [name for name in manifest.baselines if any(name not in split.baselines for split in splits.values())]
     return Summary(
         format_version=FORMAT_VERSION,
         model=manifest.model.id,
+        privileged=manifest.model.privileged,
         env=manifest.config.env,
         repeats=repeats,
-        complete=scored == planned.total() * repeats,
+        complete=scored == planned.total() * repeats and not missing,
         planned=planned.total() * repeats,
         scored=scored,
         failed=sum(split.failed for split in splits.values()),
         errors=_commonest_first(errors),
+        missing_baselines=missing,
         served_models=sorted(served),
         tokens=Tokens(**tokens),
         splits=splits,
@@ -135,54 +133,96 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode]) -> Summary:
     )
 
 
-def _summarize_split(tally: _Tally, planned: int) -> SplitSummary:
-    episodes = tally.episodes
-    decisions = sum(episode.rounds for episode in episodes)
-    wins = tally.per_task(lambda episode: episode.success)
-    wins_by_type: defaultdict[str, list[float]] = defaultdict(list)
-    for plays, rate in zip(tally.by_task.values(), wins, strict=True):
-        if plays[0].task_type:
-            wins_by_type[plays[0].task_type].append(rate)
-    return SplitSummary(
-        planned=planned,
-        scored=len(episodes),
-        failed=tally.failed,
+def _scores(episodes: Iterable[Episode]) -> Scores:
+    scores = Scores()
+    for episode in episodes:
+        if episode.status == "ok":
+            scores.add(episode)
+    return scores
+
+
+def _mean(scores: Scores, value: Value) -> Estimate | None:
+    known = any(value(episode) is not None for episode in scores.episodes)
+    return mean_value(scores.per_task(value)) if known else None
+
+
+def _score(scores: Scores) -> Score:
+    wins = scores.per_task(lambda episode: episode.success)
+    return Score(
+        scored=len(scores.episodes),
         tasks=len(wins),
         success=success_rate(wins) if wins else None,
-        pass_at_k=fmean(rate > 0 for rate in wins) if wins else None,
-        return_=mean_value(tally.per_task(lambda episode: episode.return_)) if wins else None,
-        rounds=mean_value(tally.per_task(lambda episode: episode.rounds)) if wins else None,
-        by_task_type={
-            name: TypeSummary(tasks=len(rates), success=success_rate(rates))
-            for name, rates in sorted(wins_by_type.items())
-        },
-        endings=_commonest_first(Counter(str(episode.ending) for episode in episodes)),
-        decisions=decisions,
-        no_action_share=tally.flaws["no_action"] / decisions if decisions else None,
-        not_admissible_share=tally.flaws["not_admissible"] / decisions if decisions else None,
-        cut_off_share=tally.flaws["cut_off"] / decisions if decisions else None,
-        actions=_commonest_first(tally.actions),
+        return_=_mean(scores, lambda episode: episode.return_),
+        rounds=_mean(scores, lambda episode: episode.rounds),
     )
 
 
-def _metrics(split: SplitSummary, tally: _Tally, k: int) -> dict[str, float]:
+def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, Scores]) -> SplitSummary:
+    scores, counts = tally.scores, tally.counts
+    decisions = sum(episode.rounds for episode in scores.episodes)
+    wins = scores.per_task(lambda episode: episode.success)
+    baselines = {name: same for name, other in others.items() if (same := standing.on_same_plays(other, scores))}
+    habits = [] if manifest.model.backend == "baseline" else standing.habit_notes(tally)
+    by_latency = scores.grouped(lambda episode: None if episode.latency_tics is None else round(episode.latency_tics))
+    return SplitSummary(
+        **dict(_score(scores)),
+        planned=planned,
+        failed=tally.failed,
+        pass_at_k=fmean(rate > 0 for rate in wins) if wins else None,
+        kills=_mean(scores, lambda episode: episode.kills),
+        cost=_mean(scores, lambda episode: episode.cost),
+        endings=_commonest_first(Counter(str(episode.ending) for episode in scores.episodes)),
+        by_task_type={name: _score(group) for name, group in scores.grouped(lambda e: e.task_type).items()},
+        by_latency={tics: _score(group) for tics, group in by_latency.items()},
+        latency=_latency(tally) if tally.latencies else None,
+        decisions=decisions,
+        no_action_share=counts["no_action"] / decisions if decisions else None,
+        not_admissible_share=counts["not_admissible"] / decisions if decisions else None,
+        cut_off_share=counts["cut_off"] / decisions if decisions else None,
+        expert_agreement=counts["agreed"] / counts["labelled"] if counts["labelled"] else None,
+        actions=_commonest_first(tally.actions),
+        baselines={
+            name: BaselineScore(**dict(_score(other)), privileged=other.episodes[0].privileged)
+            for name, other in baselines.items()
+        },
+        normalised_score=standing.normalised_score(scores, baselines),
+        notes=[*habits, *standing.floor_notes(scores, baselines), *standing.timing_notes(tally)],
+    )
+
+
+def _latency(tally: Tally) -> LatencySummary:
+    episodes = tally.scores.episodes
+    return LatencySummary(
+        mean_tics=sum(tics * count for tics, count in tally.latencies.items()) / tally.latencies.total(),
+        decisions_by_tics={str(tics): count for tics, count in sorted(tally.latencies.items())},
+        dropped_frames=sum(episode.dropped_frames or 0 for episode in episodes),
+        most_in_flight=tally.most_in_flight,
+        late_actions=tally.counts["late"],
+        max_lag_s=max((episode.max_lag_s for episode in episodes if episode.max_lag_s is not None), default=None),
+    )
+
+
+def _metrics(split: SplitSummary, scores: Scores, k: int) -> dict[str, float]:
     """The keys of Trinity-RFT's benchmark log, and some more of the same form."""
     metrics: dict[str, float | None] = {"finished_task_count": split.tasks}
     if split.success:
-        values: dict[str, Callable[[Episode], float | None]] = {
+        values: dict[str, Value] = {
             "env_done": lambda episode: episode.success,
             "env_rounds": lambda episode: episode.rounds,
             "env_return": lambda episode: episode.return_,
         }
         for name, value in values.items():
-            metrics[f"{name}/mean@{k}"] = fmean(tally.per_task(value))
-            metrics[f"{name}/std@{k}"] = fmean(tally.per_task(value, pstdev))
+            metrics[f"{name}/mean@{k}"] = fmean(scores.per_task(value))
+            metrics[f"{name}/std@{k}"] = fmean(scores.per_task(value, pstdev))
         metrics[f"env_done/low@{k}"], metrics[f"env_done/high@{k}"] = split.success.low, split.success.high
         metrics[f"env_done/pass@{k}"] = split.pass_at_k
-        metrics |= {f"env_done/{name}/mean@{k}": kind.success.mean for name, kind in split.by_task_type.items()}
-        seconds = [episode.ended_at - episode.started_at for episode in tally.episodes]
+        for name, kind in split.by_task_type.items():
+            metrics[f"env_done/{name}/mean@{k}"] = kind.success.mean if kind.success else None
+        seconds = [episode.ended_at - episode.started_at for episode in scores.episodes]
         metrics["time/run_execution"] = fmean(seconds)
         metrics["time/task_execution"] = fmean(seconds) * (len(seconds) / split.tasks)
+        metrics["normalised_score"] = split.normalised_score
+        metrics["expert_agreement"] = split.expert_agreement
     return {key: value for key, value in metrics.items() if value is not None}
 
 

@@ -30,7 +30,7 @@ def test_commands_go_to_the_engine_as_written():
 
 
 def test_random_draws_from_everything_but_help():
-    result = play(model="random", env="alfworld_demo", episodes=1, repeats=60, max_steps=1, concurrency=1)
+    result = play(model="random", env="alfworld_demo", episodes=1, repeats=30, max_steps=1)
     steps = [episode.steps[0] for episode in result.episodes()]
     assert {step.action for step in steps} == set(steps[0].admissible) - {"help"}
 

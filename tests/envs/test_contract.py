@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from agent_eval.envs.errors import WorldError
+from agent_eval.envs.latency.delays import told_variables
 from agent_eval.envs.process import EnvProcess
 from agent_eval.envs.registry import ENVS, make_world
 from agent_eval.envs.settings import WorldSettings
@@ -24,6 +25,7 @@ def world(request):
 async def trace(env, task):
     draw = random.Random(0)
     observation = await env.reset(task)
+    assert await env.expert_action(0) in observation.choices
     transitions = [await env.step(None)]
     while len(transitions) < 8 and not transitions[-1].ending:
         transitions.append(await env.step(draw.choice(transitions[-1].observation.choices)))
@@ -49,7 +51,7 @@ def test_a_task_plays_the_same_in_a_fresh_and_a_used_game_and_leaves_nothing(wor
     observation, _ = fresh
     assert observation.choices and set(observation.choices) <= set(observation.admissible)
     offered = {*observation.variables, "image" if observation.frame else "observation"}
-    assert offered == set(world.variables)
+    assert offered | set(told_variables(0) if observation.tic == 0 else ()) == set(world.variables)
     wait_for(lambda: not alive(children))
     assert not scratch.exists() and not any(Path.cwd().iterdir())
 

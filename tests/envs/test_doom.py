@@ -8,13 +8,15 @@ from agent_eval.envs.doom.actions import LABELS, read_label
 from support.play import by_task, play
 
 # Returns of a scripted player on plain ViZDoom 1.3.3, recorded without this project's code.
-CASES = [c for c in json.loads(Path(__file__).with_name("doom-returns.json").read_text()) if c["capacity"] is None]
+CASES = json.loads(Path(__file__).with_name("doom-returns.json").read_text())
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda c: f"skill{c['skill']}-skip{c['frame_skip']}-L{c['latency']}")
+@pytest.mark.parametrize(
+    "case", CASES, ids=lambda c: f"skill{c['skill']}-skip{c['frame_skip']}-L{c['latency']}-{c['capacity']}"
+)
 def test_scripted_play_matches_plain_vizdoom(case):
     Path("script.txt").write_text("\n".join(case["script"]))
-    settings = {name: case[name] for name in ("skill", "frame_skip", "latency")}
+    settings = {name: case[name] for name in ("skill", "frame_skip", "latency", "capacity")}
     played = by_task(play(model="script:script.txt", env="deadly_corridor", episodes=len(case["episodes"]), **settings))
     for expected in case["episodes"]:
         episode = played[expected["task"]]
@@ -22,8 +24,7 @@ def test_scripted_play_matches_plain_vizdoom(case):
         assert (episode.rounds, episode.tics, episode.success) == tuple(
             map(expected.get, ("rounds", "tics", "success"))
         )
-        tics = [(step.tic_observed, step.tic_applied) for step in episode.steps]
-        assert tics[:2] == [(0, case["latency"]), (case["frame_skip"], case["frame_skip"] + case["latency"])]
+        assert {step.tic_applied - step.tic_observed for step in episode.steps} == {case["latency"]}
 
 
 @pytest.mark.parametrize(
@@ -63,10 +64,17 @@ def test_the_view_changes_the_frames_and_not_the_game():
 
 
 def test_a_timeout_is_not_a_success():
-    Path("hide.txt").write_text("NOOP")
-    result = play(model="script:hide.txt", env="deadly_corridor", episodes=1, skill=1, frame_skip=700)
-    (episode,) = result.episodes()
-    assert (episode.ending, episode.success) in {("timeout", False), ("death", False)}
+    same = {"env": "deadly_corridor", "episodes": 1, "frames": False}
+    (opening,) = play(model="expert", max_steps=16, **same).episodes()
+    Path("hide.txt").write_text("\n".join([step.action for step in opening.steps] + ["NOOP"] * 600))
+    (episode,) = play(model="script:hide.txt", **same).episodes()
+    assert (episode.ending, episode.success, episode.tics, episode.kills) == ("timeout", False, 2100, 2)
+
+
+def test_cost_and_kills_start_afresh_in_a_used_game():
+    same = {"model": "constant:MOVE_FORWARD", "env": "deadly_corridor", "concurrency": 1}
+    used, fresh = by_task(play(**same, seed=1, episodes=2))["2"], by_task(play(**same, seed=2, episodes=1))["2"]
+    assert (used.cost, used.kills) == (fresh.cost, fresh.kills) and 100 <= used.cost < 200
 
 
 def test_a_config_file_in_the_working_folder_is_ignored():

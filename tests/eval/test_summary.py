@@ -27,6 +27,7 @@ def test_the_interval_of_a_mean_is_students():
 
 MANIFEST = Manifest.model_construct(
     config=RunConfig(model="m", env="alfworld", repeats=2),
+    baselines=[],
     model=PlayerInfo(id="m", backend="openai"),
     tasks=[PlannedTask(id=id, split=split, game_sha256=None) for id, split in zip("abcd", "sssu", strict=True)],
 )
@@ -35,7 +36,7 @@ MANIFEST = Manifest.model_construct(
 def episode(task, success, rounds, seconds):
     outcome = {"status": "error", "error": "down"} if success is None else {"status": "ok", "return_": float(success)}
     kind = "look" if task == "b" else "pick"
-    same = {"split": "s", "repeat": 0, "game_sha256": None, "started_at": 100, "steps": []}
+    same = {"split": "s", "repeat": 0, "privileged": False, "game_sha256": None, "started_at": 100, "steps": []}
     return Episode(task=task, task_type=kind, success=success, rounds=rounds, ended_at=100 + seconds, **same | outcome)
 
 
@@ -49,7 +50,7 @@ EPISODES = [
 
 
 def test_metrics_average_over_repeats_first_and_leave_failures_unscored():
-    summary = summarize(MANIFEST, EPISODES)
+    summary = summarize(MANIFEST, EPISODES, {})
     expected = {
         "bench/s/finished_task_count": 2,
         "bench/s/env_done/mean@2": 0.25,
@@ -71,4 +72,4 @@ def test_metrics_average_over_repeats_first_and_leave_failures_unscored():
 
 def test_the_order_of_episodes_makes_no_difference():
     shuffled = random.Random(0).sample(EPISODES, len(EPISODES))
-    assert summarize(MANIFEST, shuffled).model_dump_json() == summarize(MANIFEST, EPISODES).model_dump_json()
+    assert summarize(MANIFEST, shuffled, {}).model_dump_json() == summarize(MANIFEST, EPISODES, {}).model_dump_json()

@@ -1,70 +1,72 @@
-; A small household with ALFWorld's commands. Every receptacle is a place of its own.
+; A small household. Its commands and the names of its facts are ALFWorld's, so that the same players can play it.
 (define (domain household)
   (:requirements :adl :typing)
-  (:types receptacle item)
+  (:types location receptacle item kind)
+  (:constants SinkBasinType MicrowaveType FridgeType - kind)
   (:predicates
-    (present ?r - receptacle) (facing ?r - receptacle) (arrived)
-    (shut ?r - receptacle) (hasdoor ?r - receptacle)
-    (washes ?r - receptacle) (heats ?r - receptacle) (cools ?r - receptacle)
-    (in ?o - item ?r - receptacle) (portable ?o - item) (held ?o - item) (busy)
-    (clean ?o - item) (hot ?o - item) (cold ?o - item) (lamp ?o - item) (lit ?o - item)
+    (atLocation ?l - location) (receptacleAtLocation ?r - receptacle ?l - location)
+    (receptacleType ?r - receptacle ?k - kind) (objectType ?o - item ?k - kind) (canContain ?rk - kind ?ok - kind)
+    (openable ?r - receptacle) (opened ?r - receptacle)
+    (inReceptacle ?o - item ?r - receptacle) (pickupable ?o - item) (holds ?o - item) (holdsAny)
+    (cleanable ?o - item) (isClean ?o - item) (heatable ?o - item) (isHot ?o - item)
+    (coolable ?o - item) (isCool ?o - item) (toggleable ?o - item) (isToggled ?o - item)
     (idled))
 
   (:action look :parameters () :precondition () :effect (idled))
   (:action inventory :parameters () :precondition () :effect (idled))
   (:action help :parameters () :precondition () :effect (idled))
 
-  (:action Enter
-    :parameters (?r - receptacle)
-    :precondition (and (present ?r) (not (arrived)))
-    :effect (and (arrived) (facing ?r)))
-
   (:action Walk
-    :parameters (?start - receptacle ?r - receptacle)
-    :precondition (and (facing ?start) (present ?r) (not (facing ?r)))
-    :effect (and (not (facing ?start)) (facing ?r)))
+    :parameters (?start - location ?l - location ?r - receptacle)
+    :precondition (and (atLocation ?start) (receptacleAtLocation ?r ?l) (not (atLocation ?l)))
+    :effect (and (not (atLocation ?start)) (atLocation ?l)))
 
   (:action Examine
-    :parameters (?r - receptacle)
-    :precondition (facing ?r)
+    :parameters (?l - location ?r - receptacle)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l))
     :effect (idled))
 
   (:action Open
-    :parameters (?r - receptacle)
-    :precondition (and (facing ?r) (shut ?r))
-    :effect (not (shut ?r)))
+    :parameters (?l - location ?r - receptacle)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (openable ?r) (not (opened ?r)))
+    :effect (opened ?r))
 
   (:action Close
-    :parameters (?r - receptacle)
-    :precondition (and (facing ?r) (hasdoor ?r) (not (shut ?r)))
-    :effect (shut ?r))
+    :parameters (?l - location ?r - receptacle)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (opened ?r))
+    :effect (not (opened ?r)))
 
   (:action Take
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (not (shut ?r)) (in ?o ?r) (portable ?o) (not (busy)))
-    :effect (and (not (in ?o ?r)) (held ?o) (busy)))
+    :parameters (?l - location ?r - receptacle ?o - item)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (imply (openable ?r) (opened ?r))
+                       (inReceptacle ?o ?r) (pickupable ?o) (not (holdsAny)))
+    :effect (and (not (inReceptacle ?o ?r)) (holds ?o) (holdsAny)))
 
   (:action PutObject
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (not (shut ?r)) (held ?o))
-    :effect (and (in ?o ?r) (not (held ?o)) (not (busy))))
+    :parameters (?l - location ?r - receptacle ?o - item ?rk - kind ?ok - kind)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (imply (openable ?r) (opened ?r))
+                       (holds ?o) (receptacleType ?r ?rk) (objectType ?o ?ok) (canContain ?rk ?ok))
+    :effect (and (inReceptacle ?o ?r) (not (holds ?o)) (not (holdsAny))))
 
   (:action Clean
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (washes ?r) (held ?o))
-    :effect (clean ?o))
+    :parameters (?l - location ?r - receptacle ?o - item)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (receptacleType ?r SinkBasinType)
+                       (holds ?o) (cleanable ?o))
+    :effect (isClean ?o))
 
   (:action Heat
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (heats ?r) (held ?o))
-    :effect (and (hot ?o) (not (cold ?o))))
+    :parameters (?l - location ?r - receptacle ?o - item)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (receptacleType ?r MicrowaveType)
+                       (holds ?o) (heatable ?o))
+    :effect (and (isHot ?o) (not (isCool ?o))))
 
   (:action Cool
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (cools ?r) (held ?o))
-    :effect (and (cold ?o) (not (hot ?o))))
+    :parameters (?l - location ?r - receptacle ?o - item)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (receptacleType ?r FridgeType)
+                       (holds ?o) (coolable ?o))
+    :effect (and (isCool ?o) (not (isHot ?o))))
 
   (:action Use
-    :parameters (?o - item ?r - receptacle)
-    :precondition (and (facing ?r) (in ?o ?r) (lamp ?o))
-    :effect (lit ?o)))
+    :parameters (?l - location ?r - receptacle ?o - item)
+    :precondition (and (atLocation ?l) (receptacleAtLocation ?r ?l) (inReceptacle ?o ?r) (toggleable ?o))
+    :effect (isToggled ?o)))

@@ -1,12 +1,22 @@
 ; look at the book under the desklamp.
 (define (problem demo) (:domain household)
   (:objects
+    door bybed bydesk bydrawer - location
     bed_bar_1 desk_bar_1 drawer_bar_1 - receptacle
-    book_bar_1 pillow_bar_1 desklamp_bar_1 - item)
+    book_bar_1 pillow_bar_1 desklamp_bar_1 - item
+    BedType DeskType DrawerType BookType PillowType DeskLampType - kind)
   (:init
-    (present bed_bar_1) (present desk_bar_1) (present drawer_bar_1)
-    (in book_bar_1 bed_bar_1) (portable book_bar_1)
-    (in pillow_bar_1 bed_bar_1) (portable pillow_bar_1)
-    (in desklamp_bar_1 desk_bar_1) (lamp desklamp_bar_1)
-    (hasdoor drawer_bar_1) (shut drawer_bar_1))
-  (:goal (and (held book_bar_1) (lit desklamp_bar_1) (facing desk_bar_1))))
+    (atLocation door)
+    (receptacleType bed_bar_1 BedType) (receptacleAtLocation bed_bar_1 bybed)
+    (canContain BedType BookType) (canContain BedType PillowType)
+    (receptacleType desk_bar_1 DeskType) (receptacleAtLocation desk_bar_1 bydesk)
+    (canContain DeskType BookType) (canContain DeskType PillowType)
+    (receptacleType drawer_bar_1 DrawerType) (receptacleAtLocation drawer_bar_1 bydrawer) (openable drawer_bar_1)
+    (canContain DrawerType BookType) (canContain DrawerType PillowType)
+    (objectType book_bar_1 BookType) (inReceptacle book_bar_1 bed_bar_1) (pickupable book_bar_1)
+    (objectType pillow_bar_1 PillowType) (inReceptacle pillow_bar_1 bed_bar_1) (pickupable pillow_bar_1)
+    (objectType desklamp_bar_1 DeskLampType) (inReceptacle desklamp_bar_1 desk_bar_1) (toggleable desklamp_bar_1))
+  (:goal
+    (exists (?o - item ?lamp - item ?r - receptacle ?l - location)
+      (and (objectType ?o BookType) (holds ?o) (objectType ?lamp DeskLampType) (isToggled ?lamp)
+           (inReceptacle ?lamp ?r) (receptacleAtLocation ?r ?l) (atLocation ?l)))))

@@ -1,0 +1,118 @@
+"""The user's own agent, as `--model python:module:factory`. `docs/policies.md` gives the contract."""
+
+import asyncio
+import hashlib
+import importlib
+import inspect
+import io
+import operator
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..envs.core import ActionKind
+from ..envs.doom.actions import read_label
+from ..envs.errors import FatalModelError, InputError, did_you_mean
+from .core import Decision, PlayerInfo, Turn
+from .settings import AgentSettings
+
+Policy = Callable[[Any, dict[str, Any]], Any]
+
+
+class PolicyAgent:
+    concurrency = 1
+
+    def __init__(self, info: PlayerInfo, policy: Policy, kind: ActionKind) -> None:
+        self.info = info
+        self._policy = policy
+        self._kind = kind
+        self._one_at_a_time = asyncio.Lock()
+
+    async def act(self, turn: Turn) -> Decision:
+        async with self._one_at_a_time:
+            return await asyncio.to_thread(self._act, turn)
+
+    def _act(self, turn: Turn) -> Decision:
+        seen = turn.observation
+        info: dict[str, Any] = {"task": turn.task.id, "repeat": turn.repeat, "step": turn.step, "seed": turn.seed}
+        if seen.frame:
+            observation = np.array(Image.open(io.BytesIO(seen.frame.data)))
+            info |= {"tic": seen.tic, "latency": seen.variables["latency"]}
+        else:
+            observation = seen.text
+            info |= {"admissible": seen.choices}
+        started = time.perf_counter()
+        try:
+            answer = self._policy(observation, info)
+        except (Exception, SystemExit) as error:
+            raise FatalModelError(f"The policy failed: {_where_and_what(error)}") from error
+        model_s = time.perf_counter() - started
+        return Decision(self._action(answer), parsed_by="policy", model_s=model_s)
+
+    def _action(self, answer: Any) -> str | None:
+        if answer is None or (self._kind == "commands" and isinstance(answer, str)):
+            return answer
+        if self._kind == "buttons":
+            try:
+                label = read_label(answer if isinstance(answer, str) else str(operator.index(answer)))
+            except TypeError:
+                label = None
+            if label:
+                return label
+        wanted = "an action id from 0 to 53 or a label" if self._kind == "buttons" else "a command as text"
+        raise FatalModelError(f"The policy returned {answer!r:.80}. It should return {wanted}.")
+
+
+def load_policy(settings: AgentSettings, kind: ActionKind) -> PolicyAgent:
+    _, module_name, factory_name, *extra = (part.strip() for part in f"{settings.model}::".split(":"))
+    if not (module_name and factory_name) or any(extra) or module_name.endswith(".py") or "/" in module_name:
+        raise InputError("--model python needs a module and a function, as in python:examples.linear_policy:load.")
+    checkpoint = settings.checkpoint
+    if checkpoint and not checkpoint.exists():
+        raise InputError(f"The checkpoint {checkpoint} does not exist. Check --checkpoint.")
+    if (here := str(Path.cwd())) not in sys.path:  # A console script does not look in the working folder.
+        sys.path.insert(0, here)
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise InputError(
+            f"Cannot import {module_name}: {_where_and_what(error)} It should be installed or in the working folder."
+        ) from error
+    factory = getattr(module, factory_name, None)
+    if not callable(factory):
+        raise InputError(f"{module_name} has no function {factory_name!r}.{did_you_mean(factory_name, vars(module))}")
+    try:
+        policy = factory(checkpoint=checkpoint, deterministic=settings.deterministic)
+    except Exception as error:
+        raise InputError(f"{factory_name}(checkpoint=, deterministic=) failed: {_where_and_what(error)}") from error
+    if not callable(policy) or inspect.iscoroutinefunction(policy):
+        raise InputError(f"{factory_name} should return a plain function of (observation, info), not {policy!r:.80}.")
+    info = PlayerInfo(
+        id=f"python:{module_name}:{factory_name}",
+        backend="python",
+        revision=_sha256(checkpoint) if checkpoint else None,
+        details={"module_sha256": _sha256(Path(module.__file__)) if module.__file__ else None},
+        packages=("numpy", "torch"),
+    )
+    return PolicyAgent(info, policy, kind)
+
+
+def _sha256(path: Path) -> str:
+    """Of a file, or of the names and hashes of everything in a folder."""
+    if path.is_dir():
+        listing = "".join(f"{entry.name} {_sha256(entry)}\n" for entry in sorted(path.iterdir()))
+        return hashlib.sha256(listing.encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _where_and_what(error: BaseException) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}."

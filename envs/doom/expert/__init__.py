@@ -1,0 +1,1 @@
+"""A privileged Deadly Corridor player."""

@@ -1,0 +1,79 @@
+"""The values of `--latency`."""
+
+import math
+import random
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+TICS_PER_S = 35
+MAX_TICS = 2100
+
+Mode = Literal["fixed", "mixed", "uniform", "normal", "recorded", "measured", "realtime"]
+
+_FORMS = (
+    "should be tics (2), milliseconds (100ms), mixed:0,2,4, uniform:0,6, normal:3,1, recorded:RUN, measured or realtime"
+)
+
+
+def to_tics(seconds: float) -> int:
+    """Rounds up, with room for float error: 28.571428571428573 ms is one tic, and 29 ms is two."""
+    return max(math.ceil(seconds * TICS_PER_S - 1e-6), 0)
+
+
+@dataclass(frozen=True)
+class Latency:
+    mode: Mode
+    values: tuple[float, ...] = ()
+    """The one value, the list to draw from, the two bounds, or the mean and the deviation."""
+    in_ms: bool = False
+    run: str | None = None
+    """In recorded mode, the folder whose times become the `values`."""
+
+    @property
+    def timed(self) -> bool:
+        """Whether it is the player's real time."""
+        return self.mode in ("measured", "realtime")
+
+    def draw(self, rng: random.Random) -> int:
+        """A latency in tics, in any mode that is not timed."""
+        if self.mode == "uniform":
+            low, high = self.values
+            value = rng.uniform(low, high) if self.in_ms else rng.randint(int(low), int(high))
+        elif self.mode == "normal":
+            value = max(rng.normalvariate(*self.values), 0)
+        else:
+            value = rng.choice(self.values)
+        return to_tics(value / 1000) if self.in_ms else round(value)
+
+
+def parse_latency(given: int | str) -> Latency:
+    """Raises `ValueError` with a text that can follow the flag's name."""
+    name, colon, rest = (part.strip() for part in str(given).partition(":"))
+    name = name.lower()
+    if name in ("measured", "realtime") and not colon:
+        return Latency(name)
+    if name == "recorded" and rest:
+        return Latency(name, run=rest)
+    if not colon and "," not in name:
+        return _with_values("fixed", name)
+    if name in ("mixed", "uniform", "normal"):
+        return _with_values(name, rest)
+    raise ValueError(_FORMS)
+
+
+def _with_values(mode: Mode, text: str) -> Latency:
+    parts = [re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(ms)?\s*", part, re.IGNORECASE) for part in text.split(",")]
+    amounts = [(float(part[1]), bool(part[2])) for part in parts if part]
+    if len(amounts) < len(parts) or (mode in ("uniform", "normal") and len(amounts) != 2):
+        raise ValueError(_FORMS)
+    values, in_ms = tuple(value for value, _ in amounts), any(unit for _, unit in amounts)
+    if in_ms and any(value and not unit for value, unit in amounts):
+        raise ValueError("should have ms after every value or after none")
+    if not in_ms and mode != "normal" and not all(value.is_integer() for value in values):
+        raise ValueError("should be in whole tics; for milliseconds, add ms")
+    if mode == "uniform" and values[0] > values[1]:
+        raise ValueError("should give the lower bound first")
+    if max(values) > (MAX_TICS * 1000 / TICS_PER_S if in_ms else MAX_TICS):
+        raise ValueError(f"should be at most {MAX_TICS} tics, the length of an episode")
+    return Latency(mode, values, in_ms)

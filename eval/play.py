@@ -1,0 +1,97 @@
+"""The bookkeeping of one episode: what the player is shown, and what is written down."""
+
+import hashlib
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from ..agents.core import Decision, Turn
+from ..envs.core import Observation, Task, Transition
+from ..envs.latency.delays import told_variables
+from ..envs.process import EnvProcess
+from ..prompts.variables import Round
+from .plan import Plan
+from .record.episodes import Episode, Step, Timing, failed_episode, make_step, scored_episode
+from .record.folder import RunWriter
+
+
+class Listener(Protocol):
+    """Follows a run as it is played."""
+
+    def step_played(self, task: Task, index: int, step: Step) -> None: ...
+
+    def episode_ended(self, episode: Episode) -> None: ...
+
+
+def sampling_seed(seed: int, task_id: str, repeat: int, step: int) -> int:
+    """The same for one decision in every run, whatever the order of play. It has 31 bits, which any server takes."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{task_id}/{repeat}/{step}".encode()).digest()[:4]) >> 1
+
+
+@dataclass(frozen=True)
+class Question:
+    turn: Turn
+    expected_tics: int
+    expert_action: str | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    decision: Decision
+    latency_tics: int
+    in_flight: int
+
+
+class Play:
+    def __init__(self, plan: Plan, task: Task, repeat: int, writer: RunWriter, listener: Listener) -> None:
+        self.task = task
+        self._plan = plan
+        self._repeat = repeat
+        self._writer = writer
+        self._listener = listener
+        self._delays = plan.delays.episode(task.id, repeat)
+        self._started_at = time.time()
+        self._history: deque[Round] = deque(maxlen=plan.config.history)
+        self._steps: list[Step] = []
+        self._asked = 0
+
+    def ends_with(self, transition: Transition) -> bool:
+        return transition.ending is not None or self._asked == self._plan.config.max_steps
+
+    async def pose(self, env: EnvProcess, observation: Observation) -> Question:
+        """Turn the game's current observation into the next turn."""
+        config, privileged = self._plan.config, self._plan.agent.info.privileged
+        expected_tics = self._delays.expect(observation.tic or 0)
+        told_tics = self._delays.tell(expected_tics)
+        if observation.tic is not None:
+            observation = replace(observation, variables={**observation.variables, **told_variables(told_tics)})
+        expert_action = None
+        if privileged or config.expert_labels:
+            # As a player the expert is misled like any other. As a teacher it knows the true delay.
+            expert_action = await env.expert_action(told_tics if privileged else expected_tics)
+        seed = sampling_seed(config.seed, self.task.id, self._repeat, self._asked)
+        hint = expert_action if privileged else None
+        turn = Turn(self.task, self._repeat, self._asked, observation, tuple(self._history), seed, hint)
+        self._asked += 1
+        return Question(turn, expected_tics, expert_action if config.expert_labels else None)
+
+    async def ask(self, question: Question) -> Answer:
+        with self._plan.traffic.request() as request:
+            decision = await self._plan.agent.act(question.turn)
+        latency_tics = self._delays.settle(question.expected_tics, decision.model_s or 0)
+        return Answer(question, decision, latency_tics, request.peak)
+
+    def record(self, answer: Answer, transition: Transition, lag_s: float | None = None) -> None:
+        turn, decision = answer.question.turn, answer.decision
+        frame_file = self._writer.save_frame(self.task, self._repeat, turn.step, turn.observation.frame)
+        timing = Timing(answer.latency_tics, answer.in_flight if self._plan.delays.latency.timed else None, lag_s)
+        step = make_step(turn, decision, transition, timing, answer.question.expert_action, frame_file)
+        self._steps.append(step)
+        self._history.append(Round(turn.step, turn.observation, step.reply or "", decision.action))
+        self._listener.step_played(self.task, turn.step, step)
+
+    def episode(self, outcome: Transition | Exception) -> Episode:
+        common = (self.task, self._repeat, self._plan.agent.info.privileged, self._started_at, self._steps)
+        return failed_episode(*common, outcome) if isinstance(outcome, Exception) else scored_episode(*common, outcome)

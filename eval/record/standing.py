@@ -1,0 +1,70 @@
+"""Reading a score against the floors and the expert, and saying so in words."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+from ..statistics import mean_value
+from .tally import Scores, Tally
+
+NEARLY_ALWAYS = 0.9
+_FEWEST_DECISIONS = 10
+"""With fewer, a repeated action says little."""
+
+
+def on_same_plays(baseline: Scores, player: Scores) -> Scores | None:
+    """The baseline's episodes for exactly the tasks and repeats that the player has a score for, if it has them all."""
+    wanted = {(episode.task, episode.repeat) for episode in player.episodes}
+    matched = Scores()
+    for episode in baseline.episodes:
+        if (episode.task, episode.repeat) in wanted:
+            matched.add(episode)
+    return matched if wanted and len(matched.episodes) == len(wanted) else None
+
+
+def _returns(scores: Scores) -> list[float]:
+    return scores.per_task(lambda episode: episode.return_)
+
+
+def normalised_score(player: Scores, baselines: Mapping[str, Scores]) -> float | None:
+    """(player - random) / (expert - random) on the mean return, which in ALFWorld is the success rate."""
+    if "random" not in baselines or "expert" not in baselines:
+        return None
+    floor, ceiling = fmean(_returns(baselines["random"])), fmean(_returns(baselines["expert"]))
+    return (fmean(_returns(player)) - floor) / (ceiling - floor) if ceiling > floor else None
+
+
+def floor_notes(player: Scores, baselines: Mapping[str, Scores]) -> list[str]:
+    beaten_by, unclear = [], []
+    for name, floor in baselines.items():
+        if name != "expert":
+            gain = mean_value([own - other for own, other in zip(_returns(player), _returns(floor), strict=True)])
+            if gain.mean <= 0:
+                beaten_by.append(name)
+            elif gain.low is None or gain.low <= 0:
+                unclear.append(name)
+    notes = [f"It did no better than {' or '.join(beaten_by)}."] if beaten_by else []
+    if unclear:
+        notes.append(f"Its lead over {' and '.join(unclear)} could be chance. More tasks would tell.")
+    return notes
+
+
+def habit_notes(tally: Tally) -> list[str]:
+    decisions = tally.actions.total() + tally.counts["no_action"]
+    if decisions < _FEWEST_DECISIONS:
+        return []
+    shares = {f"chose {action[:60]}": count for action, count in tally.actions.most_common(1)}
+    shares["gave no action"] = tally.counts["no_action"]
+    return [
+        f"It {habit} in {count / decisions:.0%} of its decisions."
+        for habit, count in shares.items()
+        if count / decisions >= NEARLY_ALWAYS
+    ]
+
+
+def timing_notes(tally: Tally) -> list[str]:
+    notes = []
+    if (tally.most_in_flight or 0) > 1:
+        notes.append(f"Up to {tally.most_in_flight} requests shared the model, which can lengthen the measured times.")
+    if late := tally.counts["late"]:
+        notes.append(f"{late} actions took effect later than the model's time alone would have it; the harness lagged.")
+    return notes

@@ -1,0 +1,69 @@
+"""What a summary keeps of the episodes of one split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from statistics import fmean
+
+from .episodes import Episode
+
+Value = Callable[[Episode], float | None]
+
+
+class Scores:
+    """Scored episodes without their steps, by task."""
+
+    def __init__(self) -> None:
+        self.by_task: defaultdict[str, list[Episode]] = defaultdict(list)
+
+    def add(self, episode: Episode) -> None:
+        self.by_task[episode.task].append(episode.model_copy(update={"steps": []}))
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return [episode for plays in self.by_task.values() for episode in plays]
+
+    def per_task(self, value: Value, over_repeats: Callable[[list[float]], float] = fmean) -> list[float]:
+        """One number for each task, in the order of their ids."""
+        return [over_repeats([float(value(play) or 0) for play in plays]) for _, plays in sorted(self.by_task.items())]
+
+    def grouped(self, key: Callable[[Episode], str | int | None]) -> dict[str, "Scores"]:
+        groups: defaultdict[str | int, Scores] = defaultdict(Scores)
+        for episode in self.episodes:
+            if (group := key(episode)) is not None:
+                groups[group].add(episode)
+        return {str(group): groups[group] for group in sorted(groups)}
+
+
+class Tally:
+    """Steps are counted and let go, so memory does not grow with them."""
+
+    def __init__(self) -> None:
+        self.scores = Scores()
+        self.failed = 0
+        self.actions: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
+        self.latencies: Counter[int] = Counter()
+        self.most_in_flight: int | None = None
+
+    def add(self, episode: Episode) -> None:
+        if episode.status != "ok":
+            self.failed += 1
+            return
+        self.scores.add(episode)
+        last_applied = 0
+        for step in episode.steps:
+            self.counts["no_action"] += step.action is None
+            self.counts["not_admissible"] += step.action_admissible is False
+            self.counts["cut_off"] += step.finish_reason == "length"
+            if step.action is not None:
+                self.actions[step.action] += 1
+            if step.expert_action is not None:
+                self.counts["labelled"] += 1
+                self.counts["agreed"] += step.action == step.expert_action
+            if step.in_flight:
+                self.most_in_flight = max(self.most_in_flight or 0, step.in_flight)
+            if step.tic_observed is not None and step.tic_applied is not None:
+                self.latencies[step.tic_applied - step.tic_observed] += 1
+                due = max(step.tic_observed + (step.latency_tics or 0), last_applied)
+                self.counts["late"] += step.tic_applied > due
+                last_applied = step.tic_applied

@@ -1,0 +1,25 @@
+"""Counting the requests that share the model, since they can lengthen each other's time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Request:
+    peak = 1
+    """The most requests that were in flight at once during this one."""
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self._open: set[Request] = set()
+
+    @contextmanager
+    def request(self) -> Iterator[Request]:
+        request = Request()
+        self._open.add(request)
+        for other in self._open:
+            other.peak = max(other.peak, len(self._open))
+        try:
+            yield request
+        finally:
+            self._open.remove(request)
