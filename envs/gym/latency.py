@@ -43,15 +43,21 @@ class ActionLatency(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         self._frame_skip = frame_skip
         self._capacity: Capacity = checked.capacity or "unlimited"
         self._idle_action = idle_action
+        self._playing = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         task_id = info["task"] if "task" in info else str(self.np_random.integers(2**63))
         self._episode = self._delays.episode(task_id, repeat=0)
         self._clock = ActionClock(self._frame_skip, self._capacity, self._idle_action)
+        self._playing = True
         return observation, info | self._next_frame()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            raise gymnasium.error.ResetNeeded("No episode is being played. Call reset first.")
+        if not self.action_space.contains(action):  # Left to the game, it would fail some steps later.
+            raise InputError(f"{action!r} is not in {self.action_space}.")
         tic_applied = self._clock.submit(action, self._latency_tics)
         tics = []
         for held in self._clock.advance():
@@ -59,6 +65,7 @@ class ActionLatency(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
             if any(tics[-1][2:4]):
                 break
         observation, _, terminated, truncated, info = tics[-1]
+        self._playing = not (terminated or truncated)
         timing = {"tic_applied": tic_applied, "dropped_frames": dropped_frames(len(tics), self._frame_skip)}
         reward = sum(float(tic[1]) for tic in tics)
         return observation, reward, terminated, truncated, info | timing | self._next_frame()

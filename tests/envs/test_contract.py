@@ -22,6 +22,11 @@ def world(request):
     return make_world(WorldSettings(env=request.param))
 
 
+def game_processes():
+    (worker,) = (child for child in psutil.Process().children() if "agent_eval.envs.worker" in child.cmdline())
+    return [worker, *worker.children(recursive=True)]
+
+
 async def trace(env, task):
     draw = random.Random(0)
     observation = await env.reset(task)
@@ -43,7 +48,7 @@ def test_a_task_plays_the_same_in_a_fresh_and_a_used_game_and_leaves_nothing(wor
     async def scenario():
         async with EnvProcess(world) as env:
             traces = [await trace(env, task) for task in (first, second, first)]
-            children = psutil.Process().children(recursive=True)
+            children = game_processes()
             return traces, children, Path(children[0].cwd())
 
     (fresh, other, used), children, scratch = asyncio.run(scenario())
@@ -62,7 +67,7 @@ def test_a_killed_worker_is_an_error_and_the_next_reset_starts_another(world):
     async def scenario():
         async with EnvProcess(world) as env:
             before = await env.reset(task)
-            children = psutil.Process().children(recursive=True)
+            children = game_processes()
             children[0].kill()
             with pytest.raises(WorldError, match="died"):
                 await env.step(None)

@@ -64,11 +64,12 @@ def test_the_view_changes_the_frames_and_not_the_game():
 
 
 def test_a_timeout_is_not_a_success():
-    same = {"env": "deadly_corridor", "episodes": 1, "frames": False}
-    (opening,) = play(model="expert", max_steps=16, **same).episodes()
-    Path("hide.txt").write_text("\n".join([step.action for step in opening.steps] + ["NOOP"] * 600))
+    same = {"env": "deadly_corridor", "episodes": 1, "frames": False, "skill": 3}  # At skill 5 the dead come back.
+    (opening,) = play(model="expert", **same).episodes()
+    last_shot = max(index for index, step in enumerate(opening.steps) if "ATTACK" in step.action)
+    Path("hide.txt").write_text("\n".join([step.action for step in opening.steps[: last_shot + 2]] + ["NOOP"] * 600))
     (episode,) = play(model="script:hide.txt", **same).episodes()
-    assert (episode.ending, episode.success, episode.tics, episode.kills) == ("timeout", False, 2100, 2)
+    assert (episode.ending, episode.success, episode.tics, episode.kills) == ("timeout", False, 2100, 6)
 
 
 def test_cost_and_kills_start_afresh_in_a_used_game():
