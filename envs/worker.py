@@ -49,6 +49,8 @@ def serve(scratch: str) -> None:
         try:
             game = game or make()
             answer = getattr(game, method)(*arguments)
+        except WorldError as error:
+            answer = error
         except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
             answer = WorldError(f"The game failed with {type(error).__name__}: {error}")
         with contextlib.suppress(BrokenPipeError):

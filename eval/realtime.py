@@ -11,6 +11,10 @@ from ..envs.latency.modes import TICS_PER_S
 from ..envs.process import EnvProcess
 from .play import Answer, Play
 
+_SLACK_S = 0.5 / TICS_PER_S
+"""Times round up to whole tics, so under one tic of the harness's time cannot delay an action. Half of that lets a
+game that always has an open frame keep up with the wall clock, and the other half is for handing over the answer."""
+
 
 @dataclass
 class _Round:
@@ -70,8 +74,9 @@ class RealtimeEpisode:
         return current.outcome
 
     def _time_of(self, tic: int) -> float:
-        """When the game may reach `tic`. Time that passed before a frame went out is never charged to its answer."""
-        return self._started + tic / TICS_PER_S + max((waiting.lag_s for waiting in self._unanswered), default=0)
+        """When the game may reach `tic`. It hangs back by the time that an open frame took to go out."""
+        lag_s = max((waiting.lag_s for waiting in self._unanswered), default=0)
+        return self._started + tic / TICS_PER_S + max(lag_s - _SLACK_S, 0)
 
     async def _take_answers(self, timeout_s: float | None) -> None:
         """Wait for the oldest open frame's answer, for `timeout_s` at most, and hand the game all that have come."""

@@ -10,6 +10,9 @@ from support.server import ScriptedServer
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
+# Two tests run at once, and torch's threads spin while they wait for a core.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 # Real games, replies and plays that are not part of the project. CONTRIBUTING.md lists the files.
 REFERENCE = os.environ.get("AGENT_EVAL_REFERENCE")
 

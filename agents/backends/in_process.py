@@ -140,7 +140,9 @@ class TransformersBackend:
         )
 
     def _encode(self, messages: Sequence[Message]) -> Any:
-        chat = [{"role": m.role, "content": list(map(_part, m.parts)) if self._vision else m.text} for m in messages]
+        chat = [
+            {"role": m.role, "content": list(map(_part, m.parts or [""])) if self._vision else m.text} for m in messages
+        ]
         thinking = {} if self._settings.thinking is None else {"enable_thinking": self._settings.thinking}
         # A reply that comes back in the history may spell a special token, such as the image placeholder.
         spells_special = any(token in m.text for m in messages for token in self._special_tokens)

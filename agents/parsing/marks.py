@@ -1,6 +1,6 @@
 """Answers that a reply marks as such: tags, JSON, tool calls and `Action:` lines.
 
-Every pattern here has bounded repeats or a fixed start, so that time grows with the length of a reply and no faster.
+Repeats are bounded or possessive, so that the time grows with the length of a reply and no faster.
 """
 
 import json

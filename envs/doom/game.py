@@ -7,6 +7,7 @@ import numpy as np
 import vizdoom
 from numpy.typing import NDArray
 
+from ..errors import WorldError
 from ..settings import DoomSettings
 from .actions import LABELS
 from .expert.scene import Scene, prepare, read_scene
@@ -37,7 +38,11 @@ class Corridor:
         game.set_window_visible(window)
         game.set_sound_enabled(False)
         prepare(game)
-        game.init()
+        try:
+            game.init()
+        except vizdoom.ViZDoomErrorException as error:
+            fix = " Check DISPLAY, or leave out --watch." if window else ""
+            raise WorldError(f"ViZDoom did not start: {' '.join(str(error).split())}.{fix}") from None
         order = [button.name for button in game.get_available_buttons()]
         self._pressed = [[name in label.split(" + ") for name in order] for label in LABELS]
 

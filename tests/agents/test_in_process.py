@@ -28,6 +28,11 @@ def test_qwen3_vl_gets_every_frame_through_its_own_processor(tiny_qwen_vl):
     assert [count - tokens[0] for count in tokens] == [0, 82, 164, 164]
 
 
+def test_a_vision_model_also_plays_a_text_world(tiny_qwen_vl):
+    (step,) = steps(model=str(tiny_qwen_vl), **TEXT, max_steps=1, max_tokens=4)
+    assert step.prompt_tokens > len(step.request[0].parts[0]) and step.completion_tokens
+
+
 def test_the_picture_shapes_the_reply(tiny_qwen_vl):
     Path("frame.jinja").write_text("{{ image }}")
     settings = {"model": str(tiny_qwen_vl), **DOOM, "prompt": "frame.jinja", "max_steps": 1}
