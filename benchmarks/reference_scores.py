@@ -30,7 +30,7 @@ def runs(folder: Path, models: bool) -> Iterator[Run]:
     for latency in LATENCIES:
         for player in DOOM_PLAYERS:
             yield cell(folder, player, "deadly_corridor", episodes=100, latency=latency)
-        if models and latency in (0, 6):
+        if models and latency == 0:
             yield cell(folder, "smolvlm", "deadly_corridor", episodes=3, latency=latency)
     for player in ALFWORLD_PLAYERS:
         yield cell(folder, player, "alfworld")

@@ -35,7 +35,7 @@ def first_mark(text: str) -> Mark | None:
         return None
     for _ in range(3):
         if inner := min(_marks(mark.content), default=None):
-            mark = mark._replace(content=inner.content, closed=mark.closed and inner.closed)
+            mark = mark._replace(content=inner.content, closed=mark.closed or inner.closed)
     return mark
 
 
@@ -46,7 +46,7 @@ def _marks(text: str) -> Iterator[Mark]:
         yield Mark(field.start(), "json", field[1] or field[2] or (field[3] or "").replace("null", ""))
     # A line that only leads up to a tag or to JSON leaves the answer to them.
     if (line := _LINE.search(text)) and not line[1].lower().startswith(("<action>", "{")):
-        yield Mark(line.start(), "line", line[1])
+        yield Mark(line.start(), "line", line[1], closed=line.end() < len(text) or "." in line[1])
     if (call := _TOOL_CALL.search(text)) and (content := tool_call_content(call[1])):
         yield Mark(call.start(), "tool_call", content)
 

@@ -120,6 +120,10 @@ def test_move_becomes_put_in_an_old_game():
 
 def test_an_answer_that_the_token_limit_cut_short_is_not_guessed():
     assert alfworld("<action>go to cabinet 1", finish_reason="length") is None
+    assert alfworld("Action: go to cabinet 1", finish_reason="length") is None
+    assert alfworld("Action: go to cabinet 1\nObs", finish_reason="length") == "go to cabinet 1"
+    assert alfworld("<action>action_choice: look</action> and", finish_reason="length") == "look"
+    assert doom("Action: ATTACK. The enemy is", finish_reason="length") == "ATTACK"
     assert alfworld("<action>go to cabinet 1</action> and", finish_reason="length") == "go to cabinet 1"
 
 
