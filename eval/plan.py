@@ -11,7 +11,7 @@ from ..agents.core import Agent
 from ..agents.model_agent import ModelAgent
 from ..envs.core import Task, World
 from ..envs.errors import InputError
-from ..envs.latency.delays import Delays, told_variables
+from ..envs.latency.delays import Delays, with_told_latency
 from ..envs.latency.modes import Latency, parse_latency, to_tics
 from ..envs.process import EnvProcess
 from ..envs.registry import make_world
@@ -97,8 +97,7 @@ def _require_no_queue(config: RunConfig, latency: Latency) -> None:
 async def _try_prompt(config: RunConfig, prompt: Prompt, world: World, task: Task) -> bool:
     """Render a real observation without and with earlier rounds. Returns whether the prompt sends images."""
     async with EnvProcess(world) as env:
-        observation = await env.reset(task)
-    observation = replace(observation, variables={**observation.variables, **told_variables(0)})
+        observation = with_told_latency(await env.reset(task), 0)
     action = observation.choices[0]
     earlier = [Round(step, observation, action, action) for step in range(min(config.history or 0, 3))]
     messages = prompt.render(observation, 0, []) + prompt.render(observation, max(len(earlier), 1), earlier)

@@ -3,12 +3,12 @@
 import hashlib
 import time
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from ..agents.core import Decision, Turn
 from ..envs.core import Observation, Task, Transition
-from ..envs.latency.delays import told_variables
+from ..envs.latency.delays import with_told_latency
 from ..envs.process import EnvProcess
 from ..prompts.variables import Round
 from .plan import Plan
@@ -65,8 +65,7 @@ class Play:
         config, privileged = self._plan.config, self._plan.agent.info.privileged
         expected_tics = self._delays.expect(observation.tic or 0)
         told_tics = self._delays.tell(expected_tics)
-        if observation.tic is not None:
-            observation = replace(observation, variables={**observation.variables, **told_variables(told_tics)})
+        observation = with_told_latency(observation, told_tics)
         expert_action = None
         if privileged or config.expert_labels:
             # As a player the expert is misled like any other. As a teacher it knows the true delay.

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any
 
 import anyio.to_thread
@@ -157,7 +158,7 @@ class TransformersBackend:
         )
         return inputs.to(self._model.device, self._model.dtype) if self._vision else inputs.to(self._model.device)
 
-    @property
+    @cached_property
     def _special_tokens(self) -> list[str]:
         return [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
 

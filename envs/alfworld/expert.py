@@ -155,8 +155,8 @@ def _look(start: _Plan, goal: Goal, things: list[str]) -> Iterator[_Plan]:
 
 def _deliver(start: _Plan, goal: Goal, things: list[str]) -> Iterator[_Plan]:
     room, treatment = start.room, goal.treatment
+    treated = [thing for thing in things if not treatment or room.holds(treatment.done, thing)]
     for target in room.receptacles([str(goal.receptacle_type)]):
-        treated = [thing for thing in things if not treatment or room.holds(treatment.done, thing)]
         placed = [thing for thing in treated if room.holds("inreceptacle", thing, target)]
         others = [
             t for t in _movable(room, things) if t not in placed and goal.receptacle_type in room.kinds_that_take(t)

@@ -2,8 +2,10 @@
 
 import random
 from collections import deque
+from dataclasses import replace
 from statistics import fmean
 
+from ..core import Observation
 from .modes import TICS_PER_S, Latency, to_tics
 
 _ESTIMATE_WINDOW = 8
@@ -50,3 +52,10 @@ class EpisodeDelays:
 
 def told_variables(told_tics: int) -> dict[str, float]:
     return {"latency": told_tics, "latency_ms": told_tics * 1000 / TICS_PER_S}
+
+
+def with_told_latency(observation: Observation, told_tics: int) -> Observation:
+    """An observation of a game that has no tics stays as it is."""
+    if observation.tic is None:
+        return observation
+    return replace(observation, variables={**observation.variables, **told_variables(told_tics)})

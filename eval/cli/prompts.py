@@ -5,7 +5,6 @@ import io
 import json
 import random
 from collections import deque
-from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -13,7 +12,7 @@ from PIL import Image
 from ...agents.backends.wire import to_wire
 from ...envs.core import World
 from ...envs.errors import InputError, did_you_mean
-from ...envs.latency.delays import Delays, told_variables
+from ...envs.latency.delays import Delays, with_told_latency
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
@@ -89,8 +88,7 @@ async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: i
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
             history.append(Round(index, observation, f"<action>{action}</action>", action))
             observation = transition.observation
-    told = told_variables(delays.expect(observation.tic or 0))
-    return prompt.render(replace(observation, variables={**observation.variables, **told}), step, history)
+    return prompt.render(with_told_latency(observation, delays.expect(observation.tic or 0)), step, history)
 
 
 def print_request(messages: list[Message], *, as_json: bool) -> None:

@@ -14,10 +14,7 @@ _FEWEST_DECISIONS = 10
 def on_same_plays(baseline: Scores, player: Scores) -> Scores | None:
     """The baseline's episodes for exactly the tasks and repeats that the player has a score for, if it has them all."""
     wanted = {(episode.task, episode.repeat) for episode in player.episodes}
-    matched = Scores()
-    for episode in baseline.episodes:
-        if (episode.task, episode.repeat) in wanted:
-            matched.add(episode)
+    matched = Scores(episode for episode in baseline.episodes if (episode.task, episode.repeat) in wanted)
     return matched if wanted and len(matched.episodes) == len(wanted) else None
 
 

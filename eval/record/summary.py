@@ -105,7 +105,7 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
             tokens.update({kind: count for kind, count in counts.items() if count is not None})
             served.update([step.served_model] if step.served_model else [])
 
-    others = {name: _scores(played) for name, played in baselines.items()}
+    others = {name: Scores(e for e in played if e.status == "ok") for name, played in baselines.items()}
     splits = {name: _split(manifest, tally, planned[name] * repeats, others) for name, tally in tallies.items()}
     metrics = {
         f"bench/{name}/{key}": value
@@ -131,14 +131,6 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
         splits=splits,
         metrics={**metrics, "time/eval": max(times) - min(times) if times else 0.0},
     )
-
-
-def _scores(episodes: Iterable[Episode]) -> Scores:
-    scores = Scores()
-    for episode in episodes:
-        if episode.status == "ok":
-            scores.add(episode)
-    return scores
 
 
 def _mean(scores: Scores, value: Value) -> Estimate | None:

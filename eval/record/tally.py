@@ -1,7 +1,7 @@
 """What a summary keeps of the episodes of one split."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import fmean
 
 from .episodes import Episode
@@ -12,8 +12,10 @@ Value = Callable[[Episode], float | None]
 class Scores:
     """Scored episodes without their steps, by task."""
 
-    def __init__(self) -> None:
+    def __init__(self, episodes: Iterable[Episode] = ()) -> None:
         self.by_task: defaultdict[str, list[Episode]] = defaultdict(list)
+        for episode in episodes:
+            self.add(episode)
 
     def add(self, episode: Episode) -> None:
         self.by_task[episode.task].append(episode.model_copy(update={"steps": []}))
