@@ -1,6 +1,6 @@
 """The interfaces between the episode loop, a player and a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel, JsonValue
 from ..envs.core import Observation, Task
 from ..prompts.messages import Message
 from ..prompts.variables import Round
+from .settings import SamplingSettings
 
 
 class PlayerInfo(BaseModel):
@@ -22,6 +23,24 @@ class PlayerInfo(BaseModel):
     details: dict[str, JsonValue] = {}
     packages: tuple[str, ...] = ()
     """Distributions whose versions can change a reply."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question to a model. It brings its own sampling settings, so that one loaded model serves many runs."""
+
+    messages: Sequence[Message]
+    seed: int
+    sampling: SamplingSettings
+    """With every default filled in."""
+    actions: Sequence[str]
+    """The legal actions, of which constrained and score decoding choose one."""
+    tagged: bool
+    """Whether the template asks for the action inside `<action>` tags."""
+    episode: tuple[str, int]
+    """The task and the repeat."""
+    history: int
+    """The run's setting, for the messages of errors that it can cause."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,10 @@ class Reply:
     model_s: float = 0.0
     """The time of the attempt that succeeded, without waits to retry or in our own queue."""
     retries: int = 0
+    action: str | None = None
+    """The action that constrained or score decoding chose."""
+    scores: Mapping[str, float] | None = None
+    """Score decoding: the log-probability of each legal action, normalised over them."""
 
     @property
     def cut_off(self) -> bool:
@@ -48,13 +71,13 @@ class Reply:
 
 
 class Backend(Protocol):
-    """A loaded model or a checked server. Its sampling settings are fixed when it is opened."""
+    """A loaded model or a checked server."""
 
     info: PlayerInfo
     concurrency: int
     """Episodes in flight that suit it."""
 
-    async def complete(self, messages: Sequence[Message], seed: int) -> Reply: ...
+    async def complete(self, request: Request) -> Reply: ...
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,10 @@ class SamplingSettings(Settings):
     """A string that ends a reply. Repeat the flag for several."""
     thinking: bool | None = None
     """Switch thinking in chat templates that take enable_thinking, such as Qwen3's."""
+    decode: Literal["free", "constrained", "score"] = "free"
+    """constrained lets the model write only a legal action. score takes the likeliest legal action."""
+    reasoning: bool | None = None
+    """With constrained or score: let the model reason freely first. By default it does if the prompt has <think>."""
     parser: Literal["lenient", "strict"] = "lenient"
     """How a reply is read. strict takes only the first <action> tag, as papers do."""
 

@@ -122,6 +122,11 @@ class World(ABC):
         filled = {name: self.defaults.get(name) if value is None else value for name, value in values.items()}
         self.settings = WorldSettings.model_validate(filled)
 
+    @property
+    def shares_process(self) -> bool:
+        """Whether several of its games may live in one worker process."""
+        return False
+
     @abstractmethod
     def tasks(self) -> list[Task]:
         """The tasks to play, in an order that depends on the settings alone. Raises `InputError` if there are none."""

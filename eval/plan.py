@@ -68,9 +68,12 @@ async def open_plan(config: RunConfig) -> AsyncIterator[Plan]:
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
             _require_no_queue(config, delays.latency)
-        images = await _try_prompt(config, prompt, world, tasks[0])
-        async with open_backend(config, config.history or 0, images) as backend:
-            yield plan_for(ModelAgent(prompt, backend, world.action_kind, strict=config.parser == "strict"))
+        images, text = await _try_prompt(config, prompt, world, tasks[0])
+        if config.decode != "free" and config.reasoning is None:
+            config = config.model_copy(update={"reasoning": "<think>" in text})
+        async with open_backend(config, images) as backend:
+            history, tagged = config.history or 0, "<action>" in text
+            yield plan_for(ModelAgent(prompt, backend, world.action_kind, config, history, tagged))
 
 
 def resolve_latency(given: int | str | None) -> Latency:
@@ -94,8 +97,8 @@ def _require_no_queue(config: RunConfig, latency: Latency) -> None:
         )
 
 
-async def _try_prompt(config: RunConfig, prompt: Prompt, world: World, task: Task) -> bool:
-    """Render a real observation without and with earlier rounds. Returns whether the prompt sends images."""
+async def _try_prompt(config: RunConfig, prompt: Prompt, world: World, task: Task) -> tuple[bool, str]:
+    """Render a real observation without and with earlier rounds. Returns whether it has images, and its text."""
     async with EnvProcess(world) as env:
         observation = with_told_latency(await env.reset(task), 0)
     action = observation.choices[0]
@@ -108,4 +111,4 @@ async def _try_prompt(config: RunConfig, prompt: Prompt, world: World, task: Tas
         logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
     if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
         logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)
-    return images
+    return images, "".join(message.text for message in messages)

@@ -71,14 +71,14 @@ def _has_gpu() -> bool:
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).stdout.startswith(b"GPU")
 
 
-def open_backend(settings: AgentSettings, history: int, images: bool) -> AbstractAsyncContextManager[Backend]:
-    """`images` says whether the prompt sends any. `history` is for the messages of errors that it can cause."""
+def open_backend(settings: AgentSettings, images: bool) -> AbstractAsyncContextManager[Backend]:
+    """`images` says whether the prompt sends any."""
     if images and known_text_only(settings.model):
         raise InputError(text_only_message(settings.model))
     if settings.backend == "openai":
         from . import openai_api
 
-        return openai_api.open_backend(settings, history)
+        return openai_api.open_backend(settings)
 
     from .checkpoint import find_checkpoint
 
@@ -86,11 +86,11 @@ def open_backend(settings: AgentSettings, history: int, images: bool) -> Abstrac
         from . import vllm_server
 
         vllm_server.require_vllm()
-        return vllm_server.open_backend(settings, history, find_checkpoint(settings, images))
+        return vllm_server.open_backend(settings, find_checkpoint(settings, images))
 
     checkpoint = find_checkpoint(settings, images)
     require_extra("transformers", "The transformers back end", "transformers", "torch", "torchvision", "accelerate")
     logger.info("Loading %s.", checkpoint.id)
     from . import in_process
 
-    return in_process.open_backend(settings, history, checkpoint)
+    return in_process.open_backend(settings, checkpoint)

@@ -18,7 +18,7 @@ from PIL import Image
 
 from ...envs.errors import AgentEvalError, FatalModelError, InputError, ModelError
 from ...prompts.messages import Message, Picture
-from ..core import PlayerInfo, Reply
+from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from .checkpoint import Checkpoint, cannot_fetch
 from .context_window import window_filled
@@ -45,9 +45,8 @@ class _SeededSampler(transformers.LogitsProcessor):
 class TransformersBackend:
     concurrency = 1
 
-    def __init__(self, settings: AgentSettings, history: int, checkpoint: Checkpoint) -> None:
+    def __init__(self, settings: AgentSettings, checkpoint: Checkpoint) -> None:
         self._settings = settings
-        self._history = history
         self._vision = checkpoint.vision
         self._turn = asyncio.Lock()
         self.closing = threading.Event()
@@ -103,10 +102,10 @@ class TransformersBackend:
             images.do_image_splitting = self._settings.image_splitting
         return {name: value for name, value in images.to_dict().items() if name in _IMAGE_SETTINGS}
 
-    async def complete(self, messages: Sequence[Message], seed: int) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         async with self._turn:
             try:
-                return await asyncio.to_thread(self._generate, messages, seed)
+                return await asyncio.to_thread(self._generate, request)
             except ModelError:
                 raise
             except torch.OutOfMemoryError:
@@ -114,19 +113,19 @@ class TransformersBackend:
             except Exception as error:  # Chat templates, processors and kernels each raise their own kinds.
                 raise ModelError(f"transformers failed with {type(error).__name__}: {error}") from error
 
-    def _generate(self, messages: Sequence[Message], seed: int) -> Reply:
-        settings = self._settings
+    def _generate(self, request: Request) -> Reply:
+        settings = request.sampling
         assert settings.max_tokens and settings.temperature is not None
         started = time.perf_counter()
-        inputs = self._encode(messages)
+        inputs = self._encode(request.messages, settings.thinking)
         prompt_tokens = inputs["input_ids"].shape[1]
         room = min(settings.max_tokens, self._window - prompt_tokens) if self._window else settings.max_tokens
-        tokens = self._sample(inputs, room, seed) if room > 0 else []
+        tokens = self._sample(inputs, room, request) if room > 0 else []
         text: str = self._tokenizer.decode(tokens, skip_special_tokens=True)
         stop_at = min((text.index(stop) for stop in settings.stop if stop in text), default=None)
         finished = stop_at is not None or (bool(tokens) and tokens[-1] in self._ends)
         if not finished and self._window and room < settings.max_tokens:
-            raise window_filled(prompt_tokens, settings.max_tokens, self._window, self._history)
+            raise window_filled(prompt_tokens, settings.max_tokens, self._window, request.history)
         text = text[:stop_at]
         # Where the chat template opens the reasoning block, a reply that never closes it is all reasoning.
         opened = self._tokenizer.decode(inputs["input_ids"][0, -8:]).rstrip().endswith("<think>")
@@ -140,11 +139,11 @@ class TransformersBackend:
             model_s=time.perf_counter() - started,
         )
 
-    def _encode(self, messages: Sequence[Message]) -> Any:
+    def _encode(self, messages: Sequence[Message], switch: bool | None) -> Any:
         chat = [
             {"role": m.role, "content": list(map(_part, m.parts or [""])) if self._vision else m.text} for m in messages
         ]
-        thinking = {} if self._settings.thinking is None else {"enable_thinking": self._settings.thinking}
+        thinking = {} if switch is None else {"enable_thinking": switch}
         # A reply that comes back in the history may spell a special token, such as the image placeholder.
         spells_special = any(token in m.text for m in messages for token in self._special_tokens)
         inputs = self._processor.apply_chat_template(
@@ -162,8 +161,8 @@ class TransformersBackend:
     def _special_tokens(self) -> list[str]:
         return [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
 
-    def _sample(self, inputs: Any, room: int, seed: int) -> list[int]:
-        settings = self._settings
+    def _sample(self, inputs: Any, room: int, request: Request) -> list[int]:
+        settings, seed = request.sampling, request.seed
         start = inputs["input_ids"].shape[1]
 
         def should_stop(input_ids: Any, scores: Any, **_: Any) -> bool:
@@ -188,7 +187,7 @@ def _best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def _load(settings: AgentSettings, history: int, checkpoint: Checkpoint) -> TransformersBackend:
+def _load(settings: AgentSettings, checkpoint: Checkpoint) -> TransformersBackend:
     if settings.device not in (None, "auto"):
         try:
             torch.empty(0, device=settings.device)
@@ -197,7 +196,7 @@ def _load(settings: AgentSettings, history: int, checkpoint: Checkpoint) -> Tran
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     try:
-        return TransformersBackend(settings, history, checkpoint)
+        return TransformersBackend(settings, checkpoint)
     except AgentEvalError:
         raise
     except Exception as error:  # Each file format and architecture fails in its own way.
@@ -211,11 +210,9 @@ def _load(settings: AgentSettings, history: int, checkpoint: Checkpoint) -> Tran
 
 
 @asynccontextmanager
-async def open_backend(
-    settings: AgentSettings, history: int, checkpoint: Checkpoint
-) -> AsyncIterator[TransformersBackend]:
+async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> AsyncIterator[TransformersBackend]:
     # A download cannot be interrupted, so Ctrl-C leaves its thread behind.
-    backend = await anyio.to_thread.run_sync(_load, settings, history, checkpoint, abandon_on_cancel=True)
+    backend = await anyio.to_thread.run_sync(_load, settings, checkpoint, abandon_on_cancel=True)
     try:
         yield backend
     finally:

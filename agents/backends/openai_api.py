@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import random
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -14,9 +14,8 @@ import openai
 from pydantic import BaseModel
 
 from ...envs.errors import FatalModelError, InputError, ModelError
-from ...prompts.messages import Message
 from ..aliases import model_id
-from ..core import PlayerInfo, Reply
+from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from .context_window import window_filled
 from .redaction import redact, redact_url, url_secrets
@@ -38,9 +37,8 @@ class _Listing(BaseModel):
 class OpenAIBackend:
     concurrency = 8
 
-    def __init__(self, settings: AgentSettings, history: int, url: str, key: str, *, proxies: bool = True) -> None:
+    def __init__(self, settings: AgentSettings, url: str, key: str, *, proxies: bool = True) -> None:
         self._settings = settings
-        self._history = history
         self._shown_url = redact_url(url)
         self._secrets = [key, *url_secrets(url)]
         self._token_limit_field = "max_tokens"
@@ -87,12 +85,12 @@ class OpenAIBackend:
             some = ", ".join(model.id for model in listed[:5])
             logger.warning("%s does not list %s. Among its models: %s.", self._shown_url, self.info.id, some)
 
-    async def complete(self, messages: Sequence[Message], seed: int) -> Reply:
-        request = self._request(messages, seed)
+    async def complete(self, request: Request) -> Reply:
+        body = self._request(request)
         retries = 0
         while True:
             try:
-                return replace(await self._attempt(request), retries=retries)
+                return replace(await self._attempt(request, body), retries=retries)
             except PassingError as error:
                 wait_s = error.retry_after_s or min(0.5 * 2**retries, 30) * random.uniform(0.75, 1)
                 if retries == self._settings.retries:
@@ -104,39 +102,39 @@ class OpenAIBackend:
             retries += 1
             await asyncio.sleep(wait_s)
 
-    def _request(self, messages: Sequence[Message], seed: int) -> dict[str, Any]:
-        settings = self._settings
+    def _request(self, request: Request) -> dict[str, Any]:
+        settings = request.sampling
         thinking = {"chat_template_kwargs": {"enable_thinking": settings.thinking}}
-        request = {
+        body = {
             "model": self.info.id,
-            "messages": to_wire(messages),
+            "messages": to_wire(request.messages),
             "temperature": settings.temperature,
-            "seed": seed,
+            "seed": request.seed,
             "top_p": settings.top_p,
             "stop": list(settings.stop) or None,
             "extra_body": None if settings.thinking is None else thinking,
         }
-        return {name: value for name, value in request.items() if value is not None and name not in settings.omit}
+        return {name: value for name, value in body.items() if value is not None and name not in self._settings.omit}
 
-    async def _attempt(self, request: dict[str, Any]) -> Reply:
-        limit: dict[str, Any] = {self._token_limit_field: self._settings.max_tokens}
+    async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
+        limit: dict[str, Any] = {self._token_limit_field: request.sampling.max_tokens}
         try:
             # The client's time-out is for each read, so a server that trickles would never meet it.
             async with asyncio.timeout(self._settings.timeout_s):
-                answer = await self._completions.create(**request, **limit)
+                answer = await self._completions.create(**body, **limit)
         except (TimeoutError, openai.APITimeoutError):
             raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
         except openai.APIConnectionError as error:
             raise PassingError(self._cause(error)) from None
         except openai.APIStatusError as error:
             if "max_tokens" in limit and self._wants_other_limit_field(error):
-                return await self._attempt(request)
-            raise self._classify(error) from None
+                return await self._attempt(request, body)
+            raise self._classify(error, request.history) from None
         try:
             reply = from_wire(answer.text)
         except (ValueError, RecursionError):
             raise PassingError(f"not a completion: {excerpt(redact(answer.text, self._secrets))}") from None
-        self._require_models_own_ending(reply)
+        self._require_models_own_ending(request, reply)
         # From sending the request to the end of the answer, without the client's work before and after.
         return replace(reply, model_s=answer.elapsed.total_seconds())
 
@@ -148,33 +146,33 @@ class OpenAIBackend:
             self._token_limit_field = "max_completion_tokens"
         return wants
 
-    def _require_models_own_ending(self, reply: Reply) -> None:
+    def _require_models_own_ending(self, request: Request, reply: Reply) -> None:
         if reply.finish_reason in ("error", "abort"):
             raise PassingError(f"the server ended the reply with {reply.finish_reason!r}")
         if reply.finish_reason == "content_filter":
             raise ModelError("The server's content filter withheld the reply.")
         # vLLM shortens the token limit to what is left of the window, and then reports an ordinary cut-off.
-        prompt, completion, limit = reply.prompt_tokens or 0, reply.completion_tokens or 0, self._settings.max_tokens
+        prompt, completion, limit = reply.prompt_tokens or 0, reply.completion_tokens or 0, request.sampling.max_tokens
         if reply.cut_off and self._window and limit and completion < limit and prompt + completion >= self._window:
-            raise window_filled(prompt, limit, self._window, self._history)
+            raise window_filled(prompt, limit, self._window, request.history)
 
-    def _classify(self, error: openai.APIStatusError) -> ModelError:
+    def _classify(self, error: openai.APIStatusError, history: int = 0) -> ModelError:
         text = redact(error.response.text, self._secrets)
-        return classify(error.status_code, text, error.response.headers, self._settings, self._history)
+        return classify(error.status_code, text, error.response.headers, self._settings, history)
 
     def _cause(self, error: openai.APIConnectionError) -> str:
         return redact(str(error.__cause__ or "") or error.message, self._secrets).rstrip(".")
 
 
 @asynccontextmanager
-async def open_backend(settings: AgentSettings, history: int) -> AsyncIterator[OpenAIBackend]:
+async def open_backend(settings: AgentSettings) -> AsyncIterator[OpenAIBackend]:
     assert settings.base_url
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
     if not key and urlsplit(settings.base_url).hostname == "api.openai.com":
         raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
-    backend = OpenAIBackend(settings, history, settings.base_url, key)
+    backend = OpenAIBackend(settings, settings.base_url, key)
     async with backend.client:
         await backend.check()
         yield backend

@@ -12,13 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ...envs.errors import FatalModelError, InputError, ModelError, install_hint
-from ...prompts.messages import Message
-from ..core import PlayerInfo, Reply
+from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from . import lifeline
 from .checkpoint import Checkpoint
@@ -61,7 +60,7 @@ def serve_arguments(settings: AgentSettings, checkpoint: Checkpoint) -> list[str
 class VllmBackend:
     concurrency = 16
 
-    def __init__(self, executable: str, settings: AgentSettings, history: int, checkpoint: Checkpoint) -> None:
+    def __init__(self, executable: str, settings: AgentSettings, checkpoint: Checkpoint) -> None:
         from .openai_api import OpenAIBackend
 
         arguments = serve_arguments(settings, checkpoint)
@@ -77,7 +76,7 @@ class VllmBackend:
         # The key keeps other users of the machine out, and keeps us out of a server that took the port first.
         self._key = secrets.token_hex(16)
         served = settings.model_copy(update={"model": checkpoint.id})
-        self._api = OpenAIBackend(served, history, f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
+        self._api = OpenAIBackend(served, f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
         self._keep_log = False
         with tempfile.NamedTemporaryFile(prefix="agent-eval-vllm-", suffix=".log", delete=False) as log:
             self._log = Path(log.name)
@@ -106,9 +105,9 @@ class VllmBackend:
                 reported = now
             await asyncio.sleep(0.5)
 
-    async def complete(self, messages: Sequence[Message], seed: int) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         try:
-            return await self._api.complete(messages, seed)
+            return await self._api.complete(request)
         except ModelError:
             self._require_alive()
             raise
@@ -144,8 +143,8 @@ def require_vllm() -> str:
 
 
 @asynccontextmanager
-async def open_backend(settings: AgentSettings, history: int, checkpoint: Checkpoint) -> AsyncIterator[VllmBackend]:
-    backend = VllmBackend(require_vllm(), settings, history, checkpoint)
+async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> AsyncIterator[VllmBackend]:
+    backend = VllmBackend(require_vllm(), settings, checkpoint)
     try:
         await backend.wait_until_ready()
         yield backend

@@ -114,6 +114,19 @@ def data() -> int:
     return 0 if check_games() else 1
 
 
+for _name, _help in {
+    "sweep": "Play a grid of settings on the same tasks, and compare the arms.",
+    "compare": "Test whether runs differ from a baseline, task by task.",
+    "score": "Score runs on a benchmark.",
+    "report": "Write a page that shows a run or a sweep, and why its episodes failed.",
+    "replay": "Play recorded actions again, check them, and write a video or a transcript.",
+    "export": "Turn episodes into training data.",
+    "check-engine": "Check that the fast ALFWorld engine plays your games exactly as the alfworld package does.",
+}.items():
+    _function = _name.replace("-", "_")
+    app.command(f"{__package__}.{_function}:{_function}", name=_name, help=_help)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING

@@ -52,6 +52,7 @@ class Step(BaseModel):
     dropped_frames: int | None
     in_flight: int | None
     lag_s: float | None
+    scores: dict[str, float] | None = None
 
 
 class Episode(BaseModel):
@@ -125,6 +126,7 @@ def make_step(
         dropped_frames=transition.dropped_frames,
         in_flight=timing.in_flight,
         lag_s=timing.lag_s,
+        scores=None if reply.scores is None else dict(reply.scores),
     )
 
 
