@@ -43,7 +43,7 @@ class Plan:
 @asynccontextmanager
 async def open_plan(config: RunConfig) -> AsyncIterator[Plan]:
     world = make_world(config)
-    prompt = Prompt(config.prompt, world)
+    prompt = Prompt.of(config, world)
     defaults = {**world.defaults, **prompt.defaults}
     open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
     config = config.model_copy(update={**open_settings, **dict(world.settings)})

@@ -1,6 +1,9 @@
 """The settings that choose a prompt."""
 
-from pydantic import Field
+import json
+from collections.abc import Mapping
+
+from pydantic import Field, JsonValue, field_validator
 
 from ..envs.settings import Settings
 
@@ -10,3 +13,50 @@ class PromptSettings(Settings):
     """A built-in template's name, or a Jinja file. `agent-eval prompts` lists the built-in ones."""
     history: int | None = Field(default=None, ge=0, le=10_000)
     """Earlier rounds given to the template. Default 0 in Doom and 2 in ALFWorld, unless the template states its own."""
+    var: tuple[str, ...] = ()
+    """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""
+    without: tuple[str, ...] = ()
+    """A block of the template to leave out. Repeat the flag for several."""
+
+    @field_validator("var", mode="before")
+    @classmethod
+    def _table_as_pairs(cls, value: object) -> object:
+        if isinstance(value, Mapping):
+            return [f"{name}={_spelt(given)}" for name, given in value.items()]
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("var")
+    @classmethod
+    def _named_once(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        variables = dict(map(read_variable, pairs))
+        if len(variables) < len(pairs):
+            raise ValueError("gives one variable twice. To try both values, use agent-eval sweep")
+        return tuple(f"{name}={_spelt(value)}" for name, value in sorted(variables.items()))
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _one_as_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @property
+    def variables(self) -> dict[str, JsonValue]:
+        return dict(map(read_variable, self.var))
+
+
+def read_variable(pair: str) -> tuple[str, JsonValue]:
+    name, equals, text = pair.partition("=")
+    if not (equals and name.strip().isidentifier()):
+        raise ValueError("should be NAME=VALUE, as in tone=brief")
+    return name.strip(), _read(text)
+
+
+def _read(text: str) -> JsonValue:
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _spelt(value: object) -> str:
+    """Text is quoted only where it would be read as something else."""
+    return value if isinstance(value, str) and _read(value) == value else json.dumps(value, default=str)

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Self
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, meta, nodes
+from jinja2 import FunctionLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ..envs.core import Observation, World
@@ -16,6 +17,7 @@ from ..envs.user_files import read_text
 from .catalog import builtin_name, builtin_sources
 from .markup import RoleTags, to_messages
 from .messages import Message
+from .settings import PromptSettings
 from .variables import Round, describe_variables, template_values
 
 _STATED_DEFAULTS = {"default_max_tokens": ("max_tokens", 1), "default_history": ("history", 0)}
@@ -43,10 +45,20 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 class Prompt:
     """A template that has compiled and names no unknown variable. Every fault in it is an `InputError`."""
 
-    def __init__(self, name_or_file: str, world: World) -> None:
+    def __init__(
+        self,
+        name_or_file: str,
+        world: World,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        without: Sequence[str] = (),
+        sources: Mapping[str, str] | None = None,
+    ) -> None:
+        """`variables` are the user's own. `sources` are those of a recorded template, which no file then replaces."""
         self._world = world
-        self._builtins = builtin_sources(world.family)
-        self.name, source = self._find(name_or_file)
+        self._given = dict(variables or {})
+        self._builtins = {**builtin_sources(world.family), **(sources or {})}
+        self.name, source = (name_or_file, sources[name_or_file]) if sources else self._find(name_or_file)
         self.sources = {self.name: source}
         """The template's source, then that of each built-in one that it draws on."""
         self.defaults: dict[str, int] = {}
@@ -58,6 +70,19 @@ class Prompt:
             """The world's variables that it uses."""
             self._check_blocks(trees)
             self._template = self._jinja.get_template(self.name)
+        blocks = (block.name for tree in reversed(trees.values()) for block in tree.find_all(nodes.Block))
+        self.blocks = list(dict.fromkeys(blocks))
+        for block in without:
+            if block not in self.blocks:
+                raise InputError(
+                    f"The template {self.name} has no block {block!r} to leave out.{did_you_mean(block, self.blocks)} "
+                    f"Blocks: {', '.join(self.blocks) or 'none'}."
+                )
+            self._template.blocks[block] = lambda _: iter(())  # As if a child template had emptied it.
+
+    @classmethod
+    def of(cls, settings: PromptSettings, world: World) -> Self:
+        return cls(settings.prompt, world, variables=settings.variables, without=settings.without)
 
     @property
     def sha256(self) -> str:
@@ -67,7 +92,8 @@ class Prompt:
         seen = [(past.step, past.observation) for past in history] + [(step, observation)]
         frames = {index: shown.frame for index, shown in seen if shown.frame}
         with self._blame():
-            return to_messages(self._template.render(template_values(self._world, observation, step, history)), frames)
+            values = template_values(self._world, observation, step, history)
+            return to_messages(self._template.render({**self._given, **values}), frames)
 
     def _find(self, given: str) -> tuple[str, str]:
         name = builtin_name(given, self._world.family)
@@ -109,7 +135,7 @@ class Prompt:
         """Looks at every branch, so that a slip in one that is taken late does not stop a run halfway."""
         known = describe_variables(self._world)
         # Jinja takes a name that is set outside a block and read inside it for undeclared.
-        defined = {node.name for tree in trees.values() for node in tree.find_all(nodes.Macro)}
+        defined = {node.name for tree in trees.values() for node in tree.find_all(nodes.Macro)} | set(self._given)
         for assign in (node for tree in trees.values() for node in tree.find_all((nodes.Assign, nodes.AssignBlock))):
             defined |= {node.name for node in assign.find_all(nodes.Name) if node.ctx == "store"}
         used: set[str] = set()
@@ -118,9 +144,14 @@ class Prompt:
             used |= undeclared
             for node in tree.find_all(nodes.Name):
                 if node.name in undeclared and node.name not in known and node.name not in defined:
-                    hint = did_you_mean(node.name, known)
-                    problem = f"unknown variable {node.name!r}.{hint} Known: {', '.join(known)}"
+                    hint = did_you_mean(node.name, [*known, *self._given])
+                    problem = f"unknown variable {node.name!r}.{hint} Known: {', '.join(known)}; --var adds your own"
                     raise TemplateSyntaxError(problem, node.lineno, name, name)
+        for name in self._given:
+            if name in known:
+                raise TemplateError(f"{name} comes from the game, so --var cannot set it. Choose another name")
+            if name not in used:
+                raise TemplateError(f"it does not use the variable {name!r} of --var.{did_you_mean(name, used)}")
         return [name for name in known if name in used]
 
     def _check_blocks(self, trees: dict[str, nodes.Template]) -> None:
@@ -149,4 +180,6 @@ class Prompt:
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self.sources]
                 place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
                 problem = str(error)
-            raise InputError(f"Template {place}: {str(problem).rstrip('.')}.") from None
+            raise InputError(
+                f"Template {place}: {str(problem).rstrip('.')}{'' if str(problem).endswith('?') else '.'}"
+            ) from None

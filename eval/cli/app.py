@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from ...envs.errors import AgentEvalError, InputError
 from ...envs.settings import flag
+from ...prompts.settings import PromptSettings
 from .. import api
 from ..config import RunConfig
 from ..terminal import plain, stderr
@@ -64,6 +65,8 @@ def prompts(
     task: str | None = None,
     step: int = 0,
     history: int | None = None,
+    var: tuple[str, ...] = (),
+    without: tuple[str, ...] = (),
     latency: str | None = None,
     run: Path | None = None,
     repeat: int = 0,
@@ -78,6 +81,8 @@ def prompts(
         task: The task's id. By default the first.
         step: The round to show, from 0. The rounds before it are played at random.
         history: Earlier rounds given to the template.
+        var: A variable of your own template, as NAME=VALUE.
+        without: A block of the template to leave out.
         latency: Doom: the action delay.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
@@ -87,11 +92,12 @@ def prompts(
 
     chosen = name or prompt
     if run:
-        if chosen or env or history is not None or latency is not None:
+        if chosen or env or var or without or history is not None or latency is not None:
             raise InputError("--run shows what was recorded, so it takes only --task, --repeat, --step and --json.")
         command.print_request(command.from_run(run, task, repeat, step), as_json=json)
     elif chosen:
-        command.print_request(command.preview(chosen, env, task, step, history, latency), as_json=json)
+        settings = PromptSettings(prompt=chosen, history=history, var=var, without=without)
+        command.print_request(command.preview(settings, env, task, step, latency), as_json=json)
     else:
         command.print_catalog(env)
     return 0

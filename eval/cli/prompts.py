@@ -34,10 +34,11 @@ _NO_DOWNLOAD = ("deadly_corridor", "alfworld_demo")
 def print_catalog(env: str | None) -> None:
     for name in [env] if env else _NO_DOWNLOAD:
         world = make_world(WorldSettings(env=name))
-        rows = [
-            (template, f"{description(source)}\nUses: {', '.join(Prompt(template, world).variables)}")
-            for template, source in builtin_sources(world.family).items()
-        ]
+        rows = []
+        for template, source in builtin_sources(world.family).items():
+            prompt = Prompt(template, world)
+            uses, blocks = ", ".join(prompt.variables), ", ".join(prompt.blocks)
+            rows.append((template, f"{description(source)}\nUses: {uses}\nBlocks: {blocks}"))
         print_section(f"Templates for {world.family}", rows)
         print_section(f"Variables in {world.family}", describe_variables(world).items())
     stdout.print("To see a request: agent-eval prompts NAME_OR_FILE --env ENV --step 2")
@@ -48,23 +49,22 @@ def from_run(folder: Path, task: str | None, repeat: int, step: int) -> list[Mes
 
 
 def preview(
-    name: str, env: str | None, task_id: str | None, step: int, history: int | None, latency: str | None
+    settings: PromptSettings, env: str | None, task_id: str | None, step: int, latency: str | None
 ) -> list[Message]:
     if step < 0:
         raise InputError("--step should be 0 or more.")
-    history = PromptSettings(history=history).history
-    world = make_world(WorldSettings.model_validate({"env": env or _env_for(name), "latency": latency}))
-    prompt = Prompt(name, world)
-    kept = {**world.defaults, **prompt.defaults}["history"] if history is None else history
+    world = make_world(WorldSettings.model_validate({"env": env or _env_for(settings), "latency": latency}))
+    prompt = Prompt.of(settings, world)
+    kept = {**world.defaults, **prompt.defaults}["history"] if settings.history is None else settings.history
     return asyncio.run(_play_until(world, prompt, task_id, step, kept))
 
 
-def _env_for(template: str) -> str:
+def _env_for(settings: PromptSettings) -> str:
     """The first environment in which the template compiles."""
     problems = []
     for env in _NO_DOWNLOAD:
         try:
-            Prompt(template, make_world(WorldSettings(env=env)))
+            Prompt.of(settings, make_world(WorldSettings(env=env)))
             return env
         except InputError as error:
             problems.append(f"In {env}: {error}")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from agent_eval.envs.core import Frame, Observation
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
-from agent_eval.eval import InputError
+from agent_eval.eval import InputError, RunConfig
 from agent_eval.prompts.catalog import builtin_sources
 from agent_eval.prompts.messages import Picture
 from agent_eval.prompts.template import Prompt
@@ -154,3 +154,46 @@ def test_a_fault_in_the_history_branch_is_found_before_the_server_is_asked(serve
 def test_an_unknown_prompt_lists_the_known(name):
     with pytest.raises(InputError, match="Built in: default, action_only"):
         Prompt(name, ALFWORLD)
+
+
+def changed(prompt, **settings):
+    return Prompt.of(RunConfig(model="x", env="x", prompt=prompt, **settings), ALFWORLD)
+
+
+def test_leaving_a_block_out_equals_emptying_it_in_a_child():
+    for block in DEFAULT.blocks:
+        child = own(f'{{% extends "action_only" %}}{{% block {block} %}}{{% endblock %}}')
+        assert render(changed("action_only", without=[block])) == render(child) != render(changed("action_only"))
+
+
+@pytest.mark.parametrize(
+    ("var", "shown"),
+    [
+        (["n=3"], "6"),
+        (["n=a=b"], "a=ba=b"),
+        ({"n": "3"}, "33"),
+        ({"n": 1.5}, "3.0"),
+        ("n={{ task }}", "{{ task }}" * 2),
+    ],
+)
+def test_a_variable_keeps_its_type_and_stays_text(var, shown):
+    Path("mine.jinja").write_text("{{ n * 2 }}")
+    assert changed("mine.jinja", var=var).render(text(""), 0, [])[0].text == shown
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"without": ["histroy"]}, "Did you mean 'history'"),
+        ({"var": ["tone=x"]}, "does not use the variable 'tone'"),
+        ({"var": ["task=x"]}, "comes from the game"),
+    ],
+)
+def test_a_change_that_would_do_nothing_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        changed("default", **settings)
+
+
+def test_recorded_sources_win_over_files_and_built_in_templates():
+    sources = {"mine.jinja": '{% extends "default" %}', "default": "as it was"}
+    assert Prompt("mine.jinja", ALFWORLD, sources=sources).render(text(""), 0, [])[0].text == "as it was"
