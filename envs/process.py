@@ -1,7 +1,8 @@
-"""A game in a process of its own.
+"""Games in processes of their own, so that no step holds up the event loop.
 
-Neither engine can share a process. TextWorld is unsafe in threads and overwrites `sys.argv`. ViZDoom reads and
-writes files in the working folder, and its game process outlives a killed parent. `worker.py` is the other end.
+No engine could live in the harness's process anyway. TextWorld is unsafe in threads and overwrites `sys.argv`. ViZDoom
+reads and writes files in the working folder, and its game process outlives a killed parent. `worker.py` is the other
+end.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,9 +24,16 @@ from . import worker
 from .core import Observation, Task, Transition, World
 from .errors import WorldError
 
+_LONGEST_STOP_S = 20
+"""A worker ends itself sooner, unless it hangs in native code that holds the interpreter."""
+
 
 class Worker:
-    """Calls the methods of the object that `make` builds in a new process. After a `WorldError` it has stopped."""
+    """Calls the methods of objects that `make` builds in a new process, one for each game number.
+
+    After a `WorldError` that game is gone, and the next call on its number builds another. Use either `call` or
+    `call_async`, not both.
+    """
 
     def __init__(self, make: Callable[[], object]) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="agent-eval-"))
@@ -48,75 +57,126 @@ class Worker:
             )
         assert self._process.stdin and self._process.stdout
         self._calls, self._answers = self._process.stdin, self._process.stdout
+        self._unread = bytearray()
+        self._waiting: deque[asyncio.Future[Any]] = deque()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._death: str | None = None
         self._send(make)
 
     @property
     def running(self) -> bool:
-        return not self._answers.closed
+        return self._death is None
 
     def call(self, method: str, *arguments: object) -> Any:
-        self._send((method, arguments))
-        return self._receive()
+        self._send((0, method, arguments))
+        answers: list[Any] = []
+        while self.running and not answers:
+            answers = self._receive()
+        return _unless_error(answers[0] if answers else WorldError(self._death))
 
-    async def call_async(self, method: str, *arguments: object) -> Any:
-        self._send((method, arguments))
-        loop, answered = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._answers, answered.set)
-        try:
-            await answered.wait()
-        finally:
-            loop.remove_reader(self._answers)
-        return self._receive()  # An answer is written in one go, so the rest of it follows at once.
+    async def call_async(self, method: str, *arguments: object, game: int = 0) -> Any:
+        if not self.running:
+            raise WorldError(self._death)
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+            self._loop.add_reader(self._answers, self._hand_out)
+        self._waiting.append(answer := self._loop.create_future())
+        self._send((game, method, arguments))
+        return _unless_error(await answer)
 
     def stop(self) -> None:
+        self._hang_up("The game's worker process was stopped.")
+        self._reap()
+
+    async def stop_async(self) -> None:
+        self._hang_up("The game's worker process was stopped.")
+        await asyncio.to_thread(self._reap)
+
+    def _send(self, message: object) -> None:
+        if self.running:
+            with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
+                self._calls.write(pickle.dumps(message))
+                self._calls.flush()
+
+    def _receive(self) -> list[Any]:
+        """One read, and the answers that it completes."""
+        data = os.read(self._answers.fileno(), 2**18)
+        if not data:
+            log = self._scratch / "log"
+            output = log.read_text(errors="replace")[-500:].strip() if log.exists() else ""
+            self._hang_up(f"The game's worker process died. {output}".strip())
+            self._reap()
+        self._unread += data
+        answers = []
+        while len(self._unread) >= (end := 4 + int.from_bytes(self._unread[:4])):
+            answers.append(pickle.loads(self._unread[4:end]))
+            del self._unread[:end]
+        return answers
+
+    def _hand_out(self) -> None:
+        for answer in self._receive():
+            self._settle(answer)
+
+    def _settle(self, answer: object) -> None:
+        if not (waiting := self._waiting.popleft()).cancelled():
+            waiting.set_result(answer)
+
+    def _hang_up(self, why: str) -> None:
         if not self.running:
             return
+        self._death = why
+        if self._loop:
+            self._loop.remove_reader(self._answers)
+        while self._waiting:
+            self._settle(WorldError(why))
         self._answers.close()
         with contextlib.suppress(BrokenPipeError):
             self._calls.close()
+
+    def _reap(self) -> None:
+        if self._process.returncode is not None:
+            return
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(worker.GRACE_S + 1)
+            self._process.wait(_LONGEST_STOP_S)
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _send(self, message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
-            pickle.dump(message, self._calls)
-            self._calls.flush()
 
-    def _receive(self) -> Any:
-        try:
-            answer = pickle.load(self._answers)
-        except (EOFError, pickle.UnpicklingError):
-            log = self._scratch / "log"
-            output = log.read_text(errors="replace")[-500:].strip() if log.exists() else ""
-            answer = WorldError(f"The game's worker process died. {output}".strip())
-        if isinstance(answer, WorldError):
-            self.stop()
-            raise answer
-        return answer
+def _unless_error(answer: Any) -> Any:
+    if isinstance(answer, WorldError):
+        raise answer
+    return answer
 
 
-class EnvProcess:
-    """An `Env` for the event loop. It starts a worker at the first `reset`, and at the one after a `WorldError`."""
+class Workers:
+    """The processes of one world. Each starts when it is first needed, and again after it has died."""
 
-    def __init__(self, world: World, *, watch: bool = False, frames: bool = True) -> None:
+    def __init__(self, world: World, count: int, *, watch: bool, frames: bool) -> None:
         self._make = partial(world.make_env, watch=watch, frames=frames)
-        self._worker: Worker | None = None
-        self._idle = False
+        self._count = count
+        self._started: dict[int, Worker] = {}
 
-    async def __aenter__(self) -> Self:
-        return self
+    def of_game(self, game: int) -> Worker:
+        place = game % self._count
+        if place not in self._started or not self._started[place].running:
+            self._started[place] = Worker(self._make)
+        return self._started[place]
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._stop()
+    async def stop(self) -> None:
+        await asyncio.gather(*(started.stop_async() for started in self._started.values()))
+
+
+class RemoteGame:
+    """An `Env` for the event loop. It keeps its game from one episode to the next."""
+
+    def __init__(self, workers: Workers, number: int) -> None:
+        self._workers = workers
+        self._number = number
 
     async def reset(self, task: Task) -> Observation:
-        if not self._idle:
-            await self._stop()
-            self._worker = Worker(self._make)
+        self._call = partial(self._workers.of_game(self._number).call_async, game=self._number)
         return await self._call("reset", task)
 
     async def step(self, action: str | None, latency_tics: int = 0) -> Transition:
@@ -131,13 +191,15 @@ class EnvProcess:
     async def run(self, max_tics: int) -> Transition:
         return await self._call("run", max_tics)
 
-    async def _call(self, method: str, *arguments: object) -> Any:
-        assert self._worker, "reset comes first"
-        self._idle = False  # It stays so after a failed or cancelled call, whose answer may still be on its way.
-        answer = await self._worker.call_async(method, *arguments)
-        self._idle = True
-        return answer
 
-    async def _stop(self) -> None:
-        if self._worker:
-            await asyncio.to_thread(self._worker.stop)
+class EnvProcess(RemoteGame):
+    """A single game with a process to itself."""
+
+    def __init__(self, world: World, *, watch: bool = False, frames: bool = True) -> None:
+        super().__init__(Workers(world, 1, watch=watch, frames=frames), 0)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._workers.stop()

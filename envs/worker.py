@@ -1,4 +1,4 @@
-"""The program behind `Worker`: it builds one game and answers pickled calls on it until its input closes.
+"""The program behind `Worker`: it answers pickled calls on its games, in order, until its input closes.
 
 The input also closes when the parent is killed, so a worker never outlives it.
 """
@@ -25,15 +25,23 @@ def _vanish(scratch: str) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _listen(calls: queue.SimpleQueue[Any], scratch: str) -> None:
+def _listen(calls: queue.SimpleQueue[Any], games: dict[int, Any], scratch: str) -> None:
     try:
         with contextlib.suppress(EOFError):
             while True:
                 calls.put(pickle.load(sys.stdin.buffer))
     finally:
         calls.put(None)
-        time.sleep(GRACE_S)
-        _vanish(scratch)
+        while True:  # Wait for as long as games keep closing.
+            left = len(games)
+            time.sleep(GRACE_S)
+            if len(games) >= left:
+                _vanish(scratch)
+
+
+def _close(games: dict[int, Any], number: int) -> None:
+    with contextlib.suppress(Exception):  # It may never have started, or have died.
+        games.pop(number).close()
 
 
 def serve(scratch: str) -> None:
@@ -42,25 +50,27 @@ def serve(scratch: str) -> None:
     os.dup2(2, 1)
     make = pickle.load(sys.stdin.buffer)
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(calls, scratch), daemon=True).start()
-    game: Any = None
+    games: dict[int, Any] = {}
+    threading.Thread(target=_listen, args=(calls, games, scratch), daemon=True).start()
     while call := calls.get():
-        method, arguments = call
+        number, method, arguments = call
         try:
-            game = game or make()
-            answer = getattr(game, method)(*arguments)
-        except WorldError as error:
-            answer = error
+            if number not in games:
+                games[number] = make()
+            answer = getattr(games[number], method)(*arguments)
         except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
-            answer = WorldError(f"The game failed with {type(error).__name__}: {error}")
-        with contextlib.suppress(BrokenPipeError):
-            answers.write(pickle.dumps(answer))
+            ours = isinstance(error, WorldError)
+            answer = error if ours else WorldError(f"The game failed with {type(error).__name__}: {error}")
+            _close(games, number)
+        try:
+            data = pickle.dumps(answer)
+            answers.write(len(data).to_bytes(4) + data)
             answers.flush()
-    try:
-        if game:
-            game.close()
-    finally:
-        _vanish(scratch)
+        except BrokenPipeError:
+            break
+    for number in list(games):
+        _close(games, number)
+    _vanish(scratch)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,10 @@ class DeadlyCorridor(World):
         if self.settings.resolution not in RESOLUTIONS:
             raise InputError(f"ViZDoom cannot draw {settings.resolution}. Use one of: {', '.join(RESOLUTIONS)}.")
 
+    @property
+    def shares_process(self) -> bool:
+        return True
+
     def tasks(self) -> list[Task]:
         settings = self.settings
         assert settings.episodes

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from ..errors import InputError
+from ..errors import InputError, WorldError
 from ..process import Worker
 
 
@@ -32,7 +32,7 @@ class RemoteEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("No episode is being played. Call reset first.")
         try:
             return self._worker.call(method, *arguments)
-        except KeyboardInterrupt:  # The answer to this call would be taken for that of the next.
+        except (WorldError, KeyboardInterrupt):  # The game is gone, or this answer would be taken for the next one.
             self.close()
             raise
 
