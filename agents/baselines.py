@@ -1,5 +1,6 @@
 """Players that need no model."""
 
+import hashlib
 import os
 import random
 from collections.abc import Callable, Sequence
@@ -33,17 +34,22 @@ class Baseline:
         return Decision(self._choose(turn), parsed_by="baseline")
 
 
+def names_baseline(name: str) -> bool:
+    name = name.strip().lower()
+    return name in ("random", "expert") or name.partition(":")[0] in ("constant", "script")
+
+
 def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baseline | None:
     """The baseline that `--model` names, or `None` if it names a model."""
-    baseline, colon, argument = name.strip().partition(":")
+    if not names_baseline(name):
+        return None
+    baseline, _, argument = name.strip().partition(":")
     baseline, argument = baseline.lower(), argument.strip()
-    if baseline == "random" and not colon:
+    if baseline == "random":
         info = PlayerInfo(id="random", backend="baseline")
         return Baseline(info, lambda turn: random.Random(turn.seed).choice(turn.observation.choices))
-    if baseline == "expert" and not colon:
+    if baseline == "expert":
         return Baseline(PlayerInfo(id="expert", backend="baseline", privileged=True), lambda turn: turn.expert_action)
-    if baseline not in ("constant", "script"):
-        return None
     if not argument:
         example = "constant:MOVE_FORWARD" if baseline == "constant" else "script:actions.txt"
         raise InputError(f"--model {baseline} needs something after a colon, as in --model {example}.")
@@ -51,7 +57,8 @@ def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baselin
         action = _action(argument, kind, "--model")
         return Baseline(PlayerInfo(id=f"constant:{action}", backend="baseline"), lambda _: action)
     scripts = _read_scripts(Path(argument), kind, tasks)
-    info = PlayerInfo(id=f"script:{argument}", backend="baseline")
+    revision = hashlib.sha256(read_text(Path(argument), "script").encode()).hexdigest()
+    info = PlayerInfo(id=f"script:{argument}", backend="baseline", revision=revision)
     return Baseline(info, lambda turn: scripts[turn.task.id][turn.step % len(scripts[turn.task.id])])
 
 

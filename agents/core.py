@@ -1,7 +1,9 @@
 """The interfaces between the episode loop, a player and a model."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Protocol
 
 from pydantic import BaseModel, JsonValue
@@ -25,6 +27,14 @@ class PlayerInfo(BaseModel):
     """Distributions whose versions can change a reply."""
 
 
+def installed_versions(packages: Iterable[str]) -> dict[str, str]:
+    versions = {}
+    for package in packages:
+        with contextlib.suppress(metadata.PackageNotFoundError):  # vLLM may be in an environment of its own.
+            versions[package] = metadata.version(package)
+    return versions
+
+
 @dataclass(frozen=True)
 class Request:
     """One question to a model. It brings its own sampling settings, so that one loaded model serves many runs."""
@@ -41,6 +51,8 @@ class Request:
     """The task and the repeat."""
     history: int
     """The run's setting, for the messages of errors that it can cause."""
+    slot: int = 0
+    """The episode's place among those in flight. It keeps it to its end."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,9 @@ class Reply:
     """The action that constrained or score decoding chose."""
     scores: Mapping[str, float] | None = None
     """Score decoding: the log-probability of each legal action, normalised over them."""
+    server: int | None = None
+    """Which of several servers answered, from 0."""
+    from_cache: bool = False
 
     @property
     def cut_off(self) -> bool:
@@ -93,6 +108,7 @@ class Turn:
     """For any randomness in this decision."""
     expert_action: str | None = None
     """For a privileged player only."""
+    slot: int = 0
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ class ModelAgent:
     async def act(self, turn: Turn) -> Decision:
         seen, episode = turn.observation, (turn.task.id, turn.repeat)
         messages = self._prompt.render(seen, turn.step, turn.history)
-        request = Request(messages, turn.seed, self._sampling, seen.choices, self._tagged, episode, self._history)
-        reply = await self._backend.complete(request)
+        reply = await self._backend.complete(
+            Request(messages, turn.seed, self._sampling, seen.choices, self._tagged, episode, self._history, turn.slot)
+        )
         if self._sampling.decode == "free":
             action, parsed_by = self._parse(reply, self._kind, seen.admissible)
         else:

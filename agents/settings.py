@@ -39,8 +39,9 @@ class SamplingSettings(Settings):
 class BackendSettings(Settings):
     backend: Literal["auto", "transformers", "vllm", "openai"] = "auto"
     """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
-    base_url: str | None = Field(default=None, repr=False)
-    """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY."""
+    base_url: tuple[str, ...] | str | None = Field(default=None, repr=False)
+    """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY. Repeat the
+    flag to share the episodes among several servers of one model."""
     revision: str | None = None
     """The model's branch, tag or commit on the Hugging Face Hub."""
     device: str | None = None
@@ -57,6 +58,8 @@ class BackendSettings(Settings):
     """Servers: seconds to wait for one reply."""
     retries: int = Field(default=5, ge=0, le=100)
     """Servers: further tries after a failure that may pass."""
+    cache: Path | None = None
+    """A folder of replies. A request that was made before, by the same model and repeat, is answered from it."""
     checkpoint: Path | None = None
     """python:MODULE:FACTORY: the file or folder to pass to the factory."""
     deterministic: bool = True
@@ -64,17 +67,13 @@ class BackendSettings(Settings):
 
     @field_validator("base_url")
     @classmethod
-    def _http_url(cls, value: str | None) -> str | None:
-        if value is None:
-            return None
-        try:
-            url = urlsplit(value.strip())
-            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise ValueError("should be an address such as http://localhost:8000/v1")
-        return value.strip()
+    def _http_urls(cls, value: tuple[str, ...] | str | None) -> tuple[str, ...] | str | None:
+        urls = tuple(map(_http_url, [value] if isinstance(value, str) else value or ()))
+        return urls if len(urls) > 1 else next(iter(urls), None)
+
+    @property
+    def base_urls(self) -> tuple[str, ...]:
+        return (self.base_url,) if isinstance(self.base_url, str) else self.base_url or ()
 
     @field_validator("vllm_args")
     @classmethod
@@ -84,8 +83,19 @@ class BackendSettings(Settings):
         return value
 
     @field_serializer("base_url", when_used="json-unless-none")
-    def _without_keys(self, value: str) -> str:
-        return redact_url(value)
+    def _without_keys(self, value: tuple[str, ...] | str) -> list[str] | str:
+        return redact_url(value) if isinstance(value, str) else list(map(redact_url, value))
+
+
+def _http_url(value: str) -> str:
+    try:
+        url = urlsplit(value.strip())
+        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError("should be an address such as http://localhost:8000/v1")
+    return value.strip()
 
 
 class PlayerChoice(Settings):

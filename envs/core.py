@@ -1,8 +1,10 @@
 """The interface between the episode loop and a game."""
 
+import base64
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -30,6 +32,11 @@ class Frame:
     data: bytes
     format: ImageFormat
     pixels_sha256: str
+
+    @cached_property
+    def data_url(self) -> str:
+        """Kept, because a history of frames sends each several times."""
+        return f"data:image/{self.format};base64,{base64.b64encode(self.data).decode()}"
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,8 @@ class World(ABC):
     """Those of them that are also kept for each earlier round."""
     floors: ClassVar[tuple[str, ...]]
     """The mindless players that `--baselines` plays, as values of `--model`."""
+    typical_rounds: ClassVar[int] = 30
+    """How long an untrained model's episode lasts, for estimates of tokens."""
     packages: ClassVar[tuple[str, ...]]
     """Distributions whose versions can change a result."""
 

@@ -7,11 +7,11 @@ from .errors import InputError
 MAX_FILE_BYTES = 16 * 2**20
 
 
-def read_text(path: Path, kind: str) -> str:
+def read_text(path: Path, kind: str, most_bytes: int = MAX_FILE_BYTES) -> str:
     """The text without a byte-order mark and with plain newlines. `kind` names the file in errors."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"The {kind} {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Use a smaller file.")
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"The {kind} {path} is over the limit of {most_bytes / 2**20:g} MiB. Use a smaller file.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read the {kind} {path}: {error.strerror}. Check the path.") from None

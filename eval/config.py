@@ -26,5 +26,28 @@ class LoopSettings(Settings):
     """Show the play: each round on standard error, and a Doom window where there is a display."""
 
 
-class RunConfig(LoopSettings, PromptSettings, WorldSettings, AgentSettings):
+class ClusterSettings(Settings):
+    ray: str | None = Field(default=None, min_length=1)
+    """Play on a Ray cluster: its address, auto for the one that this machine is in, or local to start one here."""
+    ray_workers: int | None = Field(default=None, ge=1, le=1024)
+    """Ray workers. By default one for each GPU where the model is local, and otherwise one for each node."""
+
+
+class DashboardSettings(Settings):
+    tensorboard: Path | None = None
+    """Write the metrics into this TensorBoard log folder."""
+    wandb: str | None = Field(default=None, pattern=r"^[^/\\#?%:,]+(/.+)?$")
+    """Send the metrics to Weights & Biases, as PROJECT or PROJECT/NAME. Runs with one NAME make one curve."""
+    log_step: int | None = Field(default=None, ge=0, lt=2**63)
+    """The training step at which dashboards show the metrics. Default 0."""
+
+
+INCIDENTAL = frozenset(
+    {*ClusterSettings.model_fields, *DashboardSettings.model_fields}
+    | {"out", "concurrency", "watch", "cache", "base_url", "timeout_s", "retries"}
+)
+"""Settings that say where and how fast a run is played, and not what is played."""
+
+
+class RunConfig(DashboardSettings, ClusterSettings, LoopSettings, PromptSettings, WorldSettings, AgentSettings):
     """The settings of one run. Each has the name of its flag; only `model` and `env` are required."""

@@ -1,11 +1,11 @@
 """The episode loop. It names no environment and no back end."""
 
 from ..envs.core import Transition
-from ..envs.process import EnvProcess
+from ..envs.process import RemoteGame
 from .play import Play
 
 
-async def play_episode(play: Play, env: EnvProcess) -> Transition:
+async def play_episode(play: Play, env: RemoteGame) -> Transition:
     """Play one task and return its last transition. The game waits for each answer, then plays out its delay."""
     observation = await env.reset(play.task)
     while True:

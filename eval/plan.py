@@ -1,79 +1,118 @@
-"""From a configuration to a checked plan and a ready player. Cheap checks come first and the model last."""
+"""From a configuration to a checked plan. No model is loaded, so a sweep can check all its arms first."""
 
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from ..agents.backends.choice import choose_backend, open_backend, reject_unused_settings
+from ..agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
 from ..agents.baselines import make_baseline
 from ..agents.core import Agent
-from ..agents.model_agent import ModelAgent
-from ..envs.core import Task, World
+from ..envs.core import Observation, Task, World
 from ..envs.errors import InputError
-from ..envs.latency.delays import Delays, with_told_latency
+from ..envs.latency.delays import with_told_latency
 from ..envs.latency.modes import Latency, parse_latency, to_tics
 from ..envs.process import EnvProcess
 from ..envs.registry import make_world
+from ..envs.settings import WorldSettings
+from ..prompts.messages import Message
 from ..prompts.template import Prompt
 from ..prompts.variables import Round
 from .config import RunConfig
+from .dashboards import check_dashboards
 from .record.folder import load_run
-from .traffic import Traffic
 
 logger = logging.getLogger(__name__)
+
+_SAMPLE_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A template's requests on a real observation, in the first round and after `rounds` earlier ones."""
+
+    first: list[Message]
+    later: list[Message]
+    rounds: int
+
+    @property
+    def has_images(self) -> bool:
+        return any(message.pictures for message in self.first + self.later)
+
+    def mentions(self, text: str) -> bool:
+        return any(text in message.text for message in self.first + self.later)
 
 
 @dataclass(frozen=True)
 class Plan:
     config: RunConfig
-    """With every default filled in."""
+    """With every default filled in but that of `concurrency`, which depends on the opened back end."""
     world: World
     tasks: list[Task]
     prompt: Prompt
-    agent: Agent
-    delays: Delays
-    traffic: Traffic = field(default_factory=Traffic)
-
-    @property
-    def episode_count(self) -> int:
-        return len(self.tasks) * self.config.repeats
+    latency: Latency
+    player: Agent | Sample
+    """A baseline or a policy is ready to play. For a model there is a sample of what it will be sent."""
+    fingerprint: str | None
+    """It changes when the player's weights, script or code do. A server's cannot be seen."""
 
 
-@asynccontextmanager
-async def open_plan(config: RunConfig) -> AsyncIterator[Plan]:
-    world = make_world(config)
-    prompt = Prompt.of(config, world)
-    defaults = {**world.defaults, **prompt.defaults}
-    open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
-    config = config.model_copy(update={**open_settings, **dict(world.settings)})
-    delays = Delays(resolve_latency(config.latency), config.told_tics)
-    tasks = world.tasks()
+class Planner:
+    """Makes plans. Those with the same world or policy share the slow parts of the work."""
 
-    def plan_for(agent: Agent) -> Plan:
-        alone = config.watch or delays.latency.timed
-        concurrency = config.concurrency or (1 if alone else agent.concurrency)
-        return Plan(config.model_copy(update={"concurrency": concurrency}), world, tasks, prompt, agent, delays)
+    def __init__(self) -> None:
+        self._tasks: dict[WorldSettings, list[Task]] = {}
+        self._openings: dict[WorldSettings, Observation] = {}
+        self._policies: dict[tuple[object, ...], Agent] = {}
 
-    if baseline := make_baseline(config.model, world.action_kind, tasks):
-        reject_unused_settings(config, "baseline")
-        yield plan_for(baseline)
-    elif config.model.partition(":")[0].strip().lower() == "python":
-        from ..agents.policy import load_policy
+    async def plan(self, config: RunConfig) -> Plan:
+        world = make_world(config)
+        prompt = Prompt.of(config, world)
+        defaults = {**world.defaults, **prompt.defaults}
+        open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
+        config = config.model_copy(update={**open_settings, **dict(world.settings)})
+        latency = resolve_latency(config.latency)
+        check_dashboards(config)
+        if config.ray_workers and not config.ray:
+            raise InputError("--ray-workers has no meaning without --ray. Add --ray auto, or leave it out.")
+        if config.ray and latency.timed:
+            raise InputError(f"--latency {latency.mode} times one machine, so it does not go with --ray. Leave it out.")
+        if world.settings not in self._tasks:
+            self._tasks[world.settings] = world.tasks()
+        tasks = self._tasks[world.settings]
 
-        reject_unused_settings(config, "python")
-        _require_no_queue(config, delays.latency)
-        yield plan_for(load_policy(config, world.action_kind))
-    else:
+        if (kind := player_kind(config.model)) != "model":
+            reject_unused_settings(config, kind)
+            if kind == "python":
+                _require_no_queue(config, latency)
+            agent = make_baseline(config.model, world.action_kind, tasks) or self._policy(config, world)
+            fingerprint = " ".join(map(str, filter(None, [agent.info.revision, *agent.info.details.values()])))
+            return Plan(config, world, tasks, prompt, latency, agent, fingerprint or None)
+
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
-            _require_no_queue(config, delays.latency)
-        images, text = await _try_prompt(config, prompt, world, tasks[0])
+            _require_no_queue(config, latency)
+        sample = _try_prompt(config, prompt, await self._opening(world, tasks[0]))
+        if config.decode == "free" and config.reasoning is not None:
+            raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:
-            config = config.model_copy(update={"reasoning": "<think>" in text})
-        async with open_backend(config, images) as backend:
-            history, tagged = config.history or 0, "<action>" in text
-            yield plan_for(ModelAgent(prompt, backend, world.action_kind, config, history, tagged))
+            config = config.model_copy(update={"reasoning": sample.mentions("<think>")})
+        if config.cache and latency.timed:
+            logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
+            config = config.model_copy(update={"cache": None})
+        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images))
+
+    async def _opening(self, world: World, task: Task) -> Observation:
+        if world.settings not in self._openings:
+            async with EnvProcess(world) as env:
+                self._openings[world.settings] = with_told_latency(await env.reset(task), 0)
+        return self._openings[world.settings]
+
+    def _policy(self, config: RunConfig, world: World) -> Agent:
+        from ..agents.policy import load_policy
+
+        key = (config.model, config.checkpoint, config.deterministic, world.action_kind)
+        if key not in self._policies:
+            self._policies[key] = load_policy(config, world.action_kind)
+        return self._policies[key]
 
 
 def resolve_latency(given: int | str | None) -> Latency:
@@ -89,26 +128,23 @@ def resolve_latency(given: int | str | None) -> Latency:
 
 
 def _require_no_queue(config: RunConfig, latency: Latency) -> None:
-    """For players that answer one request at a time. Our own queue would run the game's clock against them."""
+    """For players in this process. Our own queue would run the game's clock against them."""
     if latency.mode == "realtime" and (config.capacity != 1 or (config.concurrency or 1) > 1):
         raise InputError(
-            "This player answers one request at a time, so --latency realtime needs --capacity 1 and "
+            "Requests to this player wait for each other, so --latency realtime needs --capacity 1 and "
             "--concurrency 1. Use --latency measured, or serve the model."
         )
 
 
-async def _try_prompt(config: RunConfig, prompt: Prompt, world: World, task: Task) -> tuple[bool, str]:
-    """Render a real observation without and with earlier rounds. Returns whether it has images, and its text."""
-    async with EnvProcess(world) as env:
-        observation = with_told_latency(await env.reset(task), 0)
-    action = observation.choices[0]
-    earlier = [Round(step, observation, action, action) for step in range(min(config.history or 0, 3))]
-    messages = prompt.render(observation, 0, []) + prompt.render(observation, max(len(earlier), 1), earlier)
-    images = any(message.pictures for message in messages)
-    if observation.frame and not images:
-        logger.warning("The template %s has no {{ image }}, so the model plays blind.", prompt.name)
+def _try_prompt(config: RunConfig, prompt: Prompt, observation: Observation) -> Sample:
+    action, rounds = observation.choices[0], min(config.history or 0, _SAMPLE_ROUNDS)
+    earlier = [Round(step, observation, action, action) for step in range(rounds)]
+    sample = Sample(prompt.render(observation, 0, []), prompt.render(observation, max(rounds, 1), earlier), rounds)
+    if observation.frame and not sample.has_images:
+        without = "".join(f" without {block}" for block in config.without)
+        logger.warning("The template %s%s has no {{ image }}, so the model plays blind.", prompt.name, without)
     if config.history and "history" not in prompt.variables:
         logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
     if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
         logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)
-    return images, "".join(message.text for message in messages)
+    return sample

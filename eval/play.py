@@ -4,24 +4,27 @@ import hashlib
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Protocol
 
-from ..agents.core import Decision, Turn
+from ..agents.core import Agent, Decision, Turn
 from ..envs.core import Observation, Task, Transition
-from ..envs.latency.delays import with_told_latency
-from ..envs.process import EnvProcess
+from ..envs.latency.delays import Delays, with_told_latency
+from ..envs.process import RemoteGame
 from ..prompts.variables import Round
-from .plan import Plan
+from .config import RunConfig
+from .hosts.core import OnStep
 from .record.episodes import Episode, Step, Timing, failed_episode, make_step, scored_episode
-from .record.folder import RunWriter
+from .record.folder import frames_folder
+from .traffic import Traffic
 
 
-class Listener(Protocol):
-    """Follows a run as it is played."""
+@dataclass(frozen=True)
+class Table:
+    """What all episodes of a run share."""
 
-    def step_played(self, task: Task, index: int, step: Step) -> None: ...
-
-    def episode_ended(self, episode: Episode) -> None: ...
+    config: RunConfig
+    agent: Agent
+    delays: Delays
+    traffic: Traffic
 
 
 def sampling_seed(seed: int, task_id: str, repeat: int, step: int) -> int:
@@ -45,24 +48,24 @@ class Answer:
 
 
 class Play:
-    def __init__(self, plan: Plan, task: Task, repeat: int, writer: RunWriter, listener: Listener) -> None:
+    def __init__(self, table: Table, slot: int, task: Task, repeat: int, on_step: OnStep) -> None:
         self.task = task
-        self._plan = plan
+        self._table = table
         self._repeat = repeat
-        self._writer = writer
-        self._listener = listener
-        self._delays = plan.delays.episode(task.id, repeat)
+        self._slot = slot
+        self._on_step = on_step
+        self._delays = table.delays.episode(task.id, repeat)
         self._started_at = time.time()
-        self._history: deque[Round] = deque(maxlen=plan.config.history)
+        self._history: deque[Round] = deque(maxlen=table.config.history)
         self._steps: list[Step] = []
         self._asked = 0
 
     def ends_with(self, transition: Transition) -> bool:
-        return transition.ending is not None or self._asked == self._plan.config.max_steps
+        return transition.ending is not None or self._asked == self._table.config.max_steps
 
-    async def pose(self, env: EnvProcess, observation: Observation) -> Question:
+    async def pose(self, env: RemoteGame, observation: Observation) -> Question:
         """Turn the game's current observation into the next turn."""
-        config, privileged = self._plan.config, self._plan.agent.info.privileged
+        config, privileged = self._table.config, self._table.agent.info.privileged
         expected_tics = self._delays.expect(observation.tic or 0)
         told_tics = self._delays.tell(expected_tics)
         observation = with_told_latency(observation, told_tics)
@@ -72,25 +75,26 @@ class Play:
             expert_action = await env.expert_action(told_tics if privileged else expected_tics)
         seed = sampling_seed(config.seed, self.task.id, self._repeat, self._asked)
         hint = expert_action if privileged else None
-        turn = Turn(self.task, self._repeat, self._asked, observation, tuple(self._history), seed, hint)
+        turn = Turn(self.task, self._repeat, self._asked, observation, tuple(self._history), seed, hint, self._slot)
         self._asked += 1
         return Question(turn, expected_tics, expert_action if config.expert_labels else None)
 
     async def ask(self, question: Question) -> Answer:
-        with self._plan.traffic.request() as request:
-            decision = await self._plan.agent.act(question.turn)
+        with self._table.traffic.request() as request:
+            decision = await self._table.agent.act(question.turn)
         latency_tics = self._delays.settle(question.expected_tics, decision.model_s or 0)
         return Answer(question, decision, latency_tics, request.peak)
 
     def record(self, answer: Answer, transition: Transition, lag_s: float | None = None) -> None:
         turn, decision = answer.question.turn, answer.decision
-        frame_file = self._writer.save_frame(self.task, self._repeat, turn.step, turn.observation.frame)
-        timing = Timing(answer.latency_tics, answer.in_flight if self._plan.delays.latency.timed else None, lag_s)
+        frame = turn.observation.frame if self._table.config.frames else None
+        frame_file = frame and f"{frames_folder(self.task.id, self._repeat)}/{turn.step:04d}.{frame.format}"
+        timing = Timing(answer.latency_tics, answer.in_flight if self._table.delays.latency.timed else None, lag_s)
         step = make_step(turn, decision, transition, timing, answer.question.expert_action, frame_file)
         self._steps.append(step)
         self._history.append(Round(turn.step, turn.observation, step.reply or "", decision.action))
-        self._listener.step_played(self.task, turn.step, step)
+        self._on_step(turn.step, step, frame)
 
     def episode(self, outcome: Transition | Exception) -> Episode:
-        common = (self.task, self._repeat, self._plan.agent.info.privileged, self._started_at, self._steps)
+        common = (self.task, self._repeat, self._table.agent.info.privileged, self._started_at, self._steps)
         return failed_episode(*common, outcome) if isinstance(outcome, Exception) else scored_episode(*common, outcome)

@@ -9,7 +9,6 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
 
-from ..envs.core import Task
 from .record.episodes import Episode, Step
 from .terminal import plain, stderr
 
@@ -38,15 +37,15 @@ class Progress:
         if self._live:
             self._live.stop()
 
-    def step_played(self, task: Task, index: int, step: Step) -> None:
+    def step_played(self, task_id: str, index: int, step: Step) -> None:
         self._decisions += 1
         if self._watch:
-            stderr.print(plain(f"{task.id}, round {index + 1}", "bold"))
+            stderr.print(plain(f"{task_id}, round {index + 1}", "bold"))
             for text, style in ((step.observation, ""), (step.reply, "dim")):
                 if text:
                     stderr.print(plain(text.strip(), style))
             stderr.print(plain(f"> {step.action or '(no action)'}\n", "cyan"))
-        self._report(now=False)
+        self._report(_PLAIN_LINE_EVERY_S)
 
     def episode_ended(self, episode: Episode) -> None:
         self._ended += 1
@@ -55,10 +54,10 @@ class Progress:
         if self._watch:
             outcome = episode.error or f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"
             stderr.print(plain(f"{episode.last_observation or ''}\n{episode.task}: {outcome}\n".lstrip(), "bold"))
-        self._report(now=True)
+        self._report(0 if self._ended == self._planned else 1)
 
-    def _report(self, *, now: bool) -> None:
-        if self._show and not self._live and (now or time.monotonic() - self._printed >= _PLAIN_LINE_EVERY_S):
+    def _report(self, after_s: float) -> None:
+        if self._show and not self._live and time.monotonic() - self._printed >= after_s:
             stderr.print(plain(self._status()))
             self._printed = time.monotonic()
 

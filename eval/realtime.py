@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..envs.core import Observation, Transition
 from ..envs.errors import ModelError
 from ..envs.latency.modes import TICS_PER_S
-from ..envs.process import EnvProcess
+from ..envs.process import RemoteGame
 from .play import Answer, Play
 
 _SLACK_S = 0.5 / TICS_PER_S
@@ -29,7 +29,7 @@ class _Round:
 
 
 class RealtimeEpisode:
-    def __init__(self, play: Play, env: EnvProcess) -> None:
+    def __init__(self, play: Play, env: RemoteGame) -> None:
         self._play = play
         self._env = env
         self._rounds: deque[_Round] = deque()

@@ -1,42 +1,40 @@
-"""Keeping `--concurrency` episodes in flight."""
+"""Keeping `--concurrency` episodes in flight. Each advances by itself, so the model always has work."""
 
 import asyncio
+from functools import partial
 
-from ..envs.errors import AgentEvalError, FatalModelError, InputError
-from ..envs.process import EnvProcess
-from .episode import play_episode
-from .plan import Plan
-from .play import Listener, Play
-from .realtime import RealtimeEpisode
-from .record.folder import RunWriter
+from ..envs.core import Frame
+from .hosts.core import Executor
+from .progress import Progress
+from .record.episodes import Step
+from .record.writer import RunWriter
 
 
-async def play_all(plan: Plan, writer: RunWriter, listener: Listener) -> None:
-    """Play and record every episode of the plan, or stop at an error that all the others would meet too."""
-    config = plan.config
-    waiting = ((task, repeat) for repeat in range(config.repeats) for task in plan.tasks)
-    realtime = plan.delays.latency.mode == "realtime"
-    frames = config.frames or plan.agent.info.backend != "baseline"
+class _FatalEpisodeError(Exception):
+    """Its cause is on record, and all other episodes would meet it too."""
 
-    async def keep_playing() -> None:
-        async with EnvProcess(plan.world, watch=config.watch, frames=frames) as env:
-            for task, repeat in waiting:
-                play = Play(plan, task, repeat, writer, listener)
-                try:
-                    outcome = await (RealtimeEpisode(play, env).play() if realtime else play_episode(play, env))
-                except AgentEvalError as error:
-                    outcome = error
-                episode = play.episode(outcome)
-                writer.append(episode)
-                listener.episode_ended(episode)
-                if isinstance(outcome, FatalModelError | InputError):
-                    raise outcome
+
+async def play_all(executor: Executor, writer: RunWriter, progress: Progress) -> None:
+    """Play and record every episode that the folder lacks, or stop at a fatal one."""
+    tasks, waiting = executor.manifest.tasks, writer.unplayed()
+
+    def record_step(task_id: str, index: int, step: Step, frame: Frame | None) -> None:
+        writer.save_frame(step, frame)
+        progress.step_played(task_id, index, step)
+
+    async def keep_playing(slot: int) -> None:
+        for task, repeat in waiting:
+            episode, fatal = await executor.play(slot, task, repeat, partial(record_step, tasks[task].id))
+            writer.append(episode)
+            progress.episode_ended(episode)
+            if fatal:
+                raise _FatalEpisodeError
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(config.concurrency or 1, plan.episode_count)):
-                group.create_task(keep_playing())
+            for slot in range(executor.manifest.config.concurrency or 1):
+                group.create_task(keep_playing(slot))
     except ExceptionGroup as failures:
-        _, unrecorded = failures.split((FatalModelError, InputError))
+        _, unrecorded = failures.split(_FatalEpisodeError)
         if unrecorded:
             raise unrecorded.exceptions[0] from None

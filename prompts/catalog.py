@@ -12,6 +12,11 @@ def builtin_sources(family: str) -> dict[str, str]:
     return {path.stem: path.read_text(encoding="utf-8") for path in paths}
 
 
+def builtin_names() -> set[str]:
+    """Of every world."""
+    return {path.stem for path in _FOLDER.glob("*/*.jinja")}
+
+
 def builtin_name(given: str, family: str) -> str:
     """`react`, `React.jinja` and `alfworld/react` all name one template."""
     return given.strip().lower().removeprefix(f"{family}/").removesuffix(".jinja").replace("-", "_")

@@ -180,6 +180,5 @@ class Prompt:
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self.sources]
                 place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
                 problem = str(error)
-            raise InputError(
-                f"Template {place}: {str(problem).rstrip('.')}{'' if str(problem).endswith('?') else '.'}"
-            ) from None
+            sentence = str(problem).rstrip(".")
+            raise InputError(f"Template {place}: {sentence}{'' if sentence.endswith('?') else '.'}") from None

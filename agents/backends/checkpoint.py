@@ -1,5 +1,6 @@
 """Finding the weights of a local model, before anything large is imported or downloaded."""
 
+import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
 
 from ...envs.errors import InputError, did_you_mean
-from ..aliases import ALIASES, model_id, text_only_message
+from ..aliases import ALIASES, model_id
 from ..settings import AgentSettings
 
 
@@ -21,8 +22,16 @@ class Checkpoint:
     model_type: str
     vision: bool
 
+    def fingerprint(self) -> str:
+        """The commit. For a folder, a hash of its files' names, sizes and times, since reading them takes minutes."""
+        if self.commit:
+            return self.commit
+        files = ((file.name, file.stat()) for file in sorted(Path(self.id).iterdir()) if file.is_file())
+        listing = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
 
-def find_checkpoint(settings: AgentSettings, images: bool) -> Checkpoint:
+
+def find_checkpoint(settings: AgentSettings) -> Checkpoint:
     """Reads the model's `config.json` alone. An alias wins over a folder of the same name."""
     name = model_id(settings.model)
     folder = Path(name).expanduser()
@@ -38,8 +47,6 @@ def find_checkpoint(settings: AgentSettings, images: bool) -> Checkpoint:
     except (OSError, ValueError, TypeError):
         raise InputError(f"{name} has no readable config.json. Pass a folder written by save_pretrained.") from None
     vision = any(re.search("vision|visual|image|img", key) for key in config)
-    if images and not vision:
-        raise InputError(text_only_message(name))
     return Checkpoint(name, commit, str(config.get("model_type")), vision)
 
 

@@ -5,37 +5,53 @@ import os
 import shutil
 import subprocess
 from contextlib import AbstractAsyncContextManager
+from typing import Literal
 
 from pydantic import ValidationError
 
 from ...envs.errors import InputError, require_extra
 from ...envs.settings import flag
-from ..aliases import known_text_only, text_only_message
+from ..aliases import known_text_only, model_id, text_only_message
+from ..baselines import names_baseline
 from ..core import Backend
 from ..settings import AgentSettings, BackendSettings
 
 logger = logging.getLogger(__name__)
 
 _SETTINGS_OF = {
-    "transformers": ("revision", "device", "dtype", "image_splitting"),
-    "vllm": ("revision", "dtype", "image_splitting", "vllm_args", "omit", "timeout_s", "retries"),
-    "openai": ("base_url", "omit", "timeout_s", "retries"),
+    "transformers": ("revision", "device", "dtype", "image_splitting", "cache"),
+    "vllm": ("revision", "dtype", "image_splitting", "vllm_args", "omit", "timeout_s", "retries", "cache"),
+    "openai": ("base_url", "omit", "timeout_s", "retries", "cache"),
     "python": ("checkpoint", "deterministic"),
     "baseline": (),
 }
 _NO_MODEL = {"baseline": "a baseline", "python": "a Python policy"}
 
 
+def player_kind(model: str) -> Literal["baseline", "python", "model"]:
+    if names_baseline(model):
+        return "baseline"
+    return "python" if model.partition(":")[0].strip().lower() == "python" else "model"
+
+
+def unused_settings(backend: str) -> list[str]:
+    """`backend` may also be one of the two kinds of player that are no model."""
+    if backend in _NO_MODEL:
+        named = [*BackendSettings.model_fields, "decode", "reasoning"]
+    else:
+        named = [name for name in BackendSettings.model_fields if name != "backend"]
+    return [name for name in named if name not in _SETTINGS_OF[backend]]
+
+
 def reject_unused_settings(settings: AgentSettings, backend: str) -> None:
     """A setting that is recorded but has no effect would misdescribe the run."""
-    for name, field in BackendSettings.model_fields.items():
-        used = name in _SETTINGS_OF[backend] or (name == "backend" and backend not in _NO_MODEL)
-        if not used and getattr(settings, name) != field.default:
+    for name in unused_settings(backend):
+        if getattr(settings, name) != AgentSettings.model_fields[name].default:
             player = _NO_MODEL.get(backend, f"the {backend} back end")
             raise InputError(f"{flag(name)} has no meaning for {player}. Leave it out.")
 
 
-def choose_backend(settings: AgentSettings) -> dict[str, str | None]:
+def choose_backend(settings: AgentSettings) -> dict[str, object]:
     """The settings that `auto` and the environment leave open: `backend` and `base_url`."""
     backend, base_url = settings.backend, settings.base_url
     if backend == "auto":
@@ -71,25 +87,52 @@ def _has_gpu() -> bool:
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).stdout.startswith(b"GPU")
 
 
-def open_backend(settings: AgentSettings, images: bool) -> AbstractAsyncContextManager[Backend]:
-    """`images` says whether the prompt sends any."""
+def check_model(settings: AgentSettings, images: bool) -> str | None:
+    """Raise for whatever can be known before the model is loaded. Returns the fingerprint of local weights."""
     if images and known_text_only(settings.model):
         raise InputError(text_only_message(settings.model))
+    if settings.decode == "score" and settings.backend != "transformers":
+        raise InputError(
+            "--decode score needs the likelihood of every legal action from one pass, which a chat server does not "
+            "give. Use --backend transformers, or --decode constrained."
+        )
     if settings.backend == "openai":
-        from . import openai_api
+        return None
 
-        return openai_api.open_backend(settings)
+    from .checkpoint import find_checkpoint
+    from .vllm_server import require_vllm
+
+    if settings.backend == "vllm":
+        require_vllm()
+    checkpoint = find_checkpoint(settings)
+    if images and not checkpoint.vision:
+        raise InputError(text_only_message(checkpoint.id))
+    if settings.backend == "transformers":
+        require_extra("transformers", "The transformers back end", "transformers", "torch", "torchvision", "accelerate")
+    return checkpoint.fingerprint()
+
+
+def model_key(settings: AgentSettings) -> str:
+    """Runs with the same key can share an opened back end."""
+    names = (name for name in BackendSettings.model_fields if name != "cache")
+    return repr([model_id(settings.model), *(getattr(settings, name) for name in names)])
+
+
+def open_backend(settings: AgentSettings) -> AbstractAsyncContextManager[Backend]:
+    """For settings that have passed `check_model`."""
+    if settings.backend == "openai":
+        from . import servers
+
+        return servers.open_backend(settings)
 
     from .checkpoint import find_checkpoint
 
+    checkpoint = find_checkpoint(settings)
     if settings.backend == "vllm":
         from . import vllm_server
 
-        vllm_server.require_vllm()
-        return vllm_server.open_backend(settings, find_checkpoint(settings, images))
+        return vllm_server.open_backend(settings, checkpoint)
 
-    checkpoint = find_checkpoint(settings, images)
-    require_extra("transformers", "The transformers back end", "transformers", "torch", "torchvision", "accelerate")
     logger.info("Loading %s.", checkpoint.id)
     from . import in_process
 

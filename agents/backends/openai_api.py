@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-import os
 import random
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
+import httpx2
 import openai
 from pydantic import BaseModel
 
@@ -17,6 +15,7 @@ from ...envs.errors import FatalModelError, InputError, ModelError
 from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
+from . import json_choice
 from .context_window import window_filled
 from .redaction import redact, redact_url, url_secrets
 from .refusals import MAX_RETRY_AFTER_S, PassingError, classify, excerpt
@@ -35,7 +34,7 @@ class _Listing(BaseModel):
 
 
 class OpenAIBackend:
-    concurrency = 8
+    concurrency = 16
 
     def __init__(self, settings: AgentSettings, url: str, key: str, *, proxies: bool = True) -> None:
         self._settings = settings
@@ -45,17 +44,19 @@ class OpenAIBackend:
         self._window: int | None = None
         self.info = PlayerInfo(id=model_id(settings.model), backend="openai", packages=("openai",))
         parts = urlsplit(url)
+        user, _, host = parts.netloc.rpartition("@")
+        login = (unquote(parts.username or ""), unquote(parts.password or "")) if user else None
+        address = parts._replace(netloc=host, query="", fragment="").geturl()
         self.client = openai.AsyncOpenAI(
-            base_url=parts._replace(query="", fragment="").geturl().rstrip("/").removesuffix("/chat/completions"),
+            base_url=address.rstrip("/").removesuffix("/chat/completions"),
             default_query=dict(parse_qsl(parts.query)),
             api_key=key or "none",  # The client insists on a key even where the server wants none.
-            timeout=openai.Timeout(settings.timeout_s, connect=10),
+            timeout=openai.Timeout(None, connect=10),
             # The client's own retries would count their waits as the model's time, and repeat quota errors.
             max_retries=0,
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=proxies),
+            # It takes half the CPU time of the default transport, which limits a run with many episodes in flight.
+            http_client=openai.DefaultAioHttpClient(trust_env=proxies, auth=login),
         )
-        # The client imports this on first use, which would otherwise hold up the first decision of a realtime game.
-        self._completions = self.client.chat.completions.with_raw_response
 
     async def check(self) -> None:
         """Find the model in the server's list. This sends no completion request."""
@@ -86,7 +87,12 @@ class OpenAIBackend:
             logger.warning("%s does not list %s. Among its models: %s.", self._shown_url, self.info.id, some)
 
     async def complete(self, request: Request) -> Reply:
-        body = self._request(request)
+        if request.sampling.decode == "constrained":
+            return await json_choice.choose(request, self._ask)
+        return await self._ask(request, None)
+
+    async def _ask(self, request: Request, response_format: dict[str, Any] | None) -> Reply:
+        body = self._body(request, response_format)
         retries = 0
         while True:
             try:
@@ -102,9 +108,8 @@ class OpenAIBackend:
             retries += 1
             await asyncio.sleep(wait_s)
 
-    def _request(self, request: Request) -> dict[str, Any]:
+    def _body(self, request: Request, response_format: dict[str, Any] | None) -> dict[str, Any]:
         settings = request.sampling
-        thinking = {"chat_template_kwargs": {"enable_thinking": settings.thinking}}
         body = {
             "model": self.info.id,
             "messages": to_wire(request.messages),
@@ -112,17 +117,18 @@ class OpenAIBackend:
             "seed": request.seed,
             "top_p": settings.top_p,
             "stop": list(settings.stop) or None,
-            "extra_body": None if settings.thinking is None else thinking,
+            "chat_template_kwargs": None if settings.thinking is None else {"enable_thinking": settings.thinking},
+            "response_format": response_format,
         }
         return {name: value for name, value in body.items() if value is not None and name not in self._settings.omit}
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
         limit: dict[str, Any] = {self._token_limit_field: request.sampling.max_tokens}
         try:
-            # The client's time-out is for each read, so a server that trickles would never meet it.
+            # The client's own time-out would be for each read, so a server that trickles would never meet it.
             async with asyncio.timeout(self._settings.timeout_s):
-                answer = await self._completions.create(**body, **limit)
-        except (TimeoutError, openai.APITimeoutError):
+                answer = await self.client.post("/chat/completions", body=body | limit, cast_to=httpx2.Response)
+        except TimeoutError:
             raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
         except openai.APIConnectionError as error:
             raise PassingError(self._cause(error)) from None
@@ -162,17 +168,3 @@ class OpenAIBackend:
 
     def _cause(self, error: openai.APIConnectionError) -> str:
         return redact(str(error.__cause__ or "") or error.message, self._secrets).rstrip(".")
-
-
-@asynccontextmanager
-async def open_backend(settings: AgentSettings) -> AsyncIterator[OpenAIBackend]:
-    assert settings.base_url
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
-    if not key and urlsplit(settings.base_url).hostname == "api.openai.com":
-        raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
-    backend = OpenAIBackend(settings, settings.base_url, key)
-    async with backend.client:
-        await backend.check()
-        yield backend

@@ -22,6 +22,7 @@ _SAMPLING_FIXES = {
     "temperature": "Pass a --temperature that it takes, or --omit temperature to use the server's own.",
     "seed": "Pass --omit seed. Replies will then differ from run to run.",
     "top_p": "Leave out --top-p.",
+    "response_format": "Use a server that takes a JSON schema, or --decode free.",
     "stop": "Leave out --stop.",
     "chat_template_kwargs": "Leave out --thinking and --no-thinking.",
 }

@@ -58,7 +58,7 @@ def serve_arguments(settings: AgentSettings, checkpoint: Checkpoint) -> list[str
 
 
 class VllmBackend:
-    concurrency = 16
+    concurrency = 64
 
     def __init__(self, executable: str, settings: AgentSettings, checkpoint: Checkpoint) -> None:
         from .openai_api import OpenAIBackend

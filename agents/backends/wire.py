@@ -1,6 +1,5 @@
 """The JSON of OpenAI's chat completions, as servers really send it."""
 
-import base64
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -22,8 +21,7 @@ def to_wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
 def _part(part: str | Picture) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    url = f"data:image/{part.frame.format};base64,{base64.b64encode(part.frame.data).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "image_url", "image_url": {"url": part.frame.data_url}}
 
 
 class _TextPart(BaseModel):

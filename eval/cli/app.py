@@ -134,7 +134,16 @@ for _name, _help in {
 
 
 class _Notices(logging.Handler):
+    """Says each thing once, however many arms of a sweep it holds for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self._said:
+            return
+        self._said.add(record.getMessage())
         warning = record.levelno >= logging.WARNING
         stderr.print(plain(f"Warning: {record.getMessage()}", "yellow") if warning else plain(record.getMessage()))
 

@@ -1,5 +1,6 @@
 """The tables at the end of a run."""
 
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 
 from rich import box
@@ -54,7 +55,7 @@ def _latency(split: SplitSummary) -> str:
     return f"{tics}, {split.latency.dropped_frames} frames dropped{lag}"
 
 
-def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*map(plain, row))
@@ -74,7 +75,7 @@ def _print_episodes(run: Run) -> None:
         for e in episodes
     ]
     if rows:
-        _print_table(("Task", "Return", "Rounds", "Tics", "Cost", "Kills", "Ending"), rows)
+        print_table(("Task", "Return", "Rounds", "Tics", "Cost", "Kills", "Ending"), rows)
 
 
 def _print_splits(summary: Summary) -> None:
@@ -97,12 +98,12 @@ def _print_splits(summary: Summary) -> None:
         "Commonest actions": _commonest,
     }
     rows = ([label, *map(cell, summary.splits.values())] for label, cell in cells.items())
-    _print_table(("", *summary.splits), (row for row in rows if any(row[1:])))
+    print_table(("", *summary.splits), (row for row in rows if any(row[1:])))
 
 
 def _print_scores(heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
     rows = ((name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split)) for name, s in scores)
-    _print_table((heading, "n", "Success [95% CI]", "Return [95% CI]"), rows)
+    print_table((heading, "n", "Success [95% CI]", "Return [95% CI]"), rows)
 
 
 def print_results(run: Run) -> None:
@@ -129,18 +130,21 @@ def print_results(run: Run) -> None:
     if tokens.prompt is not None:
         cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
         stdout.print(f"Tokens: {tokens.prompt:,} in prompts{cached}, {tokens.completion or 0:,} in replies")
+    if manifest.config.cache:
+        stdout.print(f"Replies from the cache: {summary.cache_hits:,}")
     if set(summary.served_models) - {summary.model}:
         stdout.print(plain(f"The server answered as: {', '.join(summary.served_models)}"), soft_wrap=True)
     stdout.print(f"Time: {summary.metrics['time/eval']:.1f} s")
     stdout.print(plain(f"Run folder: {run.folder}"), soft_wrap=True)
+    stdout.print(plain(f"To see why: agent-eval report {shlex.quote(str(run.folder))}"), soft_wrap=True)
 
 
-def print_problems(summary: Summary) -> None:
+def print_problems(summary: Summary, what: str = "the run") -> None:
     if summary.complete:
         return
     unplayed = summary.planned - summary.scored - summary.failed
     counts = f"{summary.planned} planned, {summary.scored} scored, {summary.failed} failed, {unplayed} not played"
-    stderr.print(plain(f"Error: the run is incomplete: {counts}.", "red"))
+    stderr.print(plain(f"Error: {what} is incomplete: {counts}.", "red"))
     for message, count in list(summary.errors.items())[:3]:
         stderr.print(plain(f"  {count} x {message}"))
     if len(summary.errors) > 3:

@@ -53,6 +53,8 @@ class Step(BaseModel):
     in_flight: int | None
     lag_s: float | None
     scores: dict[str, float] | None = None
+    server: int | None = None
+    from_cache: bool = False
 
 
 class Episode(BaseModel):
@@ -127,6 +129,8 @@ def make_step(
         in_flight=timing.in_flight,
         lag_s=timing.lag_s,
         scores=None if reply.scores is None else dict(reply.scores),
+        server=reply.server,
+        from_cache=reply.from_cache,
     )
 
 

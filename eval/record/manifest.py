@@ -1,21 +1,24 @@
 """`run.json`: everything that is known about a run before its first episode."""
 
-import contextlib
+import hashlib
+import json
 import platform
 from collections import Counter
 from datetime import UTC, datetime
-from importlib import metadata
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from ...agents.core import PlayerInfo
-from ..config import RunConfig
+from ...agents.core import PlayerInfo, installed_versions
+from ..config import INCIDENTAL, RunConfig
 
 if TYPE_CHECKING:
     from ..plan import Plan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 adds fields to format 1. Their defaults say what a run of format 1 did."""
+
+_COUNTED_OTHERWISE = ("prompt", "games", "episodes", "repeats", "checkpoint", "baselines")
 
 
 class TemplateRecord(BaseModel):
@@ -37,6 +40,8 @@ class Manifest(BaseModel):
     created_at: datetime
     config: RunConfig
     model: PlayerInfo
+    fingerprint: str | None = None
+    """Of the player's weights, script or code, where they can be seen."""
     template: TemplateRecord | None
     """`None` for a baseline or a policy, which reads no prompt."""
     latency_pool: dict[str, int] | None
@@ -47,26 +52,52 @@ class Manifest(BaseModel):
     platform: str
     tasks: list[PlannedTask]
 
+    def rules(self) -> dict[str, Any]:
+        """What shapes an episode and is known before the player is opened. Files count by content, not by name."""
+        settings = self.config.model_dump(mode="json", exclude={*INCIDENTAL, *_COUNTED_OTHERWISE})
+        if self.latency_pool:
+            settings["latency"] = self.latency_pool
+        return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
 
-def describe_run(plan: "Plan") -> Manifest:
-    config, world, prompt, player, latency = plan.config, plan.world, plan.prompt, plan.agent.info, plan.delays.latency
+    def runtime(self) -> dict[str, Any]:
+        """The rest of what shapes an episode."""
+        return {"model id": self.model.id, **self.model.details, **self.versions}
+
+    def covers(self, other: "Manifest") -> bool:
+        """Whether it plans every play that `other` does."""
+        planned = {(task.id, task.split, task.game_sha256) for task in self.tasks}
+        same_tasks = all((task.id, task.split, task.game_sha256) in planned for task in other.tasks)
+        return same_tasks and self.config.repeats >= other.config.repeats
+
+    def digest(self) -> str:
+        whole = [self.rules(), self.runtime(), [task.model_dump() for task in self.tasks]]
+        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+
+
+def differences(earlier: Manifest, later: Manifest) -> list[str]:
+    """Why the episodes of the two cannot go into one folder."""
+    before, now = earlier.rules() | earlier.runtime(), later.rules() | later.runtime()
+    unequal = [name for name in before | now if before.get(name) != now.get(name)]
+    return unequal if later.covers(earlier) else [*unequal, "tasks"]
+
+
+def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> Manifest:
+    config, world, prompt, latency = plan.config, plan.world, plan.prompt, plan.latency
     parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
     template = TemplateRecord(
         name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
     )
-    versions = {"python": platform.python_version()}
-    for package in ("agent-eval", "jinja2", *world.packages, *player.packages):
-        with contextlib.suppress(metadata.PackageNotFoundError):  # vLLM may be in an environment of its own.
-            versions[package] = metadata.version(package)
+    packages = installed_versions(("agent-eval", "jinja2", *world.packages, *player.packages))
     return Manifest(
         format_version=FORMAT_VERSION,
         created_at=datetime.now(UTC),
-        config=config,
+        config=config.model_copy(update={"concurrency": concurrency}),
         model=player,
+        fingerprint=plan.fingerprint,
         template=None if player.backend in ("baseline", "python") else template,
         latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
         baselines=[*world.floors, "expert"] if config.baselines else [],
-        versions=versions,
+        versions={"python": platform.python_version(), **packages},
         platform=platform.platform(),
         tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
     )

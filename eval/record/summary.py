@@ -1,5 +1,6 @@
 """`summary.json`: a pure function of the manifest and the episodes, whatever their order."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import fmean, pstdev
@@ -83,6 +84,8 @@ class Summary(BaseModel):
     missing_baselines: list[str]
     served_models: list[str]
     tokens: Tokens
+    cache_hits: int
+    """Replies that came from `--cache`. Their tokens are counted like any others."""
     splits: dict[str, SplitSummary]
     metrics: dict[str, float]
 
@@ -94,16 +97,17 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
     errors: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
     served: set[str] = set()
-    times: list[float] = []
+    cache_hits, first_start, last_end = 0, math.inf, -math.inf
     for episode in episodes:
         tallies[episode.split].add(episode)
-        times += [episode.started_at, episode.ended_at]
+        first_start, last_end = min(first_start, episode.started_at), max(last_end, episode.ended_at)
         if episode.error:
             errors[episode.error] += 1
         for step in episode.steps:
             counts = {"prompt": step.prompt_tokens, "completion": step.completion_tokens, "cached": step.cached_tokens}
             tokens.update({kind: count for kind, count in counts.items() if count is not None})
             served.update([step.served_model] if step.served_model else [])
+            cache_hits += step.from_cache
 
     others = {name: Scores(e for e in played if e.status == "ok") for name, played in baselines.items()}
     splits = {name: _split(manifest, tally, planned[name] * repeats, others) for name, tally in tallies.items()}
@@ -128,8 +132,9 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
         missing_baselines=missing,
         served_models=sorted(served),
         tokens=Tokens(**tokens),
+        cache_hits=cache_hits,
         splits=splits,
-        metrics={**metrics, "time/eval": max(times) - min(times) if times else 0.0},
+        metrics={**metrics, "time/eval": max(last_end - first_start, 0.0)},
     )
 
 

@@ -23,6 +23,11 @@ def completion(content, finish_reason="stop", *, usage=None, delay_s=0.0, **mess
     return Answer({"model": "scripted", "choices": [choice], "usage": usage}, delay_s=delay_s)
 
 
+def text_of(request):
+    contents = (message["content"] for message in request["messages"])
+    return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
+
+
 def refusal(status, message, **headers):
     return Answer({"error": {"message": message}}, status, {k.replace("_", "-"): v for k, v in headers.items()})
 
@@ -37,7 +42,7 @@ class ScriptedServer:
         self.default_page = Answer(b"", 404)
         self.requests = []
         self.seen = []
-        self._http = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._http = _Server(("127.0.0.1", port), _Handler)
         self._http.scripted = self
         self.root = f"http://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.root}/v1"
@@ -49,6 +54,10 @@ class ScriptedServer:
     def __exit__(self, *_):
         self._http.shutdown()
         self._http.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,42 @@
+"""The servers of `--base-url`, checked and sharing the episodes."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from ...envs.errors import InputError
+from ..core import Backend, Reply, Request
+from ..settings import AgentSettings
+from .openai_api import OpenAIBackend
+
+
+class SharedServers:
+    """Each slot keeps to one server. An episode so meets its own prefix cache, and a faster server plays more."""
+
+    def __init__(self, servers: Sequence[Backend]) -> None:
+        if len(names := {server.info.id for server in servers}) > 1:
+            raise InputError(f"The servers name the model differently: {', '.join(sorted(names))}. Serve it as one.")
+        self.info = servers[0].info
+        self.concurrency = sum(server.concurrency for server in servers)
+        self._servers = servers
+
+    async def complete(self, request: Request) -> Reply:
+        number = request.slot % len(self._servers)
+        return replace(await self._servers[number].complete(request), server=number)
+
+
+@asynccontextmanager
+async def open_backend(settings: AgentSettings) -> AsyncIterator[Backend]:
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
+    if not key and any(urlsplit(url).hostname == "api.openai.com" for url in settings.base_urls):
+        raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
+    async with AsyncExitStack() as clients:
+        servers = [OpenAIBackend(settings, url, key) for url in settings.base_urls]
+        for server in servers:
+            await clients.enter_async_context(server.client)
+            await server.check()
+        yield servers[0] if len(servers) == 1 else SharedServers(servers)

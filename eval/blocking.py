@@ -1,0 +1,30 @@
+"""Calling a coroutine from plain code, also where the caller's thread already runs an event loop."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
+    """Ctrl-C cancels the work, and is raised once that has cleaned up."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    async def outcome() -> Result:
+        return await task
+
+    def drive() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(outcome())
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(drive).result()
+        except KeyboardInterrupt:
+            with contextlib.suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,1 @@
+"""Where episodes are played: in this process, or on a Ray cluster."""
