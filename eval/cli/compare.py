@@ -1,0 +1,117 @@
+"""`agent-eval compare`, and a comparison on the terminal."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+from rich import box
+from rich.padding import Padding
+from rich.table import Table
+
+from ...envs.errors import InputError
+from ..comparison import compare as compare_folders
+from ..comparison import formats, wording
+from ..comparison.result import ComparedArm, Comparison, Contrast
+from ..terminal import plain, stderr, stdout
+
+_MOST_FLIPS_LISTED = 10
+_LEGEND = """
+A difference is the arm minus the baseline, in points for success. Tokens are
+per episode. W/L/T: tasks won, lost and tied, where fewer rounds win."""
+_COLOURS = {"better": "green", "worse": "red", "no_pairs": "yellow", "+": "green", "-": "red", "@": "cyan"}
+_WRITERS = {
+    "json": lambda comparison: comparison.model_dump_json(indent=2) + "\n",
+    "csv": formats.to_csv,
+    "markdown": formats.to_markdown,
+    "latex": formats.to_latex,
+}
+
+
+def compare(
+    *runs: Path,
+    baseline: str | None = None,
+    format: Literal["table", "json", "csv", "markdown", "latex"] | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+) -> int:
+    """Test whether runs differ from a baseline, task by task.
+
+    Args:
+        runs: Run folders, or a sweep's folder.
+        baseline: The arm's name or the run folder that the others are compared with. By default the first.
+        format: What to print on standard output. By default a table.
+        json: The same as --format json.
+    """
+    if json and format not in (None, "json"):
+        raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
+    comparison = compare_folders(*runs, baseline=baseline)
+    if write := _WRITERS.get("json" if json else format or "table"):
+        sys.stdout.write(write(comparison))
+    else:
+        print_comparison(comparison)
+    for shortfall in wording.shortfalls(comparison.arms):
+        stderr.print(plain(f"Error: {shortfall}", "red"))
+    return 0 if comparison.complete else 1
+
+
+def print_comparison(comparison: Comparison) -> None:
+    baseline, *arms = comparison.arms
+    stdout.print(plain(f"\nBaseline: {wording.title(baseline)}", "bold"))
+    for arm in arms:
+        _print_changes(arm)
+        for contrast in comparison.contrasts:
+            if contrast.arm == arm.name:
+                _print_contrast(contrast)
+    if len(arms) > 1:
+        for split in dict.fromkeys(contrast.split for contrast in comparison.contrasts):
+            _print_overview([contrast for contrast in comparison.contrasts if contrast.split == split])
+    stdout.print(plain(_LEGEND, "dim"))
+
+
+def _indented(text: str, style: str = "") -> None:
+    stdout.print(Padding(plain(text, style), (0, 0, 0, 2), expand=False))
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(plain(heading), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    stdout.print(table)
+
+
+def _print_changes(arm: ComparedArm) -> None:
+    stdout.print(plain(f"\nArm: {wording.title(arm)}", "bold"))
+    for line in [wording.change(*change) for change in arm.settings.items()] or [wording.NO_CHANGE]:
+        _indented(line)
+    for line in arm.template_diff.splitlines():
+        _indented(line, _COLOURS.get(line[0], ""))
+
+
+def _print_contrast(contrast: Contrast) -> None:
+    stdout.print(plain(f"\n{contrast.split}: {wording.pairing(contrast)}"))
+    if not contrast.paired:
+        return
+    _print_table(("", "Baseline", "Arm", "Difference [95% CI]", "Holm p", "W/L/T"), wording.rows(contrast))
+    for heading, tasks in wording.flips(contrast).items():
+        listed = tasks[:_MOST_FLIPS_LISTED]
+        if len(tasks) > len(listed):
+            listed.append(f"and {len(tasks) - len(listed)} more in --json")
+        separator = "\n  " if any("/" in task for task in tasks) else " "
+        stdout.print(plain(f"{heading}:{separator}{f',{separator}'.join(listed)}"), soft_wrap=separator != " ")
+    stdout.print(plain(contrast.verdict, f"bold {_COLOURS.get(contrast.outcome, '')}"))
+    for note in contrast.notes:
+        stdout.print(plain(note, "yellow"))
+
+
+def _print_overview(contrasts: Sequence[Contrast]) -> None:
+    def row(contrast: Contrast) -> tuple[str, ...]:
+        found = contrast.differences.get(metric)
+        figures = (wording.with_interval(found.difference, metric), wording.p_value(found)) if found else ("", "")
+        return contrast.arm, *figures, contrast.outcome.replace("_", " ")
+
+    metric = contrasts[0].decided_by
+    stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {metric}", "bold"))
+    _print_table(("Arm", "Difference [95% CI]", "Holm p", "Verdict"), map(row, contrasts))

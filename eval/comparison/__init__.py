@@ -1,0 +1,109 @@
+"""Comparing runs with a baseline, task by task."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...envs.errors import InputError, did_you_mean
+from ..record.outcomes import SplitOutcomes, read_outcomes
+from ..record.sweep import Arm, load_arms
+from .changes import changed_settings, template_diff
+from .pairing import Pairing, pair_tasks
+from .result import COMPARISON_FORMAT_VERSION, ComparedArm, Comparison
+
+__all__ = ["Comparison", "compare", "compare_arms"]
+
+
+def compare(*folders: str | os.PathLike[str], baseline: str | None = None) -> Comparison:
+    """Compare run folders, or the arms of sweeps, with the first of them or the one that `baseline` names.
+
+    Raises `InputError` for a run that shares no task with the baseline. An incomplete run is compared on what it has,
+    and `complete` is then false.
+    """
+    return compare_arms(load_arms(folders), baseline)
+
+
+def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison:
+    """`compare` for runs that are open already."""
+    from .contrasts import contrast_arms  # It loads NumPy, which `agent-eval --help` must not wait for.
+
+    if len(arms) < 2:
+        raise InputError("A comparison needs two runs or more. Give several run folders, or a sweep with several arms.")
+    others = _with_distinct_names(arms)
+    base = others.pop(0 if baseline is None else _index_of(baseline, others))
+    base_outcomes = read_outcomes(base.run)
+    pairings: defaultdict[str, dict[str, Pairing]] = defaultdict(dict)
+    for arm in others:
+        for split, pairing in _pair_splits(base, base_outcomes, arm).items():
+            pairings[split][arm.name] = pairing
+    splits = [contrast_arms(split, by_arm) for split, by_arm in pairings.items()]
+    described = [_describe(arm, base) for arm in (base, *others)]
+    return Comparison(
+        format_version=COMPARISON_FORMAT_VERSION,
+        baseline=base.name,
+        complete=all(arm.scored == arm.planned for arm in described),
+        arms=described,
+        contrasts=[by_arm[arm.name] for arm in others for by_arm in splits if arm.name in by_arm],
+    )
+
+
+def _with_distinct_names(arms: Sequence[Arm]) -> list[Arm]:
+    """Arms of two sweeps may share a name, and then go by their folders. A folder that is given twice is numbered."""
+    uses = Counter(arm.name for arm in arms)
+    named: dict[str, Arm] = {}
+    for number, arm in enumerate(arms, start=1):
+        name = arm.name if uses[arm.name] == 1 else str(arm.run.folder)
+        while name in named:
+            name = f"{name} ({number})"
+        named[name] = Arm(name, arm.run)
+    return list(named.values())
+
+
+def _index_of(baseline: str, arms: Sequence[Arm]) -> int:
+    names = [arm.name for arm in arms]
+    if baseline in names:
+        return names.index(baseline)
+    at_path = [index for index, arm in enumerate(arms) if arm.run.folder.resolve() == Path(baseline).resolve()]
+    of_name = [index for index, arm in enumerate(arms) if arm.run.folder.name == baseline]
+    if at_path or len(of_name) == 1:
+        return (at_path or of_name)[0]
+    hint = did_you_mean(baseline, names)
+    raise InputError(f"The baseline {baseline!r} is not one of the runs.{hint} They are: {'; '.join(names)}.")
+
+
+def _pair_splits(base: Arm, base_outcomes: dict[str, SplitOutcomes], arm: Arm) -> dict[str, Pairing]:
+    outcomes = read_outcomes(arm.run)
+    if base_outcomes.keys().isdisjoint(outcomes):
+        raise InputError(
+            f"{base.name} played {', '.join(base_outcomes)} and {arm.name} played {', '.join(outcomes)}. "
+            "Runs of different environments cannot be paired; give runs with the same --env."
+        )
+    pairings = {
+        split: pair_tasks(base_outcomes.get(split, {}), outcomes.get(split, {})) for split in base_outcomes | outcomes
+    }
+    reasons = {reason for pairing in pairings.values() for reason in pairing.left_out}
+    if any(pairing.pairs for pairing in pairings.values()) or reasons & {"failed", "not_played"}:
+        return pairings
+    if "different_game" in reasons:
+        raise InputError(
+            f"{base.name} and {arm.name} have no task in common: their game files differ under the same ids, "
+            "as ALFWorld's two wordings do. Play both with the same ALFWORLD_DATA."
+        )
+    raise InputError(f"{base.name} and {arm.name} have no task in common. Play both with the same --seed or --games.")
+
+
+def _describe(arm: Arm, base: Arm) -> ComparedArm:
+    summary = arm.run.summary
+    return ComparedArm(
+        name=arm.name,
+        folder=str(arm.run.folder),
+        model=summary.model,
+        privileged=summary.privileged,
+        planned=summary.planned,
+        scored=summary.scored,
+        failed=summary.failed,
+        tokens=summary.tokens,
+        settings=changed_settings(base.run, arm.run),
+        template_diff=template_diff(base.run.manifest.template, arm.run.manifest.template),
+    )

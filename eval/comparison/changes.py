@@ -1,0 +1,72 @@
+"""What differs between two runs, apart from their results."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...envs.latency.modes import parse_latency
+from ..record.folder import Run
+from ..record.manifest import TemplateRecord
+from .result import Change
+
+_NO_EFFECT = {
+    *("out", "frames", "watch", "baselines", "expert_labels", "tensorboard", "wandb", "log_step"),
+    *("base_url", "timeout_s", "retries", "cache", "ray", "concurrency"),
+}
+"""Settings that cannot change the score of an episode."""
+
+
+def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
+    before, after = _facts(baseline), _facts(arm)
+    # A package that only one run lists follows from its back end, which is shown.
+    shared = sorted(baseline.manifest.versions.keys() & arm.manifest.versions.keys())
+    for facts, run in ((before, baseline), (after, arm)):
+        facts |= {f"version.{package}": run.manifest.versions[package] for package in shared}
+    changes = {
+        name: Change(baseline=before.get(name), arm=after.get(name))
+        for name in before | after
+        if before.get(name) != after.get(name)
+    }
+    for name in ("model.id", "model.served_as"):
+        if changes.get(name) == changes.get("model"):
+            changes.pop(name, None)
+    return changes
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    manifest = run.manifest
+    # Where the delay is the player's real time, episodes in flight slow each other.
+    ignored = _NO_EFFECT - {"concurrency"} if parse_latency(manifest.config.latency or 0).timed else _NO_EFFECT
+    settings = manifest.config.model_dump(mode="json", exclude=ignored)
+    player = {
+        "id": manifest.model.id,
+        "revision": manifest.model.revision,
+        "served_as": ", ".join(run.summary.served_models) or None,
+        **manifest.model.details,
+    }
+    return {**dict(_flat(settings)), **dict(_flat(player, "model.")), "latency_pool": manifest.latency_pool}
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def template_diff(baseline: TemplateRecord | None, arm: TemplateRecord | None) -> str:
+    """A unified diff of the templates with their parents. Empty if they read the same, or a player reads none."""
+    if baseline is None or arm is None:
+        return ""
+    before, after = ({record.name: record.source, **record.parents} for record in (baseline, arm))
+    # Files of one name are set side by side. So are the two templates, unless one is a parent of the other.
+    renamed = {baseline.name: arm.name} if baseline.name not in after and arm.name not in before else {}
+    names = [(name, renamed.get(name, name)) for name in before]
+    names += [(name, name) for name in after if name not in before and name not in renamed.values()]
+    lines = []
+    for old, new in names:
+        sources = before.get(old, "").splitlines(), after.get(new, "").splitlines()
+        labels = old if old in before else "/dev/null", new if new in after else "/dev/null"
+        lines += difflib.unified_diff(*sources, *labels, n=1, lineterm="")
+    return "\n".join(lines)

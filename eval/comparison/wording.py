@@ -1,0 +1,99 @@
+"""Numbers and counts as every form of a comparison writes them."""
+
+import json
+from collections.abc import Iterator
+
+from ..statistics import Estimate
+from .result import Change, ComparedArm, Contrast, Difference, Flip, Metric, Reason
+
+NO_CHANGE = "No setting differs from the baseline's."
+
+_REASONS: dict[Reason, str] = {
+    "not_in_both": "not in both runs",
+    "different_game": "with different game files",
+    "failed": "failed",
+    "not_played": "not played",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def amount(value: float, metric: Metric, sign: str = "") -> str:
+    """A difference, with success in points. One that is not 0 never reads as 0."""
+    value *= 100 if metric == "success" else 1
+    return f"{value:{sign}.1g}" if 0 < abs(value) < 0.05 else f"{value:{sign if value else ''}z.1f}"
+
+
+def with_interval(estimate: Estimate, metric: Metric) -> str:
+    limits = [amount(limit, metric, "+") for limit in (estimate.low, estimate.high) if limit is not None]
+    return f"{amount(estimate.mean, metric, '+')} [{', '.join(limits) or 'too few tasks'}]"
+
+
+def p_value(found: Difference) -> str:
+    text = f"{found.p_adjusted:.3f}"
+    return "<0.001" if found.p_adjusted < 0.001 else ">0.05" if text == "0.050" and not found.significant else text
+
+
+def rows(contrast: Contrast) -> Iterator[tuple[str, ...]]:
+    """A label, the baseline's value, the arm's, their difference, its adjusted p-value, and won/lost/tied."""
+    for metric, found in contrast.differences.items():
+        sides = (found.baseline, found.arm)
+        means = (f"{side.mean:{'.1%' if metric == 'success' else 'z.1f'}}" for side in sides)
+        tasks = f"{found.won}/{found.lost}/{found.tied}"
+        yield metric.capitalize(), *means, with_interval(found.difference, metric), p_value(found), tasks
+        if metric == "success":
+            yield "  95% CI", *(f"{100 * (side.low or 0):.1f}-{side.high:.1%}" for side in sides), "", "", ""
+    for label, values, form in (
+        ("No action", contrast.no_action_share, ".1%"),
+        ("Tokens in", contrast.prompt_tokens, ",.0f"),
+        ("Tokens out", contrast.completion_tokens, ",.0f"),
+    ):
+        if values.baseline is not None or values.arm is not None:
+            yield label, *("-" if value is None else f"{value:{form}}" for _, value in values), "", "", ""
+
+
+def pairing(contrast: Contrast) -> str:
+    reasons = ", ".join(f"{tasks} {_REASONS[reason]}" for reason, tasks in contrast.left_out.items())
+    left_out = f"{sum(contrast.left_out.values())} left out ({reasons})" if reasons else "none left out"
+    return f"{count(contrast.paired, 'task')} paired, {left_out}"
+
+
+def flips(contrast: Contrast) -> dict[str, list[str]]:
+    """The flipped tasks under a heading for each direction that has any."""
+
+    def name(flip: Flip) -> str:
+        return (
+            flip.task if abs(flip.arm - flip.baseline) == 1 else f"{flip.task} ({flip.baseline:.0%} to {flip.arm:.0%})"
+        )
+
+    groups = {
+        "Flipped to success": [name(flip) for flip in contrast.flipped if flip.arm > flip.baseline],
+        "Flipped to failure": [name(flip) for flip in contrast.flipped if flip.arm < flip.baseline],
+    }
+    return {heading: tasks for heading, tasks in groups.items() if tasks}
+
+
+def change(name: str, values: Change) -> str:
+    before, after = (
+        "unset"
+        if value is None
+        else value
+        if isinstance(value, str) and value
+        else json.dumps(value, ensure_ascii=False)
+        for value in (values.baseline, values.arm)
+    )
+    return f"{name}: {before} -> {after}"
+
+
+def title(arm: ComparedArm) -> str:
+    return f"{arm.name} (privileged)" if arm.privileged else arm.name
+
+
+def shortfalls(arms: list[ComparedArm]) -> list[str]:
+    return [
+        f"{arm.name} is incomplete: {arm.planned} episodes planned, {arm.scored} scored, {arm.failed} failed."
+        for arm in arms
+        if arm.scored < arm.planned
+    ]

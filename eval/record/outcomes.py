@@ -1,0 +1,69 @@
+"""What comparisons and benchmarks keep of a run: each episode's result, without its steps."""
+
+from typing import NamedTuple
+
+from ...envs.errors import InputError
+from .episodes import Episode
+from .folder import EPISODES, Run
+
+
+class Outcome(NamedTuple):
+    success: bool
+    return_: float
+    rounds: int
+    no_action: int
+    """Decisions whose reply held no action."""
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    started_at: float
+    ended_at: float
+
+
+class TaskOutcomes(NamedTuple):
+    game_sha256: str | None
+    scored: dict[int, Outcome]
+    """By repeat."""
+    failed: set[int]
+    """The repeats that failed and have no score."""
+
+
+SplitOutcomes = dict[str, TaskOutcomes]
+"""By task id, in the planned order."""
+
+
+def read_outcomes(run: Run) -> dict[str, SplitOutcomes]:
+    """Every planned task of each split, played or not. The order of the episode lines makes no difference."""
+    splits: dict[str, SplitOutcomes] = {}
+    for planned in run.manifest.tasks:
+        splits.setdefault(planned.split, {})[planned.id] = TaskOutcomes(planned.game_sha256, {}, set())
+    for episode in run.episodes():
+        task, repeat = splits[episode.split].get(episode.task), episode.repeat
+        where = f"{run.folder / EPISODES} has task {episode.task}, repeat {repeat}"
+        if task is None or episode.game_sha256 != task.game_sha256 or repeat not in range(run.manifest.config.repeats):
+            raise InputError(f"{where}, which is not of this run. Remove that line.")
+        if episode.status == "ok":
+            if repeat in task.scored:
+                raise InputError(f"{where}, with two scores. Remove one of the lines.")
+            task.scored[repeat] = _outcome(episode)
+            task.failed.discard(repeat)
+        elif repeat not in task.scored:
+            task.failed.add(repeat)
+    return splits
+
+
+def _outcome(episode: Episode) -> Outcome:
+    return Outcome(
+        success=bool(episode.success),
+        return_=episode.return_ or 0.0,
+        rounds=episode.rounds,
+        no_action=sum(step.action is None for step in episode.steps),
+        prompt_tokens=_total([step.prompt_tokens for step in episode.steps]),
+        completion_tokens=_total([step.completion_tokens for step in episode.steps]),
+        started_at=episode.started_at,
+        ended_at=episode.ended_at,
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
