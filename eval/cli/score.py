@@ -1,0 +1,48 @@
+"""`agent-eval score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich import box
+from rich.table import Column, Table
+
+from ..benchmark import BenchmarkResult
+from ..benchmark import score as score_inputs
+from ..terminal import plain, stderr, stdout
+
+
+def score(benchmark: str, /, *inputs: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
+    """Score runs on a benchmark.
+
+    Args:
+        benchmark: A TOML or JSON file, or one of alfworld, alfworld_seen, alfworld_unseen, alfworld_hard, doom_latency
+            and doom_latency_100.
+        inputs: Run folders, sweeps, and JSON files with one evaluation each.
+        json: Print the results as JSON, and nothing else, on standard output.
+    """
+    result = score_inputs(benchmark, *inputs)
+    if json:
+        print(result.model_dump_json(indent=2))
+    else:
+        _print_result(result)
+    for note in result.notes:
+        stderr.print(plain(f"Warning: {note}", "yellow"))
+    return 1 if result.incomplete else 0
+
+
+def _print_result(result: BenchmarkResult) -> None:
+    stdout.print(plain(f"\n{result.benchmark}, scored by {result.scorer}\n", "bold"), soft_wrap=True)
+    headings = ("Task", "Score", "Solved", "Trials")
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
+    for task in result.tasks:
+        trials = [f"{trial.input} ({trial.kept} of {trial.episodes} episodes kept)" for trial in task.trials]
+        if task.missing_trials:
+            trials.append(f"{task.missing_trials} missing, scored 0")
+        table.add_row(*map(plain, (task.name, f"{task.score:.4g}", "yes" if task.solved else "no", "\n".join(trials))))
+    stdout.print(table)
+    stdout.print(f"\nScore: {result.score:.4g}", style="bold")
+    stdout.print(f"Environments solved: {result.num_envs_solved} of {len({task.name for task in result.tasks})}")
+    stdout.print(f"Summed training time: {result.summed_training_seconds:.1f} s")
+    stdout.print(f"Summed task wall time: {result.summed_task_wall_time:.1f} s")
+    stdout.print(f"Start to finish: {result.start_to_finish_seconds:.1f} s")
