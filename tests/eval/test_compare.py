@@ -1,0 +1,208 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from agent_eval.agents.core import PlayerInfo
+from agent_eval.eval import InputError
+from agent_eval.eval.comparison import compare
+from agent_eval.eval.record.manifest import TemplateRecord
+from support.play import cli, play
+from support.records import FAILED, UNPLAYED, reverse_lines, write_run
+from support.server import completion
+
+DOOM = {"env": "deadly_corridor"}
+
+
+def contrast(before, after, **settings):
+    (only,) = compare(write_run("a", before, **settings), write_run("b", after, **settings)).contrasts
+    return only
+
+
+def test_the_command_finds_the_prompt_that_a_server_plays_better_under(server):
+    Path("keen.jinja").write_text("{{ image }}Run!")
+    server.respond = lambda request: completion("MOVE_FORWARD" if "Run!" in str(request) else "Hmm.")
+    same = {"model": "scripted", "base_url": server.url, "episodes": 6, "max_steps": 6, "resolution": "160x120", **DOOM}
+    play(prompt="base", out="old", **same)
+    play(prompt="keen.jinja", out="new", **same)
+    shutil.copytree("old", "copy")
+
+    done = cli("compare", "new", "old", "--baseline", "old", "--json")
+    result = json.loads(done.stdout)
+    (found,) = result["contrasts"]
+    assert (done.returncode, found["arm"], found["outcome"], found["return"]["won"]) == (0, "new", "better", 6)
+    assert (
+        "the gain may be one of format and not of play, as replies with no action fell from 100% to 0%"
+        in found["verdict"]
+    )
+    assert found["prompt_tokens"] == {"baseline": 60, "arm": 60}
+    assert result["arms"][1]["settings"] == {"prompt": {"baseline": "base", "arm": "keen.jinja"}}
+    assert "\n+{{ image }}Run!" in result["arms"][1]["template_diff"]
+    assert compare("old", "copy").contrasts[0].outcome == "no_difference"
+
+
+def test_success_is_paired_on_the_task():
+    found = contrast([0] * 9 + [1] * 3, [1] * 8 + [0, 0, 1, 1])
+    success, wilson = found.success, stats.binomtest(10, 12).proportion_ci(method="wilson")
+    assert (success.won, success.lost, success.tied, success.p) == (8, 1, 3, stats.binomtest(8, 9).pvalue)
+    assert (success.difference.mean, success.arm.low, success.arm.high) == pytest.approx((7 / 12, *wilson))
+    assert [(flip.task, flip.arm) for flip in found.flipped] == [*((str(task), 1) for task in range(8)), ("9", 0)]
+    assert found.verdict == "Better than the baseline on 12 tasks: success rose by 58.3 points (p = 0.039)."
+
+
+def test_repeats_are_not_taken_for_tasks():
+    found = contrast([(0,) * 20] * 3, [(1,) * 20] * 3)
+    assert (found.paired, found.success.test, found.success.p) == (3, "sign_flip", 0.25)
+    assert (
+        found.verdict == "No difference in success shows (p = 0.250); 3 tasks cannot show any, which takes at least 6."
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "settings", "verdict"),
+    [
+        ([0] * 10, [0] * 10, {}, "the smallest that 10 tasks could have shown is about 60.0 points."),
+        ([-116] * 10, [-116] * 10, DOOM, "0 of 10 tasks differed, and it takes at least 6 to show one of any size."),
+        ([0] * 6, [30, -20, 50, -10, 40, 30], DOOM, "the smallest that 6 tasks could have shown is about 40.0."),
+        ([-115.98] * 6, [-115.99] * 6, DOOM, "Worse than the baseline on 6 tasks: return fell by 0.01 (p = 0.031)."),
+        ([FAILED] * 2, [1] * 2, {}, "No verdict: 0 tasks paired, 2 left out (2 failed)."),
+    ],
+)
+def test_the_verdict_says_what_could_have_shown(before, after, settings, verdict):
+    assert contrast(before, after, **settings).verdict.endswith(verdict)
+
+
+@pytest.mark.parametrize(("silent", "clause"), [(0, None), (1, "replies with no action rose from 0% to 50%")])
+def test_a_gain_is_not_put_down_to_format_unless_the_format_improved(silent, clause):
+    (found,) = compare(write_run("a", [0] * 6), write_run("b", [1] * 6, silent=silent)).contrasts
+    assert found.outcome == "better" and "format" not in found.verdict
+    assert clause in found.verdict if clause else "no action" not in found.verdict
+
+
+def test_rounds_are_reported_but_do_not_decide():
+    (found,) = compare(write_run("a", [1] * 6, rounds=5), write_run("b", [1] * 6, rounds=3)).contrasts
+    assert (found.outcome, found.rounds.won) == ("no_difference", 6)
+    assert found.verdict.endswith("; rounds fell by 2.0 (p = 0.031).")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome", "note"),
+    [
+        ([0] * 10, [1] * 5 + [0] * 5, "no_difference", "excludes 0, but it is approximate"),
+        ([(0,) * 5] * 10, [(1, 0, 0, 0, 0)] * 10, "better", "includes 0 although the test finds a difference"),
+    ],
+)
+def test_an_interval_that_disagrees_with_its_test_is_explained(before, after, outcome, note):
+    found = contrast(before, after)
+    assert found.outcome == outcome and note in found.notes[0]
+
+
+def test_holm_adjusts_over_the_arms_of_each_split():
+    def run(name, seen, **splits):
+        return write_run(name, {"alfworld_seen": [1] * seen + [0] * (10 - seen), **splits}, env="alfworld")
+
+    runs = run("a", 0, alfworld_hard=[0] * 6), run("b", 6, alfworld_hard=[1] * 6), run("c", 0)
+    seen, hard, _, unpaired = compare(*runs).contrasts
+    assert (seen.success.p, seen.success.p_adjusted, seen.outcome) == (1 / 32, 1 / 16, "no_difference")
+    assert seen.success.smallest_detectable == 0.7 and "one of 2 comparisons" in seen.notes[0]
+    assert (hard.split, hard.success.p_adjusted, hard.outcome) == ("alfworld_hard", 1 / 32, "better")
+    assert (unpaired.arm, unpaired.left_out, unpaired.success) == ("c", {"not_in_both": 6}, None)
+
+
+def test_what_has_no_pair_is_counted_and_never_scored():
+    found = contrast([(1, 1), (1, 0), (1, 1), (1, 1), (1, 1)], [(1, 1), (1, FAILED), (FAILED,) * 2, (UNPLAYED,) * 2])
+    assert (found.paired, found.unpaired_episodes) == (2, 1)
+    assert found.left_out == {"failed": 1, "not_in_both": 1, "not_played": 1}
+    assert (found.success.baseline.mean, found.success.difference.mean) == (1, 0)
+    done = cli("compare", "a", "b")
+    assert done.returncode == 1 and "b is incomplete: 8 episodes planned, 3 scored, 3 failed" in done.stderr
+    assert "2 tasks paired, 3 left out (1 failed, 1 not in both runs, 1 not played)" in done.stdout
+
+
+def test_a_game_that_differs_is_left_out():
+    folders = write_run("a", [1, 1], game="x"), write_run("b", [1, 0], game="x")
+    for file, before in (("run.json", '"x"\n    }\n  ]'), ("episodes.jsonl", None)):
+        text = (folders[1] / file).read_text()
+        assert before is None or before in text
+        (folders[1] / file).write_text('"y"'.join(text.rsplit('"x"', 1)))
+    (found,) = compare(*folders).contrasts
+    assert (found.paired, found.left_out, found.flipped) == (1, {"different_game": 1}, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ({}, DOOM, "different environments"),
+        (DOOM, {**DOOM, "seed": 5}, "no task in common. Play both with the same --seed"),
+        ({"game": "x"}, {"game": "y"}, "their game files differ"),
+    ],
+)
+def test_runs_that_cannot_be_paired_are_refused(first, second, message):
+    with pytest.raises(InputError, match=message):
+        compare(write_run("a", [0, 1], **first), write_run("b", [0, 1], **second))
+
+
+def test_an_episode_with_two_scores_is_refused():
+    file = write_run("a", [1]) / "episodes.jsonl"
+    file.write_text(file.read_text() * 2)
+    with pytest.raises(InputError, match="task 0, repeat 0, with two scores"):
+        compare("a", write_run("b", [1]))
+
+
+def test_the_order_of_the_lines_makes_no_difference():
+    folders = [
+        write_run(f"r{k}", [(0.1 * k * task**2, 2283.7 / (task + k)) for task in range(20)], **DOOM) for k in (1, 2)
+    ]
+    before = compare(*folders)
+    reverse_lines(folders[0])
+    assert compare(*folders) == before
+
+
+def test_a_sweeps_arms_go_by_name_and_any_can_be_the_baseline():
+    arms = [{"name": f"prompt={name}", "folder": name, "settings": {}} for name in ("x", "y")]
+    for arm in arms:
+        write_run(f"sweep/{arm['folder']}", [0])
+    Path("sweep/sweep.json").write_text(json.dumps({"format_version": 1, "arms": arms}))
+    assert [arm.name for arm in compare("sweep").arms] == ["prompt=x", "prompt=y"]
+    assert {compare("sweep", baseline=name).baseline for name in ("prompt=y", "./sweep/y/", "y")} == {"prompt=y"}
+    assert len({arm.name for arm in compare("sweep", "sweep").arms}) == 4
+    with pytest.raises(InputError, match="Did you mean 'prompt=y'"):
+        compare("sweep", baseline="promt=y")
+    with pytest.raises(InputError, match="two runs or more"):
+        compare("sweep/x")
+
+
+@pytest.mark.parametrize(("latency", "also"), [(0, set()), ("measured", {"concurrency"})])
+def test_only_settings_that_can_change_a_result_are_shown(latency, also):
+    def run(name, **settings):
+        recorded = {
+            "model": PlayerInfo(id="m", backend="openai", revision=name),
+            "versions": {"vizdoom": name, name: "1"},
+        }
+        return write_run(name, [0], latency=latency, recorded=recorded, **DOOM, **settings)
+
+    harmless = {"frames": False, "watch": True, "concurrency": 3, "base_url": "http://localhost:1/v1"}
+    settings = compare(run("a"), run("b", skill=3, **harmless)).arms[1].settings
+    assert set(settings) == {"skill", "model.revision", "version.vizdoom", *also}
+    assert (settings["skill"].baseline, settings["skill"].arm) == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ({"x": "same"}, {"y": "same"}, []),
+        ({"x": "one\ntwo"}, {"y": "one\n2"}, ["--- x", "+++ y", "-two", "+2"]),
+        ({"base": "text"}, {"child": "more", "base": "text"}, ["--- /dev/null", "+++ child", "+more"]),
+        ({"x": "same", "base": "old"}, {"x": "same", "base": "new"}, ["--- base", "+++ base", "-old", "+new"]),
+    ],
+)
+def test_templates_are_diffed_with_their_parents(before, after, changed):
+    def run(out, sources):
+        (name, source), *parents = sources.items()
+        template = TemplateRecord(name=name, source=source, parents=dict(parents), sha256="")
+        return write_run(out, [0], recorded={"template": template})
+
+    diff = compare(run("a", before), run("b", after)).arms[1].template_diff
+    assert [line for line in diff.splitlines() if line[0] in "+-"] == changed
