@@ -11,6 +11,7 @@ from .latency.clock import Capacity
 from .latency.modes import parse_latency
 
 ImageFormat = Literal["png", "jpeg"]
+Engine = Literal["fast", "textworld"]
 
 
 class Settings(BaseModel):
@@ -80,6 +81,8 @@ class DoomSettings(Settings):
 class AlfworldSettings(Settings):
     games: Path | None = None
     """ALFWorld: a file of games to play in place of the splits, one task id or path a line."""
+    engine: Engine | None = None
+    """ALFWorld: fast, the default, or textworld, which is the alfworld package. Both give the same results."""
 
 
 class TaskSettings(Settings):

@@ -73,7 +73,7 @@ class Room:
 
     def only(self, predicate: str) -> str | None:
         """The agent's location, or what it holds."""
-        return next((fact[-1] for fact in self._facts if fact[0] == predicate), None)
+        return min((fact[-1] for fact in self._facts if fact[0] == predicate), default=None)
 
     def receptacles(self, kinds: Iterable[str]) -> list[str]:
         found = (receptacle for kind in kinds for receptacle in self.subjects("receptacletype", kind))

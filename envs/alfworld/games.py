@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ..core import Task
-from ..errors import InputError
+from ..errors import InputError, WorldError
 
 GAMES_FOLDER = "json_2.1.1"
 GAME_FILE = "game.tw-pddl"
 GAME_PARTS = ("pddl_domain", "grammar", "pddl_problem")
 DEMO_FOLDER = Path(__file__).with_name("demo")
+MAX_GAME_BYTES = 4 * 2**20
 
 TASK_TYPES = {
     "pick_and_place_simple": "pick",
@@ -27,6 +28,8 @@ TASK_TYPES = {
 def game_bytes(path: Path) -> bytes:
     """The content of a game file. A demo game is put together from its problem and the shared parts."""
     if path.parent != DEMO_FOLDER:
+        if path.stat().st_size > MAX_GAME_BYTES:
+            raise InputError(f"The game {path} is over the limit of {MAX_GAME_BYTES >> 20} MiB. Use a smaller game.")
         return path.read_bytes()
     problem = path.read_text()
     task_sentence = problem.partition("\n")[0].removeprefix("; ")
@@ -51,6 +54,16 @@ def read_game(path: Path) -> tuple[dict[str, Any], str]:
     if not isinstance(game, dict) or not all(isinstance(game.get(part), str) for part in GAME_PARTS):
         raise InputError(f"{path} is not an ALFWorld game: it should be a JSON object with {', '.join(GAME_PARTS)}.")
     return game, hashlib.sha256(content).hexdigest()
+
+
+def game_parts(task: Task) -> tuple[str, str, str]:
+    """The domain, the grammar and the problem of a task's game."""
+    assert task.path
+    game, sha256 = read_game(task.path)
+    if sha256 != task.sha256:
+        raise WorldError(f"{task.path} has changed since the run began.")
+    domain, grammar, problem = (game[part] for part in GAME_PARTS)
+    return domain, grammar, problem
 
 
 def make_task(task_id: str, split: str, path: Path, sha256: str) -> Task:

@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..core import Env, Task, World
-from ..errors import require_extra
+from ..errors import InputError
 from .download import data_root
+from .env import TextEnv
+from .fast.game import FastGame
+from .fast.refusals import GameError
+from .fast.rulebook import Rulebook
 from .game_list import read_game_list
-from .games import demo_tasks
+from .games import demo_tasks, game_parts
 from .splits import load_split, playing_order
+from .stock import PACKAGES, StockEngine, require_stock_engine
 
 
 class Alfworld(World):
@@ -17,6 +22,7 @@ class Alfworld(World):
     action_kind = "commands"
     defaults: ClassVar[Mapping[str, Any]] = {
         "games": None,
+        "engine": "fast",
         "max_steps": 30,
         "temperature": 0.4,
         "max_tokens": 512,
@@ -31,16 +37,30 @@ class Alfworld(World):
     }
     round_variables = ("observation",)
     floors = ("random",)
-    packages = ("alfworld", "textworld", "fast-downward-textworld")
+
+    @property
+    def packages(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return () if self._fast else PACKAGES
+
+    @property
+    def shares_process(self) -> bool:
+        return self._fast
+
+    @property
+    def _fast(self) -> bool:
+        return self.settings.engine == "fast"
 
     def tasks(self) -> list[Task]:
-        require_extra("alfworld", "ALFWorld", "alfworld", "textworld", "fast_downward")
+        if not self._fast:
+            require_stock_engine("--engine textworld")
         taken: Counter[str] = Counter()
         tasks = []
         for task in self._all_tasks():
             taken[task.split] += 1
             if self.settings.episodes is None or taken[task.split] <= self.settings.episodes:
                 tasks.append(task)
+                if self._fast:
+                    _require_playable(task)
         return tasks
 
     def _all_tasks(self) -> list[Task]:
@@ -53,6 +73,13 @@ class Alfworld(World):
         return [task for split in splits for task in load_split(data_root(), split)]
 
     def make_env(self, *, watch: bool, frames: bool) -> Env:
-        from .engine import TextWorldEnv
+        return TextEnv(FastGame if self._fast else StockEngine().start)
 
-        return TextWorldEnv()
+
+def _require_playable(task: Task) -> None:
+    """Checks the domain and the grammar. The problem, which takes longer to read, is left to the episode."""
+    domain, grammar, _ = game_parts(task)
+    try:
+        Rulebook(domain, grammar)
+    except GameError as error:
+        raise InputError(f"{task.path}: {error}") from None

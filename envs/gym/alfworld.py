@@ -11,7 +11,7 @@ from ..alfworld.world import Alfworld
 from ..core import Observation
 from ..errors import InputError, did_you_mean
 from ..registry import make_world
-from ..settings import WorldSettings
+from ..settings import Engine, WorldSettings
 from .remote import RemoteEnv
 
 
@@ -21,9 +21,14 @@ class AlfworldEnv(RemoteEnv):
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012 (Gymnasium declares it)
 
     def __init__(
-        self, *, split: str = "alfworld_train", games: Path | None = None, render_mode: str | None = None
+        self,
+        *,
+        split: str = "alfworld_train",
+        games: Path | None = None,
+        engine: Engine | None = None,
+        render_mode: str | None = None,
     ) -> None:
-        world = make_world(WorldSettings(env=split, games=games))
+        world = make_world(WorldSettings(env=split, games=games, engine=engine))
         if not isinstance(world, Alfworld):
             raise InputError(f"{split} is not an ALFWorld split. Use one such as alfworld_train.")
         super().__init__(partial(world.make_env, watch=False, frames=False), render_mode)

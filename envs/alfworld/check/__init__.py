@@ -1,0 +1,1 @@
+"""Playing the same games on both engines, and comparing every answer."""

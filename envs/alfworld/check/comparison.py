@@ -1,0 +1,62 @@
+"""The comparison itself."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...core import Task
+from ...errors import WorldError
+from ...process import Worker
+from ..games import game_parts
+from .plays import PLAYS, Play, View, make_play
+
+
+class Difference(NamedTuple):
+    play: str
+    commands: list[str]
+    """Those that led to it."""
+    part: str
+    """A field of `View`."""
+    fast: object
+    stock: object
+
+
+@dataclass
+class Comparison:
+    """Counts of what has been compared so far."""
+
+    seed: int
+    max_steps: int
+    games: int = 0
+    plays: int = 0
+    wins: int = 0
+    steps: int = 0
+    actions: Counter[str] = field(default_factory=Counter)
+    """How often each action of the games' domains was taken."""
+
+    def add(self, task: Task, reference: Worker) -> Difference | None:
+        """Compare each kind of play on one game. `reference` is a worker with a `Reference`."""
+        parts = game_parts(task)
+        for kind in PLAYS:
+            play = make_play(parts, kind, f"{self.seed}/{task.id}", self.max_steps, self.actions)
+            try:
+                if kind == PLAYS[0]:
+                    reference.call("load", parts)
+                views = reference.call("play", play.commands)
+            except WorldError as error:
+                raise WorldError(f"The alfworld package cannot play it. {error}") from None
+            if difference := first_difference(kind, play, views):
+                return difference
+            self.plays += 1
+            self.wins += play.views[-1].won
+            self.steps += len(play.commands)
+        self.games += 1
+        return None
+
+
+def first_difference(kind: str, play: Play, stock_views: list[View]) -> Difference | None:
+    for step, views in enumerate(zip(play.views, stock_views, strict=True)):
+        for part, fast, stock in zip(View._fields, *views, strict=True):
+            if fast != stock:
+                return Difference(kind, play.commands[:step], part, fast, stock)
+    return None
