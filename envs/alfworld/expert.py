@@ -7,7 +7,8 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 
@@ -37,7 +38,7 @@ class Goal:
 
 
 def read_goal(problem: str) -> Goal:
-    goal = re.sub(r";.*", "", problem.lower()).partition("(:goal")[2]
+    goal = re.sub(r";.*", "", problem).lower().partition("(:goal")[2]
     types = dict(re.findall(r"\(objecttype\s+(\?\w+)\s+(\w+)", goal))
     lamp = re.search(r"\(istoggled\s+(\?\w+)", goal)
     lamp_type = types.pop(lamp[1], None) if lamp else None
@@ -57,10 +58,9 @@ class Room:
         self._facts = set(facts)
         self._objects: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._subjects: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for predicate, *arguments in sorted(self._facts):
-            if len(arguments) == 2:
-                self._objects[predicate, arguments[0]].append(arguments[1])
-                self._subjects[predicate, arguments[1]].append(arguments[0])
+        for predicate, subject, value in sorted(fact for fact in self._facts if len(fact) == 3):
+            self._objects[predicate, subject].append(value)
+            self._subjects[predicate, value].append(subject)
 
     def holds(self, *fact: str) -> bool:
         return fact in self._facts
@@ -86,8 +86,7 @@ class Room:
         return [kind for type_ in self.objects("objecttype", thing) for kind in self.subjects("cancontain", type_)]
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _Plan(NamedTuple):
     """Commands so far, and the state that they lead to."""
 
     room: Room
@@ -98,24 +97,25 @@ class _Plan:
 
     def do(self, command: str, **things: str) -> "_Plan":
         named = {role: self.room.names[thing] for role, thing in things.items()}
-        return replace(self, commands=(*self.commands, command.format(**named)))
+        return _Plan(self.room, self.location, self.held, self.opened, (*self.commands, command.format_map(named)))
 
     def go(self, receptacle: str) -> "_Plan":
         locations = self.room.objects("receptacleatlocation", receptacle)
         if self.location in locations:
             return self
-        return replace(self.do("go to {r}", r=receptacle), location=locations[0])
+        commands = (*self.commands, f"go to {self.room.names[receptacle]}")
+        return _Plan(self.room, locations[0], self.held, self.opened, commands)
 
     def reach_into(self, receptacle: str) -> "_Plan":
         plan = self.go(receptacle)
         is_open = self.room.holds("opened", receptacle) or receptacle in self.opened
         if is_open or not self.room.holds("openable", receptacle):
             return plan
-        return replace(plan.do("open {r}", r=receptacle), opened=self.opened | {receptacle})
+        return plan.do("open {r}", r=receptacle)._replace(opened=self.opened | {receptacle})
 
     def put(self, receptacle: str) -> "_Plan":
         assert self.held
-        return replace(self.reach_into(receptacle).do(self.room.put_command, o=self.held, r=receptacle), held=None)
+        return self.reach_into(receptacle).do(self.room.put_command, o=self.held, r=receptacle)._replace(held=None)
 
     def fetch(self, thing: str) -> Iterator["_Plan"]:
         """The shortest way to be holding `thing`, for each place where it lies."""
@@ -127,7 +127,7 @@ class _Plan:
             free = [self.put(place) for place in self.room.receptacles(self.room.kinds_that_take(self.held))]
         for place in self.room.places_of(thing) if free else ():
             there = min((plan.reach_into(place) for plan in free), key=lambda plan: len(plan.commands))
-            yield replace(there.do("take {o} from {r}", o=thing, r=place), held=thing)
+            yield there.do("take {o} from {r}", o=thing, r=place)._replace(held=thing)
 
 
 def plan_commands(room: Room, goal: Goal) -> tuple[str, ...]:
@@ -156,18 +156,22 @@ def _look(start: _Plan, goal: Goal, things: list[str]) -> Iterator[_Plan]:
 def _deliver(start: _Plan, goal: Goal, things: list[str]) -> Iterator[_Plan]:
     room, treatment = start.room, goal.treatment
     treated = [thing for thing in things if not treatment or room.holds(treatment.done, thing)]
+    fitting = [thing for thing in _movable(room, things) if goal.receptacle_type in room.kinds_that_take(thing)]
+
+    @cache
+    def ready(plan: _Plan, thing: str) -> list[_Plan]:
+        """The ways to be holding `thing`, treated. Those for the first thing are the same for every target."""
+        plans = list(plan.fetch(thing))
+        if not treatment or thing in treated:
+            return plans
+        command, appliances = treatment.verb + " {o} with {r}", room.receptacles(treatment.appliances)
+        return [holding.go(r).do(command, o=thing, r=r) for holding in plans for r in appliances]
+
     for target in room.receptacles([str(goal.receptacle_type)]):
         placed = [thing for thing in treated if room.holds("inreceptacle", thing, target)]
-        others = [
-            t for t in _movable(room, things) if t not in placed and goal.receptacle_type in room.kinds_that_take(t)
-        ]
+        others = [thing for thing in fitting if thing not in placed]
         for order in itertools.permutations(others, max(goal.count - len(placed), 0)):
             plans = [start]
             for thing in order:
-                plans = [holding for plan in plans for holding in plan.fetch(thing)]
-                if treatment and thing not in treated:
-                    command = treatment.verb + " {o} with {r}"
-                    appliances = room.receptacles(treatment.appliances)
-                    plans = [plan.go(r).do(command, o=thing, r=r) for plan in plans for r in appliances]
-                plans = [plan.put(target) for plan in plans]
+                plans = [holding.put(target) for plan in plans for holding in ready(plan, thing)]
             yield from plans

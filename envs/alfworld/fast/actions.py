@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from .facts import Fact, Facts, Row
-from .formulas import Atom, Case, Effect
+from .formulas import Case, Effect
 from .pddl import Schema
 from .refusals import excerpt, unsupported
 from .search import Search
@@ -64,11 +64,17 @@ def _change_test(schema: Schema, case: Case, search: Search) -> Callable[[Row], 
             "a fact that it does not require, or delete one that it does"
         )
 
-    def equal_to_none(atom: Atom, others: list[Atom]) -> Callable[[Row], bool]:
-        ids = search.picker(atom.terms)
-        rivals = [search.picker(other.terms) for other in others if other.relation == atom.relation]
-        return lambda row: ids(row) not in [rival(row) for rival in rivals]
-
+    # An addition changes nothing if the fact is required, and a deletion if the fact is also added.
     adds = [effect.atom for effect in certain if effect.adds]
-    tests = [equal_to_none(effect.atom, list(case.true) if effect.adds else adds) for effect in certain]
-    return lambda row: any(test(row) for test in tests)
+    pickers = []
+    for atom, is_addition, _, _ in certain:
+        rivals = [other for other in (case.true if is_addition else adds) if other.relation == atom.relation]
+        pickers.append((search.picker(atom.terms), [search.picker(rival.terms) for rival in rivals]))
+
+    def changes(row: Row) -> bool:
+        for ids, rivals in pickers:  # noqa: SIM110 (a generator would double the time)
+            if ids(row) not in [rival(row) for rival in rivals]:
+                return True
+        return False
+
+    return changes

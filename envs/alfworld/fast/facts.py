@@ -1,7 +1,7 @@
 """What is true in one game, indexed for searches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -28,12 +28,10 @@ def key_of(positions: Sequence[int]) -> Callable[[Row], Any]:
 class Facts:
     """Nothing here is kept in a set, so no order depends on the hash seed."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
-        self._rows: defaultdict[Relation, dict[Row, None]] = defaultdict(dict)
+    def __init__(self, facts: Mapping[Relation, Iterable[Row]]) -> None:
+        self._rows = defaultdict(dict, {relation: dict.fromkeys(rows) for relation, rows in facts.items()})
         self._indexes: defaultdict[Relation, dict[tuple[int, ...], dict[Any, list[Row]]]] = defaultdict(dict)
         self.work_left = MAX_WORK
-        for relation, row in facts:
-            self._rows[relation][row] = None
 
     def stated(self) -> Iterator[tuple[str, ...]]:
         """Each fact as its predicate and its ids, without those that the objects' declarations imply."""

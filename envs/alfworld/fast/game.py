@@ -1,10 +1,11 @@
 """One game in play."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .actions import Action
-from .facts import Fact, Facts, Row
+from .facts import Facts, Relation, Row
 from .formulas import of_type
 from .names import name_things
 from .pddl import Domain, Problem, read_problem
@@ -30,9 +31,9 @@ class FastGame:
         start = read_problem(problem, compiled.domain)
         self._goal = [Search(case, changing=compiled.changing) for case in start.goal]
         self._watched = rulebook.relations | relations(start.goal)
-        self._facts = Facts([*start.facts, *_implied_facts(start, compiled.domain)])
+        self._facts = Facts(start.facts | _implied_facts(start, compiled.domain))
         # The alfworld package numbers only what some fact mentions, and fails if it has to name anything else.
-        self.names = {id_: id_ for id_ in start.types} | name_things({id_ for _, ids in start.facts for id_ in ids})
+        self.names = {id_: id_ for id_ in start.types} | name_things(start.mentioned)
         self._narrator = Narrator(self._facts, self.names, start.types, rulebook.rules)
         self.text = rulebook.intro(self._narrator, ())
         self._survey()
@@ -80,13 +81,14 @@ class FastGame:
         self.won = any(search(facts) for search in self._goal)
 
 
-def _implied_facts(problem: Problem, domain: Domain) -> Iterator[Fact]:
-    """Each thing has its type and those above it, and equals itself."""
-    relations_of = {
-        type_: [exactly_of_type("", type_).relation, *(of_type("", each).relation for each in (type_, *above))]
-        for type_, above in domain.ancestors.items()
-    }
+def _implied_facts(problem: Problem, domain: Domain) -> dict[Relation, list[Row]]:
+    """Each thing equals itself, and has its type and those above it."""
+    members: defaultdict[str, list[Row]] = defaultdict(list)
     for id_, type_ in problem.types.items():
-        yield ("=", 2), (id_, id_)
-        for relation in relations_of[type_]:
-            yield relation, (id_,)
+        members[type_].append((id_,))
+    facts = defaultdict(list, {("=", 2): [(id_, id_) for id_ in problem.types]})
+    for type_, rows in members.items():
+        facts[exactly_of_type("", type_).relation] = rows
+        for each in (type_, *domain.ancestors[type_]):
+            facts[of_type("", each).relation] += rows
+    return facts

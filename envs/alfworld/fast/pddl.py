@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .brackets import Form, read_form, typed_names, words
-from .facts import Fact
+from .facts import Relation, Row
 from .formulas import Case, Effect, FormulaReader, both, size
 from .refusals import MAX_CASES, MAX_DEPTH, MAX_DOMAIN_PARTS, excerpt, malformed, unsupported
 
@@ -34,7 +34,9 @@ class Domain(NamedTuple):
 class Problem(NamedTuple):
     types: dict[str, str]
     """The type of each id."""
-    facts: list[Fact]
+    facts: dict[Relation, list[Row]]
+    mentioned: set[str]
+    """The ids that occur in a fact."""
     goal: list[Case]
 
 
@@ -71,16 +73,18 @@ def read_problem(source: str, domain: Domain) -> Problem:
     for name, type_ in types.items():
         if type_ not in domain.ancestors:
             raise malformed(f"the type {excerpt(type_)} of {excerpt(name)} is not declared")
-    facts = []
+    facts = defaultdict(list)
     for form in _only(sections, ":init"):
         if not form or form[0] not in ("=", "not"):  # Numbers serve only costs, and what is not stated is false.
             predicate, *ids = words(form or [form])
-            facts.append(((predicate, len(ids)), tuple(ids)))
-    if undeclared := {name for _, ids in facts for name in ids} - types.keys():
+            facts[predicate, len(ids)].append(tuple(ids))
+    mentioned = {id_ for rows in facts.values() for row in rows for id_ in row}
+    if undeclared := mentioned - types.keys():
         raise malformed(f"{excerpt(min(undeclared))} is not among its objects")
+    reader = FormulaReader(domain.arities, domain.ancestors)
     match _only(sections, ":goal"):
         case [goal]:
-            return Problem(types, facts, FormulaReader(domain.arities, domain.ancestors).condition(goal, {}))
+            return Problem(types, facts, mentioned, reader.condition(goal, {}))
     raise malformed("its problem should have one :goal")
 
 

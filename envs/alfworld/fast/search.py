@@ -82,9 +82,13 @@ class Search:
 
         def join(facts: Facts, rows: list[Row]) -> list[Row]:
             matches = facts.index(relation, known).get
-            found = [matches(key(row), ()) for row in rows]
-            facts.spend(sum(map(len, found)) * width)
-            return [row + values for row, more in zip(rows, found, strict=True) for values in more]
+            longer = []
+            for row in rows:
+                if found := matches(key(row)):
+                    facts.spend(len(found) * width)
+                    for values in found:
+                        longer.append(row + values)
+            return longer
 
         return join
 
