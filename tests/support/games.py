@@ -2,7 +2,7 @@
 
 import json
 
-from agent_eval.envs.alfworld.games import demo_tasks, read_game
+from agent_eval.envs.alfworld.games import GAME_PARTS, demo_tasks, read_game
 
 SOLUTIONS = {
     "pick": ["go to drawer 1", "open drawer 1", "take key 1 from drawer 1", "go to shelf 1", "move key 1 to shelf 1"],
@@ -32,11 +32,18 @@ SOLUTIONS = {
 }
 
 
+def key_game(edits=None):
+    """The parts of the key-and-shelf demo game, with each text of `edits` replaced wherever it occurs."""
+    game, _ = read_game(next(task.path for task in demo_tasks() if task.type == "pick"))
+    for old, new in (edits or {}).items():
+        assert any(old in game[part] for part in GAME_PARTS), old
+        game |= {part: game[part].replace(old, new) for part in GAME_PARTS}
+    return {part: game[part] for part in GAME_PARTS}
+
+
 def write_game(root, task_id, *, old_wording=False, **changes):
     """The key-and-shelf demo game, under any id."""
-    game, _ = read_game(next(task.path for task in demo_tasks() if task.type == "pick"))
-    if old_wording:
-        game["grammar"] = game["grammar"].replace("move {o} to {r}", "put {o} in/on {r}")
+    game = key_game({"move {o} to {r}": "put {o} in/on {r}"} if old_wording else {}) | {"solvable": True}
     path = root / "json_2.1.1" / task_id / "game.tw-pddl"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(game | changes))
