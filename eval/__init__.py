@@ -8,7 +8,24 @@ print(result.summary.splits["deadly_corridor"].success)
 
 from ..envs.errors import AgentEvalError, InputError
 from .api import run, run_async
+from .benchmark import BenchmarkResult, score
+from .comparison import Comparison, compare
 from .config import RunConfig
 from .record.folder import Run, load_run
+from .sweeps import Sweep, sweep
 
-__all__ = ["AgentEvalError", "InputError", "Run", "RunConfig", "load_run", "run", "run_async"]
+__all__ = [
+    "AgentEvalError",
+    "BenchmarkResult",
+    "Comparison",
+    "InputError",
+    "Run",
+    "RunConfig",
+    "Sweep",
+    "compare",
+    "load_run",
+    "run",
+    "run_async",
+    "score",
+    "sweep",
+]

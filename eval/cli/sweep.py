@@ -1,0 +1,135 @@
+"""`agent-eval sweep`."""
+
+import asyncio
+import contextlib
+import json as json_module
+import shlex
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from cyclopts import Parameter
+from pydantic import BaseModel, Field, create_model
+
+from ...envs.errors import InputError
+from ...prompts.settings import read_variable
+from .. import sweeps
+from ..config import RunConfig
+from ..plan import Planner
+from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
+from ..sweeps.grid import Grid, make_grid
+from ..sweeps.planning import plan_arms
+from ..terminal import plain, stderr, stdout
+from .app import Switch
+from .compare import print_comparison
+from .results import print_problems, print_results, print_table
+
+_LISTS = ("base_url", "stop", "omit")
+"""Repeating these gives one value with several parts, as in a run."""
+
+
+def _repeatable_flags() -> Any:
+    RunConfig.model_rebuild()
+    fields: dict[str, Any] = {}
+    for name, field in RunConfig.model_fields.items():
+        switch = bool in (field.annotation, *get_args(field.annotation))
+        kind = Annotated[list[bool] if switch else list[str], Parameter(show_default=False)]
+        fields[name] = (kind, Field(default=[], description=field.description))
+    return create_model("Flags", **fields)
+
+
+Flags = _repeatable_flags()
+
+
+def sweep(
+    file: Path | None = None,
+    /,
+    *,
+    flags: Annotated[Flags | None, Parameter(name="*")] = None,  # pyright: ignore[reportInvalidTypeForm]
+    each_block: Switch = False,
+    dry_run: Switch = False,
+    json: Switch = False,
+) -> int:
+    """Play a grid of settings on the same tasks, and compare the arms. Repeat any flag of run to make it an axis.
+
+    Args:
+        file: A TOML or YAML file with a base, axes and named arms. Flags override it.
+        each_block: Add an arm for each block of the template, with that block left out.
+        dry_run: Check the arms and show them with their episodes and tokens. Nothing is played.
+        json: Print the comparison as JSON, and nothing else, on standard output.
+    """
+    if not (file or flags):
+        raise InputError(
+            "A sweep needs a file or flags, as in: "
+            "agent-eval sweep --model smolvlm --env deadly_corridor --prompt base --prompt mixed"
+        )
+    base, axes = _base_and_axes(flags) if flags else ({}, {})
+    if dry_run:
+        _print_plan(make_grid(file, base, axes, {}, each_block), as_json=json)
+        return 0
+    with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
+        result = sweeps.sweep(file, base=base, axes=axes, each_block=each_block, progress=True)
+    first, *_ = result.runs.values()
+    if json:
+        print((result.comparison or first.summary).model_dump_json(indent=2))
+    elif result.comparison:
+        print_comparison(result.comparison)
+        stdout.print(plain(f"Sweep folder: {result.folder}"), soft_wrap=True)
+        stdout.print(plain(f"To see why: agent-eval report {shlex.quote(str(result.folder))}"), soft_wrap=True)
+    else:
+        print_results(first)
+    for name, run in result.runs.items():
+        print_problems(run.summary, f"the arm {name}")
+    if not result.complete:
+        stderr.print("Run the sweep again to play what is missing.")
+    return 0 if result.complete else 1
+
+
+def _base_and_axes(flags: BaseModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    base: dict[str, Any] = {}
+    axes: dict[str, Any] = {}
+    for name, values in flags:
+        if name == "var":
+            variables = defaultdict(list)
+            try:
+                for variable, value in map(read_variable, values):
+                    variables[variable].append(value)
+            except ValueError as error:
+                raise InputError(f"--var {error}.") from None
+            base["var"] = {variable: given[0] for variable, given in variables.items() if len(given) == 1}
+            axes["var"] = {variable: given for variable, given in variables.items() if len(given) > 1}
+        elif len(values) > 1 and name not in _LISTS:
+            axes[name] = values
+        elif values:
+            base[name] = values if name in _LISTS else values[0]
+    return base, axes
+
+
+def _print_plan(grid: Grid, *, as_json: bool) -> None:
+    arms: list[dict[str, Any]] = []
+    for planned in asyncio.run(plan_arms(grid, Planner())):
+        plan, tokens = planned.plan, estimate_tokens(planned.plan)
+        arms.append(
+            {
+                "name": planned.arm.name,
+                "episodes": len(plan.tasks) * plan.config.repeats,
+                "to_play": planned.unplayed,
+                "assumed_rounds": tokens and tokens.rounds,
+                "prompt_tokens": planned.unplayed * tokens.prompt if tokens else 0,
+                "most_reply_tokens": planned.unplayed * tokens.most_replies if tokens else 0,
+            }
+        )
+    if as_json:
+        print(json_module.dumps({"folder": str(grid.folder), "arms": arms}, indent=2))
+        return
+    counts = ("episodes", "to_play", "prompt_tokens", "most_reply_tokens")
+    total = {"name": f"All {len(arms)} arms", **{count: sum(arm[count] for arm in arms) for count in counts}}
+    rows = ([arm["name"], *(f"{arm[count]:,}" for count in counts)] for arm in (*arms, total))
+    print_table(("Arm", "Episodes", "To play", "Prompt tokens", "Reply tokens, at most"), rows)
+    if rounds := sorted({arm["assumed_rounds"] for arm in arms} - {None}):
+        stdout.print(
+            f"Tokens are an estimate for the episodes to play, at {' or '.join(map(str, rounds))} rounds an episode "
+            f"and {CHARACTERS_PER_TOKEN} characters a token."
+        )
+    stdout.print(plain(f"Nothing was played. The sweep's folder would be {grid.folder}."), soft_wrap=True)

@@ -1,0 +1,114 @@
+"""Checking every arm of a grid, and finding what its folder already holds."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...agents.core import PlayerInfo
+from ...envs.errors import InputError
+from ..plan import Plan, Planner, Sample
+from ..record.folder import EPISODES, MANIFEST, file_name, load_run, read_manifest
+from ..record.manifest import Manifest, describe_run
+from ..record.sweep import is_sweep, read_sweep
+from .grid import Grid, GridArm, require_few
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PlannedArm:
+    arm: GridArm
+    plan: Plan
+    """Its `out` is the arm's folder."""
+    unplayed: int
+    done: bool
+
+
+async def plan_arms(grid: Grid, planner: Planner) -> list[PlannedArm]:
+    """Writes nothing."""
+    if (grid.folder / MANIFEST).exists():
+        raise InputError(f"{grid.folder} holds a single run. Choose another --out for the sweep.")
+    plans = [(arm, await _plan(arm, planner)) for arm in grid.arms]
+    if grid.each_block:
+        require_few(sum(1 + len(plan.prompt.blocks) for _, plan in plans))
+        plans += [shorter for arm, plan in list(plans) for shorter in await _without_each_block(arm, plan, planner)]
+        if len(plans) == len(grid.arms):
+            raise InputError("No arm has a template with a block to leave out. Use a model, and {% block %} tags.")
+    return list(_placed(grid.folder, plans))
+
+
+async def _plan(arm: GridArm, planner: Planner) -> Plan:
+    try:
+        return await planner.plan(arm.config)
+    except InputError as error:
+        raise InputError(f"Arm {arm.name}: {error}") from None
+
+
+async def _without_each_block(arm: GridArm, plan: Plan, planner: Planner) -> list[tuple[GridArm, Plan]]:
+    found = []
+    for block in plan.prompt.blocks if isinstance(plan.player, Sample) else ():
+        without = (*arm.config.without, block)
+        name = f"without {block}" if arm.name == "base" else f"{arm.name}, without {block}"
+        config = arm.config.model_copy(update={"without": without})
+        shorter = GridArm(name, config, {**arm.varied, "without": list(without)})
+        try:
+            other = await planner.plan(config)
+        except InputError as error:
+            logger.warning("There is no arm %s. %s", name, error)
+            continue
+        if other.player != plan.player:  # An empty block would give a copy of the arm.
+            found.append((shorter, other))
+    return found
+
+
+def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[PlannedArm]:
+    """An arm goes on in a folder that was played by the same rules, whatever the arm was called then."""
+    free = {file.parent.name: read_manifest(file.parent) for file in sorted(folder.glob(f"*/{MANIFEST}"))}
+    listed = {arm.name: arm.folder for arm in read_sweep(folder).arms} if is_sweep(folder) else {}
+    wanted = {arm.name: _provisional(plan) for arm, plan in plans}
+    places: dict[str, str] = {}
+    for by_name, (arm, _) in itertools.product((True, False), plans):
+        # A server may move between two sittings. Under another name, only the address shows that it is the same.
+        any_address = by_name and "base_url" not in arm.varied
+        candidates = free.keys() & {listed.get(arm.name)} if by_name else free
+        fitting = [name for name in candidates if name and _goes_on(free[name], wanted[arm.name], any_address)]
+        if fitting and arm.name not in places:
+            places[arm.name] = max(fitting, key=lambda name: len(free[name].tasks) * free[name].config.repeats)
+            del free[places[arm.name]]
+    taken = {entry.name.lower() for entry in folder.glob("*")}
+    for arm, plan in plans:
+        place = places.get(arm.name) or _new_name(arm.name, taken)
+        taken.add(place.lower())
+        unplayed, done = len(plan.tasks) * plan.config.repeats, False
+        if (folder / place / EPISODES).exists():
+            run = load_run(folder / place)
+            unplayed -= run.summary.scored
+            done = not unplayed and run.summary.complete and run.manifest.baselines == wanted[arm.name].baselines
+        yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done)
+
+
+def _provisional(plan: Plan) -> Manifest:
+    """All that is known before the model is loaded."""
+    unloaded = PlayerInfo(id=plan.config.model, backend=plan.config.backend)
+    return describe_run(plan, unloaded if isinstance(plan.player, Sample) else plan.player.info, None)
+
+
+def _goes_on(earlier: Manifest, wanted: Manifest, any_address: bool) -> bool:
+    before, now = (manifest.config.model_dump(mode="json", include={"base_url"}) for manifest in (earlier, wanted))
+    return (any_address or before == now) and earlier.rules() == wanted.rules() and wanted.covers(earlier)
+
+
+def _new_name(arm: str, taken: set[str]) -> str:
+    stem = file_name(arm.replace(", ", "_"))[:100] or "arm"
+    names = itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(2)))
+    return next(name for name in names if name.lower() not in taken)
+
+
+def _in_folder(plan: Plan, out: Path) -> Plan:
+    """Each arm is also a curve of its own on a dashboard."""
+    config = plan.config
+    tensorboard = config.tensorboard and config.tensorboard / out.name
+    wandb = config.wandb and f"{config.wandb}/{out.name}"
+    return replace(plan, config=config.model_copy(update={"out": out, "tensorboard": tensorboard, "wandb": wandb}))

@@ -1,0 +1,68 @@
+"""Playing what a sweep's folder lacks."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...agents.backends.choice import model_key, open_backend
+from ...envs.errors import InputError
+from ..plan import Planner
+from ..record.folder import Run, load_run
+from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord
+from ..record.writer import replace_text, require_free
+from ..running import open_host, play_run
+from .grid import Grid
+from .planning import PlannedArm, plan_arms
+
+logger = logging.getLogger(__name__)
+
+
+async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
+    planner = Planner()
+    arms = await plan_arms(grid, planner)
+    by_model: defaultdict[str, list[PlannedArm]] = defaultdict(list)
+    for planned in arms:
+        if not planned.done:
+            by_model[model_key(planned.plan.config)].append(planned)
+    for config in (group[0].plan.config for group in by_model.values()):
+        if config.backend == "openai" and not config.ray:
+            async with open_backend(config):  # Opening a server checks it, and costs nothing.
+                pass
+    episodes = sum(planned.unplayed for planned in arms)
+    logger.info("Sweep in %s: %d arms, %d episodes to play.", grid.folder, len(arms), episodes)
+
+    runs: dict[str, Run] = {}
+    with _locked(grid.folder):
+        records = [ArmRecord(name=p.arm.name, folder=_out(p).name, settings=p.arm.varied) for p in arms]
+        record = SweepRecord(format_version=SWEEP_FORMAT_VERSION, arms=records)
+        replace_text(grid.folder / SWEEP, record.model_dump_json(indent=2) + "\n")
+        waiting = [planned for group in by_model.values() for planned in group]
+        async with open_host(arms[0].plan.config.ray) as host:
+            for number, planned in enumerate(waiting, start=1):
+                logger.info("Arm %d of %d: %s", number, len(waiting), planned.arm.name)
+                runs[planned.arm.name] = await play_run(planned.plan, host, planner, progress=progress, go_on=True)
+    return {planned.arm.name: runs.get(planned.arm.name) or load_run(_out(planned)) for planned in arms}
+
+
+def _out(planned: PlannedArm) -> Path:
+    assert planned.plan.config.out
+    return planned.plan.config.out
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    require_free(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another sweep is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
