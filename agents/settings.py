@@ -1,13 +1,18 @@
 """The settings that choose a player and how it samples."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_serializer, field_validator
+from pydantic import Field, SerializationInfo, field_serializer, field_validator
 
 from ..envs.settings import Settings
 from .backends.redaction import redact_url
+
+if TYPE_CHECKING:
+    Addresses = str | tuple[str, ...] | None
+else:  # Given that union, Cyclopts would keep the first of several flags and drop the rest.
+    Addresses = tuple[str, ...] | None
 
 
 class SamplingSettings(Settings):
@@ -39,7 +44,7 @@ class SamplingSettings(Settings):
 class BackendSettings(Settings):
     backend: Literal["auto", "transformers", "vllm", "openai"] = "auto"
     """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
-    base_url: tuple[str, ...] | str | None = Field(default=None, repr=False)
+    base_url: Addresses = Field(default=None, repr=False)
     """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY. Repeat the
     flag to share the episodes among several servers of one model."""
     revision: str | None = None
@@ -65,10 +70,11 @@ class BackendSettings(Settings):
     deterministic: bool = True
     """python:MODULE:FACTORY: ask the policy for its likeliest action, or else to sample."""
 
-    @field_validator("base_url")
+    @field_validator("base_url", mode="plain")
     @classmethod
-    def _http_urls(cls, value: tuple[str, ...] | str | None) -> tuple[str, ...] | str | None:
-        urls = tuple(map(_http_url, [value] if isinstance(value, str) else value or ()))
+    def _http_urls(cls, value: object) -> Addresses:
+        """One address is text, and several are a tuple."""
+        urls = tuple(map(_http_url, value if isinstance(value, list | tuple) else [] if value is None else [value]))
         return urls if len(urls) > 1 else next(iter(urls), None)
 
     @property
@@ -82,20 +88,22 @@ class BackendSettings(Settings):
             raise ValueError("is recorded, so it must hold no key. Set HF_TOKEN; the server's own key is set for you")
         return value
 
-    @field_serializer("base_url", when_used="json-unless-none")
-    def _without_keys(self, value: tuple[str, ...] | str) -> list[str] | str:
+    @field_serializer("base_url")
+    def _without_keys(self, value: Addresses, info: SerializationInfo) -> object:
+        if value is None or info.mode != "json":
+            return value
         return redact_url(value) if isinstance(value, str) else list(map(redact_url, value))
 
 
-def _http_url(value: str) -> str:
+def _http_url(value: object) -> str:
     try:
-        url = urlsplit(value.strip())
+        url = urlsplit(str(value).strip())
         valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
     except ValueError:
         valid = False
     if not valid:
         raise ValueError("should be an address such as http://localhost:8000/v1")
-    return value.strip()
+    return str(value).strip()
 
 
 class PlayerChoice(Settings):
