@@ -121,7 +121,7 @@ def data() -> int:
 
 
 for _name, _help in {
-    "sweep": "Play a grid of settings on the same tasks, and compare the arms.",
+    "sweep": "Compare a grid of settings on the same tasks. Repeat any flag of run to make it an axis.",
     "compare": "Test whether runs differ from a baseline, task by task.",
     "score": "Score runs on a benchmark.",
     "report": "Write a page that shows a run or a sweep, and why its episodes failed.",

@@ -6,11 +6,11 @@ import json as json_module
 import shlex
 import sys
 from collections import defaultdict
+from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from cyclopts import Parameter
-from pydantic import BaseModel, Field, create_model
 
 from ...envs.errors import InputError
 from ...prompts.settings import read_variable
@@ -30,13 +30,14 @@ _LISTS = ("base_url", "stop", "omit")
 
 
 def _repeatable_flags() -> Any:
+    """The flags of a run, each as a list. Every arm's values are checked later, as a file's are."""
     RunConfig.model_rebuild()
-    fields: dict[str, Any] = {}
+    fields = []
     for name, field in RunConfig.model_fields.items():
         switch = bool in (field.annotation, *get_args(field.annotation))
-        kind = Annotated[list[bool] if switch else list[str], Parameter(show_default=False)]
-        fields[name] = (kind, Field(default=[], description=field.description))
-    return create_model("Flags", **fields)
+        about = Parameter(help=" ".join(str(field.description).split()), show_default=False)
+        fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
+    return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})
 
 
 Flags = _repeatable_flags()
@@ -51,7 +52,7 @@ def sweep(
     dry_run: Switch = False,
     json: Switch = False,
 ) -> int:
-    """Play a grid of settings on the same tasks, and compare the arms. Repeat any flag of run to make it an axis.
+    """Compare a grid of settings on the same tasks. Repeat any flag of run to make it an axis.
 
     Args:
         file: A TOML or YAML file with a base, axes and named arms. Flags override it.
@@ -86,10 +87,10 @@ def sweep(
     return 0 if result.complete else 1
 
 
-def _base_and_axes(flags: BaseModel) -> tuple[dict[str, Any], dict[str, Any]]:
+def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
     base: dict[str, Any] = {}
     axes: dict[str, Any] = {}
-    for name, values in flags:
+    for name, values in vars(flags).items():
         if name == "var":
             variables = defaultdict(list)
             try:
