@@ -123,7 +123,7 @@ def load_benchmark(given: str | os.PathLike[str]) -> Benchmark:
 
 
 def load_evaluation(path: Path) -> Evaluation:
-    return _read(path, "evaluation", Evaluation)
+    return _read(path, "input", Evaluation)
 
 
 def _read(path: Path, kind: str, model: type[Content]) -> Content:

@@ -30,7 +30,7 @@ _WRITERS = {
 
 
 def compare(
-    *runs: Path,
+    *runs: Annotated[Path, Parameter(json_list=False)],
     baseline: str | None = None,
     format: Literal["table", "json", "csv", "markdown", "latex"] | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
@@ -87,7 +87,7 @@ def _print_changes(arm: ComparedArm) -> None:
     for line in [wording.change(*change) for change in arm.settings.items()] or [wording.NO_CHANGE]:
         _indented(line)
     for line in arm.template_diff.splitlines():
-        _indented(line, _COLOURS.get(line[0], ""))
+        _indented(line, _COLOURS.get(line[:1], ""))
 
 
 def _print_contrast(contrast: Contrast) -> None:
@@ -108,10 +108,10 @@ def _print_contrast(contrast: Contrast) -> None:
 
 def _print_overview(contrasts: Sequence[Contrast]) -> None:
     def row(contrast: Contrast) -> tuple[str, ...]:
+        metric = contrast.decided_by
         found = contrast.differences.get(metric)
         figures = (wording.with_interval(found.difference, metric), wording.p_value(found)) if found else ("", "")
         return contrast.arm, *figures, contrast.outcome.replace("_", " ")
 
-    metric = contrasts[0].decided_by
-    stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {metric}", "bold"))
+    stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {contrasts[0].decided_by}", "bold"))
     _print_table(("Arm", "Difference [95% CI]", "Holm p", "Verdict"), map(row, contrasts))

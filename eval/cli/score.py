@@ -12,12 +12,16 @@ from ..benchmark import score as score_inputs
 from ..terminal import plain, stderr, stdout
 
 
-def score(benchmark: str, /, *inputs: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
+def score(
+    benchmark: str,
+    /,
+    *inputs: Annotated[Path, Parameter(json_list=False)],
+    json: Annotated[bool, Parameter(negative=())] = False,
+) -> int:
     """Score runs on a benchmark.
 
     Args:
-        benchmark: A TOML or JSON file, or one of alfworld, alfworld_seen, alfworld_unseen, alfworld_hard, doom_latency
-            and doom_latency_100.
+        benchmark: A TOML or JSON file, or a built-in one such as alfworld, alfworld_seen or doom_latency.
         inputs: Run folders, sweeps, and JSON files with one evaluation each.
         json: Print the results as JSON, and nothing else, on standard output.
     """

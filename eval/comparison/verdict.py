@@ -64,6 +64,11 @@ def _reach(found: Difference, metric: Metric, tasks: str, fewest_tasks: int) -> 
 
 def notes(contrast: Contrast, arms_tested: int) -> list[str]:
     found = [_disagreement(metric, one, arms_tested) for metric, one in contrast.differences.items()]
+    if contrast.paired and (failed := contrast.left_out.get("failed")):
+        found.append(
+            f"Left out for a failure: {wording.count(failed, 'task')}. "
+            "If long episodes fail more often, the rest are not a fair sample."
+        )
     if contrast.unpaired_episodes:
         found.append(
             f"Left out of the paired tasks: {wording.count(contrast.unpaired_episodes, 'episode')} "

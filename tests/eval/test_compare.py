@@ -115,6 +115,10 @@ def test_what_has_no_pair_is_counted_and_never_scored():
     found = contrast([(1, 1), (1, 0), (1, 1), (1, 1), (1, 1)], [(1, 1), (1, FAILED), (FAILED,) * 2, (UNPLAYED,) * 2])
     assert (found.paired, found.unpaired_episodes) == (2, 1)
     assert found.left_out == {"failed": 1, "not_in_both": 1, "not_played": 1}
+    assert [note.partition(":")[0] for note in found.notes] == [
+        "Left out for a failure",
+        "Left out of the paired tasks",
+    ]
     assert (found.success.baseline.mean, found.success.difference.mean) == (1, 0)
     done = cli("compare", "a", "b")
     assert done.returncode == 1 and "b is incomplete: 8 episodes planned, 3 scored, 3 failed" in done.stderr
@@ -123,10 +127,8 @@ def test_what_has_no_pair_is_counted_and_never_scored():
 
 def test_a_game_that_differs_is_left_out():
     folders = write_run("a", [1, 1], game="x"), write_run("b", [1, 0], game="x")
-    for file, before in (("run.json", '"x"\n    }\n  ]'), ("episodes.jsonl", None)):
-        text = (folders[1] / file).read_text()
-        assert before is None or before in text
-        (folders[1] / file).write_text('"y"'.join(text.rsplit('"x"', 1)))
+    for file in (Path("b/run.json"), Path("b/episodes.jsonl")):
+        file.write_text('"y"'.join(file.read_text().rsplit('"x"', 1)))
     (found,) = compare(*folders).contrasts
     assert (found.paired, found.left_out, found.flipped) == (1, {"different_game": 1}, [])
 
