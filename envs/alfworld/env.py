@@ -8,7 +8,7 @@ from ..core import Observation, Task, Transition
 from .expert import Room, plan_commands, read_goal
 from .games import game_parts
 
-_TASK_PREFIX = "Your task is to:"
+TASK_PREFIX = "Your task is to:"
 
 
 class Game(Protocol):
@@ -62,7 +62,7 @@ def expert_command(game: Game, grammar: str, problem: str) -> str | None:
 
 
 def _opening(intro: str) -> dict[str, str]:
-    scene, found, task = intro.rpartition(_TASK_PREFIX)
+    scene, found, task = intro.rpartition(TASK_PREFIX)
     if not found:
         return {"room": intro.strip(), "task": intro.strip().rpartition("\n")[2]}
     return {"room": scene.strip().rpartition("\n\n")[2], "task": task.strip()}

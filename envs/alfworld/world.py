@@ -1,5 +1,6 @@
 """ALFWorld's tasks and defaults."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -7,7 +8,7 @@ from typing import Any, ClassVar
 from ..core import Env, Task, World
 from ..errors import InputError
 from .download import data_root
-from .env import TextEnv
+from .env import TASK_PREFIX, TextEnv
 from .fast.game import FastGame
 from .fast.refusals import GameError
 from .fast.rulebook import Rulebook
@@ -59,8 +60,8 @@ class Alfworld(World):
             taken[task.split] += 1
             if self.settings.episodes is None or taken[task.split] <= self.settings.episodes:
                 tasks.append(task)
-                if self._fast:
-                    _require_playable(task)
+        if self._fast:
+            _require_playable(tasks)
         return tasks
 
     def _all_tasks(self) -> list[Task]:
@@ -76,10 +77,15 @@ class Alfworld(World):
         return TextEnv(FastGame if self._fast else StockEngine().start)
 
 
-def _require_playable(task: Task) -> None:
-    """Checks the domain and the grammar. The problem, which takes longer to read, is left to the episode."""
-    domain, grammar, _ = game_parts(task)
-    try:
-        Rulebook(domain, grammar)
-    except GameError as error:
-        raise InputError(f"{task.path}: {error}") from None
+def _require_playable(tasks: list[Task]) -> None:
+    """Checks each domain and grammar once. The problem, which takes longer to read, is left to the episode."""
+    checked = set()
+    for task in tasks:
+        domain, grammar, _ = game_parts(task)
+        kind = domain, re.sub(rf"{TASK_PREFIX}[\w ,.]*", "", grammar)
+        if kind not in checked:
+            checked.add(kind)
+            try:
+                Rulebook(domain, grammar)
+            except GameError as error:
+                raise InputError(f"{task.path}: {error}") from None

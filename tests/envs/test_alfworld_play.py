@@ -1,10 +1,17 @@
+import asyncio
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from agent_eval.envs.alfworld.games import demo_tasks
+from agent_eval.envs.process import EnvProcess
+from agent_eval.envs.registry import make_world
+from agent_eval.envs.settings import WorldSettings
+from agent_eval.eval import load_run
 from support.games import SOLUTIONS, write_game
 from support.play import by_task, play
 from support.server import completion
@@ -12,9 +19,12 @@ from support.server import completion
 KEY_GAME = "valid_seen/pick_and_place_simple-Key-None-Shelf-1/trial_1"
 
 
-def test_every_demo_game_can_be_won():
+@pytest.mark.parametrize("engine", ["fast", "textworld"])
+def test_every_demo_game_can_be_won(engine):
     Path("wins.json").write_text(json.dumps({task.id: SOLUTIONS[task.type] for task in demo_tasks()}))
-    result = play(model="script:wins.json", env="alfworld_demo")
+    result = play(model="script:wins.json", env="alfworld_demo", engine=engine)
+    assert result.manifest.config.engine == engine
+    assert ("alfworld" in result.manifest.versions) == (engine == "textworld")
     outcomes = {e.task_type: (e.success, e.return_, e.rounds, e.ending) for e in result.episodes()}
     assert outcomes == {kind: (True, 1, len(commands), "won") for kind, commands in SOLUTIONS.items()}
 
@@ -42,12 +52,50 @@ def test_examples_and_replies_follow_an_old_games_wording(server):
     assert "put tomato 2 in/on shelf 1" in first_request and "move tomato" not in first_request
 
 
-def test_a_game_that_the_engine_cannot_load_fails_alone():
+@pytest.mark.parametrize("engine", ["fast", "textworld"])
+def test_a_game_that_the_engine_cannot_load_fails_alone(engine):
     root = Path(os.environ["ALFWORLD_DATA"])
     write_game(root, KEY_GAME, pddl_problem="(define (problem")
     write_game(root, f"{KEY_GAME}0")
-    result = play(model="random", env="alfworld_seen", max_steps=1, concurrency=1)
+    result = play(model="random", env="alfworld_seen", max_steps=1, concurrency=1, engine=engine)
     assert {task: e.status for task, e in by_task(result).items()} == {KEY_GAME: "error", f"{KEY_GAME}0": "ok"}
+
+
+def test_the_expert_plays_and_the_template_is_filled_the_same_on_both_engines(real_games, monkeypatch):
+    monkeypatch.setenv("ALFWORLD_DATA", str(real_games["old"]))
+
+    async def expert_play(engine):
+        world = make_world(WorldSettings(env="alfworld_unseen", engine=engine))
+        async with EnvProcess(world) as env:
+            seen = [await env.reset(world.tasks()[-1])]
+            while len(seen) == 1 or (len(seen) < 30 and not seen[-1].ending):
+                seen.append(await env.step(await env.expert_action(0)))
+        return seen
+
+    fast = asyncio.run(expert_play("fast"))
+    assert fast[-1].success and fast == asyncio.run(expert_play("textworld"))
+
+
+def test_the_hash_seed_changes_no_play():
+    script = """
+from collections import Counter
+from agent_eval.envs.alfworld.check.plays import PLAYS, make_play
+from agent_eval.envs.alfworld.games import demo_tasks, game_parts
+print([make_play(game_parts(task), kind, "", 30, Counter()) for task in demo_tasks() for kind in PLAYS])
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second and b"won=True" in first
+
+
+def test_a_run_folder_that_names_no_engine_opens():
+    folder = play(model="expert", env="alfworld_demo", episodes=1, out="run").folder
+    manifest = json.loads((folder / "run.json").read_text())
+    del manifest["config"]["engine"]
+    (folder / "run.json").write_text(json.dumps(manifest))
+    assert [episode.success for episode in load_run(folder).episodes()] == [True]
 
 
 @pytest.mark.parametrize("wording", ["0.4", "old"])

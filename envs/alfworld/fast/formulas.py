@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .brackets import Form, typed_names, words
 from .facts import Relation
-from .refusals import MAX_CASES, excerpt, malformed, unsupported
+from .refusals import MAX_CASES, MAX_PARTS, excerpt, malformed, unsupported
 
 _NUMERIC = ("=", "<", "<=", ">", ">=", "assign", "increase", "decrease", "scale-up", "scale-down")
 
@@ -41,13 +41,6 @@ def of_type(term: str, type_: str) -> Atom:
     return Atom(f"type {type_}", (term,))
 
 
-def both(first: list[Case], second: list[Case]) -> list[Case]:
-    _require_few(len(first) * len(second))
-    cases = [Case(a.true + b.true, a.false + b.false) for a in first for b in second]
-    _require_few(max(map(size, cases), default=0))
-    return cases
-
-
 def _require_few(count: int) -> None:
     if count > MAX_CASES:
         raise unsupported(f"a condition with more than {MAX_CASES} alternatives or parts")
@@ -60,6 +53,13 @@ class FormulaReader:
         self._arities = arities
         self._types = types
         self._serial = itertools.count()
+        self._parts = 0
+
+    def both(self, first: list[Case], second: list[Case]) -> list[Case]:
+        _require_few(len(first) * len(second))
+        cases = [Case(a.true + b.true, a.false + b.false) for a in first for b in second]
+        self._count(cases)
+        return cases
 
     def declare(self, variables: Form, scope: Mapping[str, str]) -> tuple[dict[str, str], list[Case]]:
         """The scope with these variables added, and the condition that they have their types."""
@@ -83,15 +83,15 @@ class FormulaReader:
                 cases = [Case()] if needs_all else []
                 for part in parts:
                     more = self.condition(part, scope, holds)
-                    cases = both(cases, more) if needs_all else cases + more
+                    cases = self.both(cases, more) if needs_all else cases + more
                     _require_few(len(cases))
                 return cases
             case ["exists" | "forall" as word, variables, part]:
                 inner, typed = self.declare(variables, scope)
-                examples = both(typed, self.condition(part, inner, word == "exists"))
+                examples = self.both(typed, self.condition(part, inner, word == "exists"))
                 if (word == "exists") == holds:
                     return examples
-                _require_few(sum(map(size, examples)))
+                _require_few(sum(map(_size, examples)))
                 return [Case(false=tuple(examples))]
             case [str(name), str(term)] if name in self._types and name not in self._arities:
                 atom = of_type(_term(term, scope), name)
@@ -106,15 +106,24 @@ class FormulaReader:
                     yield from self.effects(part, scope, cases, conditional)
             case ["forall", variables, part]:
                 inner, typed = self.declare(variables, scope)
-                yield from self.effects(part, inner, both(cases, typed), conditional)
+                yield from self.effects(part, inner, self.both(cases, typed), conditional)
             case ["when", condition, part]:
-                yield from self.effects(part, scope, both(cases, self.condition(condition, scope)), True)
+                yield from self.effects(part, scope, self.both(cases, self.condition(condition, scope)), True)
             case ["increase", ["total-cost"], _]:
                 pass  # Only a planner minds costs.
             case ["not", part]:
+                self._count(cases)
                 yield from (Effect(self._atom(part, scope), False, case, conditional) for case in cases)
             case _:
+                self._count(cases)
                 yield from (Effect(self._atom(form, scope), True, case, conditional) for case in cases)
+
+    def _count(self, cases: list[Case]) -> None:
+        for size in map(_size, cases):
+            _require_few(size)
+            self._parts += size
+        if self._parts > MAX_PARTS:
+            raise unsupported(f"PDDL whose conditions and effects multiply out to more than {MAX_PARTS:,} parts")
 
     def _atom(self, form: Form, scope: Mapping[str, str]) -> Atom:
         match form:
@@ -125,8 +134,8 @@ class FormulaReader:
         raise malformed(f"{excerpt(form)} matches no declared predicate")
 
 
-def size(part: Atom | Case) -> int:
-    return 1 if isinstance(part, Atom) else 1 + len(part.true) + sum(map(size, part.false))
+def _size(part: Atom | Case) -> int:
+    return 1 if isinstance(part, Atom) else 1 + len(part.true) + sum(map(_size, part.false))
 
 
 def _term(term: str, scope: Mapping[str, str]) -> str:

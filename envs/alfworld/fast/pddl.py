@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .brackets import Form, read_form, typed_names, words
 from .facts import Relation, Row
-from .formulas import Case, Effect, FormulaReader, both, size
-from .refusals import MAX_CASES, MAX_DEPTH, MAX_DOMAIN_PARTS, excerpt, malformed, unsupported
+from .formulas import Case, Effect, FormulaReader
+from .refusals import MAX_CASES, MAX_DEPTH, MAX_TYPES, excerpt, malformed, unsupported
 
 
 class Schema(NamedTuple):
@@ -54,14 +54,10 @@ def read_domain(source: str) -> Domain:
                 raise malformed(f"{excerpt(form)} is not a predicate")
     reader = FormulaReader(arities, ancestors)
     schemas: dict[str, Schema] = {}
-    parts = 0
     for form in sections[":action"]:
         schema = _schema(form, reader)
         if schemas.setdefault(schema.name, schema) is not schema:
             raise unsupported(f"two actions with the name {excerpt(schema.name)}")
-        parts += sum(map(size, (*schema.precondition, *(effect.case for effect in schema.effects))))
-        if parts > MAX_DOMAIN_PARTS:
-            raise unsupported(f"a domain whose actions have more than {MAX_DOMAIN_PARTS:,} parts")
     return Domain(name, ancestors, typed_names(_only(sections, ":constants")), arities, list(schemas.values()))
 
 
@@ -114,6 +110,8 @@ def _only(sections: Mapping[str, list[list[Form]]], keyword: str) -> list[Form]:
 
 
 def _ancestors(parents: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    if len(parents) > MAX_TYPES:
+        raise unsupported(f"more than {MAX_TYPES} types")
     ancestors = {}
     for type_ in ("object", *parents):
         line = [type_]
@@ -134,10 +132,8 @@ def _schema(form: list[Form], reader: FormulaReader) -> Schema:
         raise unsupported(f"the PDDL construct {excerpt(min(others))}")
     parameters = fields.get(":parameters", [])
     scope, typed = reader.declare(parameters, {})
-    precondition = both(typed, reader.condition(fields.get(":precondition") or ["and"], scope))
-    effects = []
-    for effect in reader.effects(fields[":effect"] or ["and"], scope, [Case()], conditional=False):
-        effects.append(effect)
-        if len(effects) > MAX_CASES:
-            raise unsupported(f"an action with more than {MAX_CASES} effects")
+    precondition = reader.both(typed, reader.condition(fields.get(":precondition") or ["and"], scope))
+    effects = list(reader.effects(fields[":effect"] or ["and"], scope, [Case()], conditional=False))
+    if len(effects) > MAX_CASES:
+        raise unsupported(f"an action with more than {MAX_CASES} effects")
     return Schema(form[0], typed_names(parameters), tuple(scope.values()), precondition, effects)

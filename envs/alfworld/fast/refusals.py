@@ -6,8 +6,9 @@ MAX_DEPTH = 50
 """Of brackets in PDDL, of operators in an expression, and of grammar rules within rules."""
 MAX_CASES = 64
 """Alternatives that the `or`s of one condition multiply out to, and also the parts of one alternative."""
-MAX_DOMAIN_PARTS = 10_000
-"""Atoms in all of a domain's actions, once their `or`s are multiplied out."""
+MAX_PARTS = 50_000
+"""Atoms put together while a domain's or a goal's `or`s are multiplied out."""
+MAX_TYPES = 1000
 MAX_GRAMMAR_CHARACTERS = 200_000
 """In the rules that are used. A rule counts once for each set of variables that it is used with."""
 MAX_WORK = 1_000_000
