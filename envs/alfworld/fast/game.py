@@ -86,7 +86,7 @@ def _implied_facts(problem: Problem, domain: Domain) -> dict[Relation, list[Row]
     members: defaultdict[str, list[Row]] = defaultdict(list)
     for id_, type_ in problem.types.items():
         members[type_].append((id_,))
-    facts = defaultdict(list, {("=", 2): [(id_, id_) for id_ in problem.types]})
+    facts = defaultdict[Relation, list[Row]](list, {("=", 2): [(id_, id_) for id_ in problem.types]})
     for type_, rows in members.items():
         facts[exactly_of_type("", type_).relation] = rows
         for each in (type_, *domain.ancestors[type_]):
