@@ -14,7 +14,7 @@ class Action:
         self.schema = schema
         ids = [term for effect in schema.effects for term in effect.atom.terms]
         self._ways = []
-        for case in schema.precondition if schema.effects else ():
+        for case in schema.precondition:
             search = Search(case, changing=changing, also=ids)
             self._ways.append((search, search.picker(schema.variables), _change_test(schema, case, search)))
         self._effects = []

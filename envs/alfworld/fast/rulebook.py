@@ -19,6 +19,7 @@ class CompiledDomain:
         self.domain = domain = read_domain(source)
         effects = [(schema, effect) for schema in domain.schemas for effect in schema.effects]
         self.changing = {effect.atom.predicate for _, effect in effects}
+        # Fast Downward drops an action that has no effects.
         self.actions = [Action(schema, self.changing) for schema in domain.schemas if schema.effects]
         self.relations = relations(case for schema in domain.schemas for case in schema.precondition)
         self.query = lru_cache(1024)(partial(Query, ancestors=domain.ancestors))
