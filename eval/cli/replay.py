@@ -1,0 +1,127 @@
+"""`agent-eval replay`."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from ...envs.errors import InputError
+from ..record.episodes import Episode
+from ..record.folder import Run
+from ..record.sweep import load_arms
+from ..replay.check import Verdict, changed_versions, check, chosen_episodes
+from ..replay.video import require_writable, write_video
+from ..terminal import plain, stderr, stdout
+
+_SHOWN_DIFFERENCES = 10
+
+
+def replay(
+    folder: Path,
+    /,
+    *,
+    task: str | None = None,
+    repeat: int | None = None,
+    video: Path | None = None,
+    tics: str | None = None,
+) -> int:
+    """Play recorded actions again without the model, and check that the game does what the record says.
+
+    Exit status 1 means that an episode differs.
+
+    Args:
+        folder: A run folder, or a sweep.
+        task: Only this task: a Doom seed or an ALFWorld id. An ALFWorld episode is then printed as a transcript.
+        repeat: Only this play of each task, from 0.
+        video: Doom: write the first of the chosen episodes to this .mp4 or .gif file, at game speed.
+        tics: With --video, the stretch to show, as START:END. Either may be left out, and END is not shown.
+    """
+    runs = [arm.run for arm in load_arms([folder])]
+    if video:
+        if len(runs) > 1:
+            raise InputError(f"--video shows one run, and {folder} is a sweep. Name an arm, such as {runs[0].folder}.")
+        _film(runs[0], task, repeat, video, tics or ":")
+        return 0
+    if tics:
+        raise InputError("--tics chooses a stretch of a video, so it needs --video.")
+    return max(_check(run, task, repeat) for run in runs)
+
+
+def _say(text: str, style: str = "") -> None:
+    stdout.print(plain(text, style), soft_wrap=True)
+
+
+def _outcome(episode: Episode) -> str:
+    return f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"
+
+
+def _film(run: Run, task: str | None, repeat: int | None, video: Path, tics: str) -> None:
+    if run.manifest.config.resolution is None:
+        raise InputError(f"{run.manifest.config.env} has no frames. Leave out --video; --task prints a transcript.")
+    require_writable(video)
+    place = {planned.id: number for number, planned in enumerate(run.manifest.tasks)}
+    scored = (episode for episode in chosen_episodes(run, task, repeat) if episode.status == "ok")
+    episode = min(scored, key=lambda episode: (place[episode.task], episode.repeat), default=None)
+    if episode is None:
+        raise _nothing_scored(run)
+    stretch = _stretch(tics, episode.tics or 0)
+    for difference in asyncio.run(check(run, [episode], lambda _: None)).differences:
+        raise difference
+    asyncio.run(write_video(run, episode, video, stretch))
+    _say(f"Task {episode.task}, repeat {episode.repeat}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
+
+
+def _stretch(given: str, length: int) -> range:
+    bounds = re.fullmatch(r"\s*(\d{0,9})\s*:\s*(\d{0,9})\s*", given)
+    if not (bounds and (stretch := range(length)[int(bounds[1] or 0) : int(bounds[2] or length)])):
+        raise InputError(f"--tics should be START:END within this episode's {length} tics, such as 0:{length}.")
+    return stretch
+
+
+def _nothing_scored(run: Run) -> InputError:
+    return InputError(f"Each chosen episode of {run.folder} failed, so it has no score to check. Play it again.")
+
+
+def _check(run: Run, task: str | None, repeat: int | None) -> int:
+    text_world = run.manifest.config.resolution is None
+    transcript = text_world and (task is not None or len(run.manifest.tasks) == 1)
+    with stderr.status("Replaying") as status:
+
+        def follow(episode: Episode) -> None:
+            status.update(plain(f"Replayed {episode.task}"))
+            if transcript:
+                status.stop()
+                _print_transcript(episode)
+
+        verdict = asyncio.run(check(run, chosen_episodes(run, task, repeat), follow))
+    if not (verdict.same or verdict.differences):
+        raise _nothing_scored(run)
+    _print_verdict(run, verdict)
+    if text_world and not transcript:
+        _say("--task ID prints an episode as a transcript.", "dim")
+    return 1 if verdict.differences else 0
+
+
+def _print_verdict(run: Run, verdict: Verdict) -> None:
+    for difference in verdict.differences[:_SHOWN_DIFFERENCES]:
+        _say(str(difference), "red")
+    if (more := len(verdict.differences) - _SHOWN_DIFFERENCES) > 0:
+        _say(f"{more} more episodes differ.", "red")
+    if verdict.differences and (changed := changed_versions(run)):
+        _say(f"Since the run, {'; '.join(changed)}. Install the versions that run.json lists.")
+    checked = verdict.same + len(verdict.differences)
+    failed = f" Not checked: {verdict.failed} that failed and have no score." if verdict.failed else ""
+    _say(f"{run.folder}: {verdict.same} of {checked} episodes replay as recorded ({verdict.steps} steps).{failed}")
+
+
+def _print_transcript(episode: Episode) -> None:
+    _say(f"{episode.task}, repeat {episode.repeat}", "bold")
+    for index, step in enumerate(episode.steps):
+        _say((step.observation or "").strip())
+        apart = step.reasoning if step.reasoning and step.reasoning not in (step.reply or "") else None
+        # The bar keeps a reply from passing for the game's text.
+        for line in "\n".join(text.strip() for text in (apart, step.reply) if text).splitlines():
+            _say(f"  | {line}", "dim")
+        remark = " (not admissible)" if step.action_admissible is False else ""
+        _say(f"{index}> {' '.join((step.action or '(no action)').split())}{remark}", "cyan")
+    _say((episode.last_observation or "").strip())
+    _say(f"{_outcome(episode)}\n", "bold")

@@ -1,0 +1,73 @@
+"""Checking the episodes of a run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import metadata
+
+from ...envs.errors import InputError, did_you_mean
+from ...envs.registry import make_world
+from ..record.episodes import Episode
+from ..record.folder import Run
+from .difference import Difference
+from .pool import replay_each
+from .replayer import Replayer
+
+
+@dataclass
+class Verdict:
+    same: int = 0
+    steps: int = 0
+    """Of the episodes that are the same."""
+    failed: int = 0
+    """Episodes that have no score, and so are not checked."""
+    differences: list[Difference] = field(default_factory=list)
+    """The first of each episode that differs."""
+
+
+def chosen_episodes(run: Run, task: str | None, repeat: int | None) -> Iterator[Episode]:
+    """`None` stands for all. Raises `InputError` at the end if there was none."""
+    task, found = task and task.strip(), False
+    for episode in run.episodes():
+        if task in (None, episode.task) and repeat in (None, episode.repeat):
+            found = True
+            yield episode
+    if not found:
+        wanted = " and ".join(f"{k} {v!r}" for k, v in {"task": task, "repeat": repeat}.items() if v is not None)
+        tasks = [planned.id for planned in run.manifest.tasks]
+        hint = f"{did_you_mean(task, tasks)} Its first task is {tasks[0]!r}." if task and task not in tasks else ""
+        raise InputError(f"{run.folder} has no episode{f' for {wanted}' if wanted else ''}.{hint}")
+
+
+async def check(run: Run, episodes: Iterable[Episode], on_same: Callable[[Episode], object]) -> Verdict:
+    verdict = Verdict()
+
+    async def compare(replayer: Replayer, episode: Episode) -> Difference | None:
+        try:
+            if episode.status == "ok":
+                await replayer.play(episode)
+        except Difference as difference:
+            return difference.with_traceback(None)  # Its traceback holds the episode's frames.
+        return None
+
+    def count(episode: Episode, difference: Difference | None) -> None:
+        if difference:
+            verdict.differences.append(difference)
+        elif episode.status == "ok":
+            verdict.same += 1
+            verdict.steps += episode.rounds
+            on_same(episode)
+        else:
+            verdict.failed += 1
+
+    await replay_each(run, episodes, compare, count, check_only=True)
+    return verdict
+
+
+def changed_versions(run: Run) -> list[str]:
+    """The world's packages that are installed in another version than the run had."""
+    changed = []
+    for package in make_world(run.manifest.config).packages:
+        then, now = run.manifest.versions.get(package), next(metadata.distributions(name=package), None)
+        if then and now and now.version != then:
+            changed.append(f"{package} was {then} and is {now.version}")
+    return changed

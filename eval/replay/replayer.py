@@ -1,0 +1,112 @@
+"""One game that plays recorded episodes again, decision by decision."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from ...envs.core import Frame, Observation, Transition
+from ...envs.latency.delays import with_told_latency
+from ...envs.latency.modes import parse_latency
+from ...envs.process import EnvProcess
+from ...envs.registry import make_world
+from ..record.episodes import Episode, Step
+from ..record.folder import Run
+from .difference import require_same
+from .games import Games
+
+
+class Moment(NamedTuple):
+    """What the player had before it at one step."""
+
+    observation: Observation
+    expert_action: str | None
+
+
+def delay_tics(step: Step) -> int:
+    """From the step's frame to its action taking effect, with any hold-up. A text world has none."""
+    return (step.tic_applied or 0) - (step.tic_observed or 0)
+
+
+class Replayer:
+    """With `check_only` the frames are not the ones that were sent, and only their hashes are of use."""
+
+    def __init__(self, run: Run, *, check_only: bool = False) -> None:
+        config = run.manifest.config
+        if check_only and config.image_format:  # The hash is of the pixels, and JPEG takes a tenth of PNG's time.
+            config = config.model_copy(update={"image_format": "jpeg"})
+        world = make_world(config)
+        self._realtime = parse_latency(config.latency or 0).mode == "realtime"
+        self._games = Games(world)
+        self._env = EnvProcess(world)
+
+    async def __aenter__(self) -> Self:
+        await self._env.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._env.__aexit__(*error)
+
+    async def play(self, episode: Episode, *, ask_expert: bool = False) -> list[Moment]:
+        """One moment for each step. Raises `Difference` at the first thing that is not as recorded.
+
+        A failed episode is played as far as it was recorded.
+        """
+        last = Transition(await self._env.reset(self._games.task_of(episode)), reward=0.0)
+        moments, rewards = [], []
+        for index, step in enumerate(episode.steps):
+            seen = last.observation
+            require_same(episode, max(index - 1, 0), ending=(None, last.ending))
+            require_same_view(episode, index, seen)
+            expert_action = await self._env.expert_action(delay_tics(step)) if ask_expert else None
+            moments.append(Moment(with_told_latency(seen, step.told_latency_tics or 0), expert_action))
+            last = await self._act(step)
+            require_same(
+                episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
+            )
+            rewards.append(last.reward)
+        if episode.status == "ok":
+            require_same_end(episode, last, math.fsum(rewards))
+        return moments
+
+    async def _act(self, step: Step) -> Transition:
+        first = await self._env.step(step.action, delay_tics(step))
+        # In realtime an answer can be handed over at the very tic of a frame, just after that frame was dropped.
+        just_missed = self._realtime and first.observation.tic == step.tic_applied and not first.ending
+        if not (just_missed and (first.dropped_frames or 0) < (step.dropped_frames or 0)):
+            return first
+        held = await self._env.step(step.action, 0)
+        return replace(held, reward=first.reward + held.reward, tic_applied=first.tic_applied)
+
+
+def require_same_view(episode: Episode, index: int, seen: Observation) -> None:
+    step = episode.steps[index]
+    require_same(
+        episode,
+        index,
+        tic_observed=(step.tic_observed, seen.tic),
+        observation=(step.observation, seen.text),
+        admissible=(step.admissible, None if seen.text is None else seen.admissible),
+        # A baseline that ran with --no-frames drew none.
+        frame_sha256=(step.frame_sha256, step.frame_sha256 and seen.frame and seen.frame.pixels_sha256),
+    )
+
+
+def require_same_end(episode: Episode, last: Transition, return_: float) -> None:
+    require_same(
+        episode,
+        len(episode.steps) - 1,
+        ending=(episode.ending, last.ending or "step_cap"),
+        success=(episode.success, last.success),
+        return_=(episode.return_, return_),
+        rounds=(episode.rounds, len(episode.steps)),
+        last_observation=(episode.last_observation, last.observation.text),
+        tics=(episode.tics, last.observation.tic),
+        kills=(episode.kills, last.kills),
+        cost=(episode.cost, last.cost),
+    )
+
+
+async def replayed_frames(run: Run, episode: Episode) -> list[Frame]:
+    """The frame of each step as it was sent, drawn again and checked. A text world has none."""
+    async with Replayer(run) as replayer:
+        return [seen.frame for seen, _ in await replayer.play(episode) if seen.frame]
