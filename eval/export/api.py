@@ -1,0 +1,63 @@
+"""Exporting a run folder or a configuration."""
+
+import logging
+from pathlib import Path
+
+from ...envs.errors import InputError
+from ...envs.settings import flag
+from ...prompts.settings import PromptSettings
+from ..record.folder import load_run
+from ..record.sweep import is_sweep
+from .configuration import read_configuration
+from .dataset import DatasetWriter
+from .folder import Metadata, appearing_whole
+from .playing import ConfiguredPlay
+from .settings import ExportSettings, PlaySettings
+from .splits import Selection
+
+logger = logging.getLogger(__name__)
+
+
+async def export_dataset(source: Path, out: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+    """`out` is the whole data set afterwards, or as it was."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Name a run folder or an export configuration.")
+    with appearing_whole(out) as folder:
+        metadata = await (_from_run if source.is_dir() else _from_configuration)(source, folder, settings, play)
+    if metadata.evaluation_tasks:
+        logger.warning(
+            "The data holds tasks that evaluation plays by default: %s. A model that is trained on it may score too "
+            "high there. --no-evaluation-tasks leaves them out.",
+            ", ".join(f"{count} of {env}" for env, count in metadata.evaluation_tasks.items()),
+        )
+    return metadata
+
+
+async def _from_run(source: Path, folder: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+    if play.model_fields_set:
+        raise InputError(f"{source} has been played already, so leave out {flag(min(play.model_fields_set))}.")
+    if is_sweep(source):
+        raise InputError(f"{source} is a sweep. Name the run folder of one of its arms.")
+    metadata = Metadata(settings=settings)
+    selection = Selection(settings)
+    await DatasetWriter(folder, metadata, selection).write([selection.split(load_run(source))])
+    if settings.validation and "validation" not in metadata.splits:
+        logger.warning("There is no validation split, because it needs a task of its own with a step to export.")
+    return metadata
+
+
+async def _from_configuration(source: Path, folder: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+    configuration = read_configuration(source)
+    playing = ConfiguredPlay(configuration, play, settings)
+    sources = await playing.sources()
+    # The runs have been played with the prompt flags, so their own template is the one to export.
+    changes = {name: ExportSettings.model_fields[name].default for name in PromptSettings.model_fields}
+    changes["image_size"] = settings.image_size or configuration.export_image_size
+    metadata = Metadata(
+        settings=settings.model_copy(update=changes),
+        configuration=configuration.known_values(),
+        unused_keys=playing.unused_keys,
+    )
+    buffer_rows, threads = configuration.row_buffer_size, configuration.image_writer_workers
+    await DatasetWriter(folder, metadata, Selection(settings), buffer_rows, threads).write(sources)
+    return metadata

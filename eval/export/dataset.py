@@ -1,0 +1,138 @@
+"""Replaying the kept episodes of some runs into the files of a data set."""
+
+import hashlib
+import io
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import Image
+
+from ...envs.core import Frame
+from ...envs.doom.actions import LABELS
+from ...envs.errors import InputError
+from ..record.episodes import Episode
+from ..replay.pool import replay_each
+from ..replay.replayer import Moment, Replayer
+from .examples import Example, Examples
+from .folder import METADATA, Metadata, SourceRecord, SplitCounts
+from .parquet import SplitFile
+from .rows import ChatRows, RolloutRows, place
+from .splits import Selection, Source
+
+logger = logging.getLogger(__name__)
+
+_BUFFER_ROWS = 8192
+_EPISODES_BETWEEN_NOTICES = 100
+
+
+class DatasetWriter:
+    """Fills `folder` and `metadata`. It holds a few episodes at a time, however many there are."""
+
+    def __init__(
+        self,
+        folder: Path,
+        metadata: Metadata,
+        selection: Selection,
+        buffer_rows: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._folder = folder
+        self._metadata = metadata
+        self._settings = metadata.settings
+        self._selection = selection
+        self._buffer_rows = buffer_rows or _BUFFER_ROWS
+        self._open = ExitStack()
+        self._threads = self._open.enter_context(ThreadPoolExecutor(threads))
+        self._layout: ChatRows | RolloutRows | None = None
+        self._files: dict[str, SplitFile] = {}
+        self._tasks: set[str] = set()
+        self._kept = self._written = 0
+
+    async def write(self, sources: list[Source]) -> None:
+        with self._open:
+            for source in sources:
+                await self._add_run(source)
+        metadata = self._metadata
+        scored = sum(run.summary.scored for run, _ in sources)
+        metadata.left_out.unscored_episodes = sum(run.summary.planned for run, _ in sources) - scored
+        metadata.left_out.filtered_episodes = scored - self._kept
+        if "train" not in metadata.splits:
+            raise InputError(self._why_empty(scored))
+        metadata.splits = dict(sorted(metadata.splits.items()))
+        metadata.evaluation_tasks = self._selection.evaluation_tasks(self._tasks)
+        (self._folder / METADATA).write_text(metadata.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    def _why_empty(self, scored: int) -> str:
+        if not scored:
+            return "The run has no scored episode, so there is nothing to export. Play it again."
+        if self._kept < scored and not self._metadata.left_out.steps_without_target:
+            return f"The filters leave none of the {scored} episodes to train on. Loosen them, or export another run."
+        return (
+            "No step to train on has an action that the parser reads back from its answer. "
+            "Try --target expert, or another --answer."
+        )
+
+    async def _add_run(self, source: Source) -> None:
+        run, manifest = source.run, source.run.manifest
+        examples = Examples(manifest, self._settings)
+        if examples.world.action_kind == "buttons":
+            self._metadata.action_labels = list(LABELS)
+        elif self._settings.image_size:
+            raise InputError(f"--image-size has no meaning in {manifest.config.env}. Leave it out.")
+        self._metadata.runs.append(
+            SourceRecord(
+                folder=run.folder,
+                config=manifest.config,
+                model=manifest.model,
+                versions=manifest.versions,
+                template=examples.template,
+                history=examples.history,
+            )
+        )
+
+        async def replay(replayer: Replayer, episode: Episode) -> list[Moment]:
+            return await replayer.play(episode, ask_expert=examples.needs_expert)
+
+        def add(episode: Episode, moments: list[Moment]) -> None:
+            if self._settings.image_size:
+                moments = list(self._threads.map(self._resized, moments))
+            split = "validation" if episode.task in source.held_out else "train"
+            self._add_episode(split, episode, examples.of(episode, moments))
+
+        logger.info("Replaying the episodes of %s into the data set.", run.folder)
+        await replay_each(run, self._selection.episodes(run), replay, add)
+
+    def _add_episode(self, split: str, episode: Episode, examples: list[Example]) -> None:
+        self._layout = self._layout or (ChatRows if self._settings.format == "chat" else RolloutRows)(examples)
+        rows = [
+            place(self._written, episode, example) | row
+            for example in examples
+            if (row := self._layout.row(episode, example))
+        ]
+        self._kept += 1
+        self._metadata.left_out.steps_without_target += len(examples) - len(rows)
+        if not rows:
+            return
+        if split not in self._files:  # `datasets` cannot load a split that has no rows.
+            file = SplitFile(self._folder, split, self._layout.columns, self._buffer_rows)
+            self._files[split] = self._open.enter_context(closing(file))
+        self._files[split].append(rows)
+        counts = self._metadata.splits.setdefault(split, SplitCounts())
+        counts.episodes += 1
+        counts.rows += len(rows)
+        self._tasks.add(episode.task)
+        self._written += 1
+        if self._written % _EPISODES_BETWEEN_NOTICES == 0:
+            logger.info("%d episodes written.", self._written)
+
+    def _resized(self, moment: Moment) -> Moment:
+        frame, size = moment.observation.frame, self._settings.image_size
+        assert frame and size
+        width, height = map(int, size.split("x"))
+        image, encoded = Image.open(io.BytesIO(frame.data)).resize((width, height)), io.BytesIO()
+        image.save(encoded, frame.format, quality=90)
+        resized = Frame(encoded.getvalue(), frame.format, hashlib.sha256(image.tobytes()).hexdigest())
+        return moment._replace(observation=replace(moment.observation, frame=resized))

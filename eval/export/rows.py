@@ -1,0 +1,97 @@
+"""The columns of the two formats, and one row of each. `docs/export.md` describes them."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from ...envs.core import Frame
+from ...envs.errors import InputError
+from ...envs.latency.delays import told_variables
+from ...prompts.messages import Message
+from ..record.episodes import Episode
+from ..replay.replayer import delay_tics
+from .examples import Example
+from .parquet import IMAGE
+
+Row = dict[str, Any]
+
+_PLACE = {"episode": pa.int64(), "task": pa.string(), "seed": pa.int64(), "repeat": pa.int64(), "step": pa.int64()}
+_DECISION = {
+    "prompt": pa.string(),
+    "action_id": pa.int64(),
+    "action_label": pa.string(),
+    "played_action": pa.string(),
+    "reward": pa.float64(),
+    "latency_raw_frames": pa.int64(),
+    "latency_ms": pa.float64(),
+    "done": pa.bool_(),
+    "episode_return": pa.float64(),
+    "success": pa.bool_(),
+}
+
+
+def place(number: int, episode: Episode, example: Example) -> Row:
+    seed = None if example.observation.tic is None else int(episode.task)
+    return {"episode": number, "task": episode.task, "seed": seed, "repeat": episode.repeat, "step": example.number}
+
+
+class RolloutRows:
+    def __init__(self, first: list[Example]) -> None:
+        text = {"text": pa.string(), "admissible": pa.list_(pa.string())}
+        self.columns = {**_PLACE, **({"image": IMAGE, "tic": pa.int64()} if first[0].observation.frame else text)}
+        self.columns |= _DECISION
+
+    def row(self, episode: Episode, example: Example) -> Row | None:
+        seen, action, delay = example.observation, example.action, delay_tics(example.step)
+        texts = ("\n".join(part for part in message.parts if isinstance(part, str)) for message in example.request)
+        return {
+            **({"image": _image(seen.frame), "tic": seen.tic} if seen.frame else {}),
+            **({} if seen.text is None else {"text": seen.text, "admissible": seen.admissible}),
+            "prompt": "\n\n".join(filter(None, texts)),
+            "action_id": seen.admissible.index(action) if action in seen.admissible else None,
+            "action_label": action,
+            "played_action": example.step.action,
+            "reward": example.step.reward,
+            "latency_raw_frames": delay,
+            "latency_ms": told_variables(delay)["latency_ms"],
+            "done": example.number == episode.rounds - 1,
+            "episode_return": episode.return_,
+            "success": episode.success,
+        }
+
+
+class ChatRows:
+    """TRL's conversational prompt-completion format, in which only the completion counts towards the loss."""
+
+    def __init__(self, first: list[Example]) -> None:
+        # TRL refuses a text model if there is an `images` column, even an empty one.
+        self._vision = any(message.pictures for example in first for message in example.request)
+        content = pa.list_(pa.struct({"type": pa.string(), "text": pa.string()})) if self._vision else pa.string()
+        messages = pa.list_(pa.struct({"role": pa.string(), "content": content}))
+        self.columns = {**_PLACE, "prompt": messages, "completion": messages}
+        if self._vision:
+            self.columns["images"] = pa.list_(IMAGE)
+
+    def row(self, episode: Episode, example: Example) -> Row | None:
+        if example.reply is None:
+            return None
+        images = [_image(picture.frame) for message in example.request for picture in message.pictures]
+        if images and not self._vision:
+            raise InputError(
+                "The template sends images in some episodes and none in the first. Choose another --prompt."
+            )
+        return {
+            "prompt": list(map(self._message, example.request)),
+            "completion": [self._message(Message("assistant", (example.reply,)))],
+            **({"images": images} if self._vision else {}),
+        }
+
+    def _message(self, message: Message) -> Row:
+        parts = [
+            {"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in message.parts or [""]
+        ]
+        return {"role": message.role, "content": parts if self._vision else message.text}
+
+
+def _image(frame: Frame) -> Row:
+    return {"bytes": frame.data, "path": None}

@@ -1,0 +1,62 @@
+"""The flags of `agent-eval export`."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, field_validator
+
+from ...agents.settings import BackendSettings, SamplingSettings
+from ...envs.settings import DoomSettings
+from ...prompts.settings import PromptSettings
+
+_LONGEST_SIDE = 4096
+
+
+def _image_size(given: str) -> str:
+    size = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX\u00d7]\s*(\d{1,9})\s*)?", given)
+    sides = [int(size[1]), int(size[2] or size[1])] if size else [0]
+    if not all(1 <= side <= _LONGEST_SIDE for side in sides):
+        raise ValueError(f"should be a width and a height of at most {_LONGEST_SIDE}, such as 160x120")
+    return "{}x{}".format(*sides)
+
+
+ImageSize = Annotated[str, AfterValidator(_image_size)]
+
+
+class ExportSettings(PromptSettings):
+    prompt: str = ""
+    """A built-in template's name, or a Jinja file. By default the run's, or the configuration's."""
+    format: Literal["rollout", "chat"] = "rollout"
+    """rollout has the observation, action and reward of each decision. chat is for TRL's SFT trainer."""
+    target: Literal["player", "expert"] = "player"
+    """Whose action is to be learnt: the one that was played, or the expert's in the same state."""
+    answer: str | None = None
+    """How an action is written, as in 'Action: {action}'. By default in <action> tags if the template asks for them."""
+    only_successes: bool = False
+    """Keep only the episodes that were won."""
+    min_return: float | None = Field(default=None, allow_inf_nan=False)
+    """Keep only the episodes with at least this return."""
+    evaluation_tasks: bool = True
+    """Keep the tasks that evaluation plays by default: Doom seeds 0 to 9, and ALFWorld's seen, unseen and hard."""
+    validation: float = Field(default=0.1, ge=0, lt=1)
+    """The share of a run's tasks that goes to the validation split."""
+    image_size: ImageSize | None = None
+    """Doom: resize the frames to WxH."""
+
+    @field_validator("answer")
+    @classmethod
+    def _has_a_place_for_the_action(cls, value: str | None) -> str | None:
+        if value is not None and "{action}" not in value:
+            raise ValueError("should hold {action}, as in 'Action: {action}'")
+        return value
+
+
+class PlaySettings(DoomSettings, SamplingSettings, BackendSettings):
+    """Who plays a configuration's episodes, and under which of the rules that it leaves open."""
+
+    model: str | None = None
+    """The player, as for a run: expert, a model, or python:MODULE:FACTORY."""
+    seed: int = Field(default=1_000_000, ge=0, lt=2**31)
+    """The first episode's game seed. Evaluation starts at 0."""
+    concurrency: int | None = Field(default=None, ge=1, le=1024)
+    """Episodes in flight, in place of num_envs."""

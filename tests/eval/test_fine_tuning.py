@@ -1,0 +1,38 @@
+"""TRL takes exported chat data as it is."""
+
+import math
+import re
+import runpy
+import sys
+
+import datasets
+from trl import SFTConfig, SFTTrainer
+
+from agent_eval.eval import load_run
+from support.play import ROOT, cli, play
+
+
+def test_a_vision_model_trains_on_the_answers_alone(tiny_qwen_vl):
+    settings = {"episodes": 1, "max_steps": 2, "resolution": "160x120", "prompt": "frames"}
+    folder = play(model="constant:ATTACK", env="deadly_corridor", **settings).folder
+    assert cli("export", folder, "--format", "chat", "--out", "data").returncode == 0
+    rows = datasets.load_dataset("data", cache_dir="cache")["train"]
+    arguments = SFTConfig("out", max_steps=1, use_cpu=True, bf16=False, report_to="none", save_strategy="no")
+    trainer = SFTTrainer(str(tiny_qwen_vl), arguments, train_dataset=rows)
+    batch = next(iter(trainer.get_train_dataloader()))
+    assert len(batch["image_grid_thw"]) == 1 + 2
+    for labels in batch["labels"]:
+        assert trainer.processing_class.decode(labels[labels != -100]).startswith("ATTACK<|im_end|>")
+    assert math.isfinite(trainer.train().training_loss)
+
+
+def test_the_example_fine_tunes_a_text_model_and_evaluates_the_saved_folder(tiny_qwen, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    sizes = ["--train-games", "2", "--steps", "2", "--eval-games", "1", "--eval-rounds", "1"]
+    worlds = ["--train-env", "alfworld_demo", "--eval-env", "alfworld_demo"]
+    monkeypatch.setattr(sys, "argv", ["fine_tune.py", "tuned", "--model", str(tiny_qwen), *sizes, *worlds])
+    runpy.run_path(str(ROOT / "examples/fine_tune.py"), run_name="__main__")
+    before, after = re.search(r"loss: (\S+) before training, (\S+) after", capsys.readouterr().out).groups()
+    assert float(after) < float(before)
+    evaluation = load_run("tuned/evaluation")
+    assert evaluation.summary.complete and evaluation.manifest.model.id.endswith("tuned/model")
