@@ -97,7 +97,7 @@ def _check(run: Run, task: str | None, repeat: int | None) -> int:
         raise _nothing_scored(run)
     _print_verdict(run, verdict)
     if text_world and not transcript:
-        _say("--task ID prints an episode as a transcript.", "dim")
+        _say(f"For an episode's transcript, add a task, as in --task {run.manifest.tasks[0].id}", "dim")
     return 1 if verdict.differences else 0
 
 

@@ -67,7 +67,7 @@ def changed_versions(run: Run) -> list[str]:
     """The world's packages that are installed in another version than the run had."""
     changed = []
     for package in make_world(run.manifest.config).packages:
-        then, now = run.manifest.versions.get(package), next(metadata.distributions(name=package), None)
+        then, now = run.manifest.versions.get(package), next(iter(metadata.distributions(name=package)), None)
         if then and now and now.version != then:
             changed.append(f"{package} was {then} and is {now.version}")
     return changed

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from ...envs.core import Frame, Observation, Transition
+from ...envs.errors import WorldError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import parse_latency
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ..record.episodes import Episode, Step
 from ..record.folder import Run
-from .difference import require_same
+from .difference import require_same, where
 from .games import Games
 
 
@@ -59,7 +60,10 @@ class Replayer:
             require_same_view(episode, index, seen)
             expert_action = await self._env.expert_action(delay_tics(step)) if ask_expert else None
             moments.append(Moment(with_told_latency(seen, step.told_latency_tics or 0), expert_action))
-            last = await self._act(step)
+            try:
+                last = await self._act(step)
+            except WorldError as error:
+                raise WorldError(f"{where(episode, index)}: {step.action!r} cannot be played. {error}") from None
             require_same(
                 episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
             )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from agent_eval.eval import InputError, load_run
+from agent_eval.eval import AgentEvalError, InputError, load_run
 from agent_eval.eval.cli.replay import replay
 from agent_eval.eval.replay import replayed_frames
 from agent_eval.eval.replay.check import check
@@ -111,6 +111,12 @@ def test_the_command_exits_1_at_the_first_difference_and_names_a_changed_package
     assert done.returncode == 1
     assert "Task 0, repeat 0, step 2: reward" in done.stdout and "step 5" not in done.stdout
     assert "vizdoom was 1.2.0" in done.stdout
+
+
+def test_an_action_that_the_game_refuses_is_named_with_its_step(doom):
+    edit_episodes(doom, lambda episodes: episodes[0]["steps"][2].update(action="FLY"))
+    with pytest.raises(AgentEvalError, match="step 2: 'FLY' cannot be played"):
+        replay(doom)
 
 
 def test_failed_episodes_are_counted_and_task_and_repeat_narrow_the_check(server, capsys):
