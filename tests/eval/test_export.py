@@ -19,7 +19,7 @@ from agent_eval.eval.export.splits import Selection
 from agent_eval.prompts.messages import Message
 from support.games import write_game
 from support.play import cli, play, start_cli, wait_for
-from support.records import edit_episodes, edit_manifest
+from support.edits import edit_episodes, edit_manifest
 from support.server import completion, refusal
 
 DOOM = {"env": "deadly_corridor", "resolution": "160x120", "concurrency": 1}
