@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from rich import box
-from rich.table import Column, Table
 
 from ..benchmark import BenchmarkResult
 from ..benchmark import score as score_inputs
 from ..terminal import plain, stderr, stdout
+from .results import print_table
 
 
 def score(
@@ -37,15 +36,14 @@ def score(
 
 def _print_result(result: BenchmarkResult) -> None:
     stdout.print(plain(f"\n{result.benchmark}, scored by {result.scorer}\n", "bold"), soft_wrap=True)
-    headings = ("Task", "Score", "Solved", "Trials")
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
+    rows = []
     for task in result.tasks:
         trials = [f"{trial.input} ({trial.kept} of {trial.episodes} episodes kept)" for trial in task.trials]
         if task.missing_trials:
             trials.append(f"{task.missing_trials} missing, scored 0")
-        table.add_row(*map(plain, (task.name, f"{task.score:.4g}", "yes" if task.solved else "no", "\n".join(trials))))
-    stdout.print(table)
-    stdout.print(f"\nScore: {result.score:.4g}", style="bold")
+        rows.append((task.name, f"{task.score:.4g}", "yes" if task.solved else "no", "\n".join(trials)))
+    print_table(("Task", "Score", "Solved", "Trials"), rows)
+    stdout.print(f"Score: {result.score:.4g}", style="bold")
     stdout.print(f"Environments solved: {result.num_envs_solved} of {len({task.name for task in result.tasks})}")
     stdout.print(f"Summed training time: {result.summed_training_seconds:.1f} s")
     stdout.print(f"Summed task wall time: {result.summed_task_wall_time:.1f} s")

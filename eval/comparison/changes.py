@@ -5,14 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...envs.latency.modes import parse_latency
+from ..config import INCIDENTAL
 from ..record.folder import Run
 from ..record.manifest import TemplateRecord
 from .result import Change
 
-_NO_EFFECT = {
-    *("out", "frames", "watch", "baselines", "expert_labels", "tensorboard", "wandb", "log_step"),
-    *("base_url", "timeout_s", "retries", "cache", "ray", "concurrency"),
-}
+_NO_EFFECT = {*INCIDENTAL, "frames", "baselines", "expert_labels"}
 """Settings that cannot change the score of an episode."""
 
 
@@ -22,6 +20,16 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
     shared = sorted(baseline.manifest.versions.keys() & arm.manifest.versions.keys())
     for facts, run in ((before, baseline), (after, arm)):
         facts |= {f"version.{package}": run.manifest.versions[package] for package in shared}
+    # Weights, a script or a policy's code can change under one name.
+    if (
+        baseline.manifest.model.id == arm.manifest.model.id
+        and baseline.manifest.fingerprint
+        and arm.manifest.fingerprint
+    ):
+        before["model.fingerprint"], after["model.fingerprint"] = (
+            baseline.manifest.fingerprint,
+            arm.manifest.fingerprint,
+        )
     changes = {
         name: Change(baseline=before.get(name), arm=after.get(name))
         for name in before | after

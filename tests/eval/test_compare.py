@@ -183,11 +183,11 @@ def test_only_settings_that_can_change_a_result_are_shown(latency, also):
             "model": PlayerInfo(id="m", backend="openai", revision=name),
             "versions": {"vizdoom": name, name: "1"},
         }
-        return write_run(name, [0], latency=latency, recorded=recorded, **DOOM, **settings)
+        return write_run(name, [0], latency=latency, recorded=recorded | {"fingerprint": name}, **DOOM, **settings)
 
     harmless = {"frames": False, "watch": True, "concurrency": 3, "base_url": "http://localhost:1/v1"}
     settings = compare(run("a"), run("b", skill=3, **harmless)).arms[1].settings
-    assert set(settings) == {"skill", "model.revision", "version.vizdoom", *also}
+    assert set(settings) == {"skill", "model.revision", "model.fingerprint", "version.vizdoom", *also}
     assert (settings["skill"].baseline, settings["skill"].arm) == (5, 3)
 
 

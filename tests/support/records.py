@@ -6,8 +6,8 @@ from agent_eval.agents.core import PlayerInfo
 from agent_eval.envs.registry import make_world
 from agent_eval.eval import RunConfig
 from agent_eval.eval.record.episodes import Episode, Step
-from agent_eval.eval.record.folder import RunWriter
 from agent_eval.eval.record.manifest import FORMAT_VERSION, Manifest, PlannedTask
+from agent_eval.eval.record.writer import RunWriter
 
 FAILED, UNPLAYED = "failed", "unplayed"
 
