@@ -1,0 +1,98 @@
+"""Every speed and memory ratio of docs/performance.md, from one run. It needs the `bench` extra and an idle machine.
+
+python benchmarks/performance.py [PART...]
+"""
+
+import argparse
+import os
+import platform
+from collections.abc import Callable, Iterator
+
+import scheduler
+from steady_server import ANSWER_S, steady_server
+
+from agent_eval.envs.errors import require_extra
+
+Row = tuple[str, str, str, str, str]
+"""What is measured, ours, what it is set against, the ratio, and the goal."""
+
+IDEAL = scheduler.IN_FLIGHT / ANSWER_S
+
+
+def _at_least(ratio: float, goal: float) -> tuple[str, str]:
+    return f"{ratio:.2f}" if ratio < 100 else f"{ratio:.0f}", f"{goal:g}, {'met' if ratio >= goal else 'missed'}"
+
+
+def engine(url: str) -> Iterator[Row]:
+    from engine import measure
+
+    found = measure(games=24)
+    ours, stock = f"{found['fast_s'] * 1000:.1f} ms", f"stock engine, {found['textworld_s'] * 1000:.0f} ms"
+    yield "Load, reset and 30 steps", ours, stock, *_at_least(found["ratio"], 100)
+
+
+def alfworld(url: str) -> Iterator[Row]:
+    ours, _, text = scheduler.harness(url, env="alfworld")
+    bare = scheduler.bare_text_loop(url, text, decisions=6400)
+    yield "ALFWorld", f"{ours:.0f}/s", f"bare loop, {bare:.0f}/s", *_at_least(ours / min(bare, IDEAL), 0.9)
+    yield "ALFWorld", f"{ours:.0f}/s", f"ideal, {IDEAL:.0f}/s", f"{ours / IDEAL:.2f}", ""
+
+
+def doom(url: str) -> Iterator[Row]:
+    ours, _, text = scheduler.harness(url, env="deadly_corridor", episodes=400)
+    bare = scheduler.bare_doom_loop(url, text, episodes=400)
+    yield "Doom", f"{ours:.0f}/s", f"bare loop, {bare:.0f}/s", *_at_least(ours / bare, 0.8)
+
+
+def memory(url: str) -> Iterator[Row]:
+    few, many = (scheduler.peak_memory_mb(url, "--env", "alfworld", "--max-steps", 10, "--repeats", k) for k in (1, 10))
+    yield "Peak memory, 3,950 episodes", f"{many:.0f} MB", f"395 episodes, {few:.0f} MB", f"{many / few:.2f}", ""
+
+
+def inspect(url: str) -> Iterator[Row]:
+    from on_inspect import inspect as on_inspect
+
+    # Each game of the stock engine needs a process, and eight keep two cores busy.
+    stock = {"env": "alfworld", "engine": "textworld", "episodes": 8, "concurrency": 8}
+    ours, ours_s, _ = scheduler.harness(url, env="alfworld")
+    theirs, theirs_s = on_inspect(url, env="alfworld", concurrency=scheduler.IN_FLIGHT)
+    yield "ALFWorld", f"{ours:.0f}/s", f"Inspect AI on our engine, {theirs:.0f}/s", f"{ours / theirs:.1f}", ""
+    yield (
+        "All 395 games",
+        f"{ours_s:.0f} s",
+        f"Inspect AI on our engine, {theirs_s:.0f} s",
+        f"{theirs_s / ours_s:.1f}",
+        "",
+    )
+    for name, rate in (("Inspect AI", on_inspect(url, **stock)[0]), ("ours", scheduler.harness(url, **stock)[0])):
+        yield "ALFWorld", f"{ours:.0f}/s", f"{name} on the stock engine, {rate:.1f}/s", f"{ours / rate:.0f}", ""
+
+
+def inference(url: str) -> Iterator[Row]:
+    from inference import measure
+
+    for row in measure(quick=False):
+        what, ours = f"{row['model']}, {row['mode']}", f"{row['ours_per_s']:.2f}/s"
+        yield what, ours, f"plain loop in {row['dtype']}, {row['plain_per_s']:.2f}/s", *_at_least(row["ratio"], 3)
+        if row["dtype"] != "float32":
+            yield what, ours, f"in float32, {row['plain_float32_per_s']:.2f}/s", f"{row['ratio_float32']:.2f}", ""
+
+
+PARTS: dict[str, Callable[[str], Iterator[Row]]] = {
+    part.__name__: part for part in (engine, alfworld, doom, memory, inspect, inference)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    chosen = parser.parse_args().parts or list(PARTS)
+    if unknown := set(chosen) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}; choose from {', '.join(PARTS)}")
+    if "inspect" in chosen:
+        require_extra("bench", "The comparison with Inspect AI", "inspect_ai")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| Measure | Ours | Against | Ratio | Goal |\n|---|---|---|---|---|")
+    with steady_server() as address:
+        for name in chosen:
+            for cells in PARTS[name](address):
+                print("|", " | ".join(cells), "|", flush=True)
