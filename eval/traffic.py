@@ -17,8 +17,10 @@ class Traffic:
     def request(self) -> Iterator[Request]:
         request = Request()
         self._open.add(request)
+        count = len(self._open)
         for other in self._open:
-            other.peak = max(other.peak, len(self._open))
+            if other.peak < count:
+                other.peak = count
         try:
             yield request
         finally:

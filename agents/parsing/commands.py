@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from .prose import WRAPPING
 
@@ -24,10 +25,18 @@ def _key(command: str) -> str:
 
 class Commands:
     def __init__(self, admissible: Sequence[str]) -> None:
-        self._admissible = {_key(command): command for command in admissible}
-        odd = [command for command in admissible if not re.fullmatch(_WELL_FORMED, command)]
+        self._commands = admissible
+
+    # Most replies mark an admissible command to the letter, and then need neither of these.
+    @cached_property
+    def _admissible(self) -> dict[str, str]:
+        return {_key(command): command for command in self._commands}
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        odd = [command for command in self._commands if not re.fullmatch(_WELL_FORMED, command)]
         spellings = "|".join([_WELL_FORMED, *map(re.escape, sorted(odd, key=len, reverse=True))])
-        self.pattern = re.compile(rf"(?<![a-z0-9])(?:{spellings})(?![a-z0-9])", re.IGNORECASE)
+        return re.compile(rf"(?<![a-z0-9])(?:{spellings})(?![a-z0-9])", re.IGNORECASE)
 
     def actions(self, sentence: str, mentions: list[re.Match[str]]) -> set[str | None]:
         # "look" and "inventory" are also everyday words, so they count only in quotes or on their own.
@@ -40,7 +49,7 @@ class Commands:
 
     def marked(self, content: str) -> str | None:
         command = content.strip(WRAPPING).partition("\n")[0].strip(WRAPPING)
-        return self.whole(command) or command or None
+        return command if command in self._commands else self.whole(command) or command or None
 
     def whole(self, answer: str) -> str | None:
         # In ReAct's style a command follows ">", and whatever comes after it is an imagined later turn.
