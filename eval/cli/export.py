@@ -1,6 +1,5 @@
 """`agent-eval export`."""
 
-import asyncio
 import contextlib
 import sys
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ..blocking import wait_for
 from ..export.settings import ExportSettings, PlaySettings
 from ..terminal import plain, stdout
 
@@ -35,7 +35,7 @@ def export(
     from ..export.api import export_dataset
 
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
-        metadata = asyncio.run(export_dataset(source, out, settings or ExportSettings(), play or PlaySettings()))
+        metadata = wait_for(export_dataset(source, out, settings or ExportSettings(), play or PlaySettings()))
     lines = [f"{name}: {split.episodes} episodes, {split.rows} rows" for name, split in metadata.splits.items()]
     lines += [f"Left out: {count} {_LEFT_OUT[name]}" for name, count in metadata.left_out if count]
     lines.append(f"Load it with: datasets.load_dataset({str(out)!r})")

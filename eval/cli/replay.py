@@ -1,10 +1,10 @@
 """`agent-eval replay`."""
 
-import asyncio
 import re
 from pathlib import Path
 
 from ...envs.errors import InputError
+from ..blocking import wait_for
 from ..record.episodes import Episode
 from ..record.folder import Run
 from ..record.sweep import load_arms
@@ -64,9 +64,9 @@ def _film(run: Run, task: str | None, repeat: int | None, video: Path, tics: str
     if episode is None:
         raise _nothing_scored(run)
     stretch = _stretch(tics, episode.tics or 0)
-    for difference in asyncio.run(check(run, [episode], lambda _: None)).differences:
+    for difference in wait_for(check(run, [episode], lambda _: None)).differences:
         raise difference
-    asyncio.run(write_video(run, episode, video, stretch))
+    wait_for(write_video(run, episode, video, stretch))
     _say(f"Task {episode.task}, repeat {episode.repeat}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
 
 
@@ -92,7 +92,7 @@ def _check(run: Run, task: str | None, repeat: int | None) -> int:
                 status.stop()
                 _print_transcript(episode)
 
-        verdict = asyncio.run(check(run, chosen_episodes(run, task, repeat), follow))
+        verdict = wait_for(check(run, chosen_episodes(run, task, repeat), follow))
     if not (verdict.same or verdict.differences):
         raise _nothing_scored(run)
     _print_verdict(run, verdict)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from ...envs.alfworld.download import data_root
 from ...envs.alfworld.games import GAME_FILE, GAMES_FOLDER, demo_tasks, make_task, read_game
+from ...envs.alfworld.stock import require_stock_engine
 from ...envs.core import Task, World
 from ...envs.errors import InputError
 from ..record.episodes import Episode
@@ -14,6 +15,8 @@ class Games:
     """A game is found by its id, so a run replays without its `--games` list. Nothing is downloaded for it."""
 
     def __init__(self, world: World) -> None:
+        if world.settings.engine == "textworld":
+            require_stock_engine("A run that was played on the textworld engine")
         self._world = world
 
     def task_of(self, episode: Episode) -> Task:

@@ -17,9 +17,9 @@ from agent_eval.eval.export.api import export_dataset
 from agent_eval.eval.export.settings import ExportSettings, PlaySettings
 from agent_eval.eval.export.splits import Selection
 from agent_eval.prompts.messages import Message
+from support.edits import edit_episodes, edit_manifest
 from support.games import write_game
 from support.play import cli, play, start_cli, wait_for
-from support.edits import edit_episodes, edit_manifest
 from support.server import completion, refusal
 
 DOOM = {"env": "deadly_corridor", "resolution": "160x120", "concurrency": 1}

@@ -15,9 +15,9 @@ from agent_eval.eval.replay import replayed_frames
 from agent_eval.eval.replay.check import check
 from agent_eval.eval.replay.difference import Difference
 from agent_eval.eval.replay.video import write_video
+from support.edits import edit_episodes, edit_manifest
 from support.games import SOLUTIONS, write_game
 from support.play import cli, play
-from support.edits import edit_episodes, edit_manifest
 from support.server import completion, refusal
 
 DOOM = {"env": "deadly_corridor", "resolution": "160x120", "episodes": 1, "concurrency": 1}
