@@ -1,0 +1,67 @@
+"""Putting a loaded model behind the `Backend` interface."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+
+import anyio.to_thread
+
+from ...core import PlayerInfo, Reply, Request
+from ...settings import AgentSettings
+from ..checkpoint import Checkpoint
+from .batch import Batch
+from .chat import Chat
+from .device import limits_of
+from .loading import load
+from .packed import PackedRunner, why_not_packed
+from .plain import PlainRunner
+
+logger = logging.getLogger(__name__)
+
+_IMAGE_SETTINGS = ("do_image_splitting", "size", "max_image_size", "patch_size", "merge_size")
+
+
+class TransformersBackend:
+    def __init__(self, settings: AgentSettings, checkpoint: Checkpoint) -> None:
+        model, processor, device = load(settings, checkpoint)
+        images = processor.image_processor.to_dict() if checkpoint.vision else None
+        obstacle = why_not_packed(model.config)
+        if obstacle:
+            logger.info("%s answers one request at a time, because %s.", checkpoint.id, obstacle)
+        limits = limits_of(model.device)
+        runner = PlainRunner(model) if obstacle else PackedRunner(model, limits)
+        self.batch = Batch(Chat(processor, model), runner)
+        self.concurrency = 1 if obstacle else limits.episodes
+        self.info = PlayerInfo(
+            id=checkpoint.id,
+            backend="transformers",
+            revision=checkpoint.commit,
+            details={
+                "architecture": type(model).__name__,
+                "processor": type(processor).__name__,
+                "device": device,
+                "dtype": str(model.dtype).removeprefix("torch."),
+                "path": f"plain, because {obstacle}" if obstacle else "batched",
+                "attention": model.config._attn_implementation if obstacle else "sdpa",
+                "image": images and {name: value for name, value in images.items() if name in _IMAGE_SETTINGS},
+            },
+            packages=("torch", "torchvision", "transformers", "tokenizers"),
+        )
+
+    async def complete(self, request: Request) -> Reply:
+        return await asyncio.wrap_future(self.batch.submit(request))
+
+
+@asynccontextmanager
+async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> AsyncIterator[TransformersBackend]:
+    # A download cannot be interrupted, so Ctrl-C leaves its thread behind.
+    backend = await anyio.to_thread.run_sync(TransformersBackend, settings, checkpoint, abandon_on_cancel=True)
+    with ThreadPoolExecutor(1, "model") as thread:
+        serving = asyncio.wrap_future(thread.submit(backend.batch.serve))
+        try:
+            yield backend
+        finally:
+            backend.batch.close()
+            await serving

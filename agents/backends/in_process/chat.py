@@ -1,0 +1,88 @@
+"""Between text and tokens, by the model's own chat template."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from ....prompts.messages import Message, Picture
+
+_SAID = "PLACEHOLDER"
+
+
+@dataclass(frozen=True)
+class EncodedPrompt:
+    tokens: list[int]
+    inputs: Any
+    """The processor's tensors, on the CPU."""
+    opens_reasoning: bool
+    """The chat template has ended it with `<think>`."""
+
+
+class Framing(NamedTuple):
+    """What the chat template writes around an assistant's words, after the generation prompt."""
+
+    lead: str
+    end: str
+
+
+class Chat:
+    def __init__(self, processor: Any, model: Any) -> None:
+        self._processor = processor
+        self._vision = hasattr(processor, "tokenizer")
+        self._tokenizer: Any = processor.tokenizer if self._vision else processor
+        self._special = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        own = model.generation_config.eos_token_id
+        ends = (*(own if isinstance(own, list) else [own]), self._tokenizer.eos_token_id)
+        self.ends: list[int] = [end for end in ends if end is not None]
+        self.window: int | None = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+
+    def encode(self, messages: Sequence[Message], thinking: bool | None) -> EncodedPrompt:
+        # A reply that comes back in the history may spell a special token, such as the image placeholder.
+        spells_special = any(token in m.text for m in messages for token in self._special)
+        inputs = self._render(
+            messages,
+            thinking,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            sanitize_control_tokens=spells_special or None,
+        )
+        tokens = inputs["input_ids"][0].tolist()
+        return EncodedPrompt(tokens, inputs, self._tokenizer.decode(tokens[-8:]).rstrip().endswith("<think>"))
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def framing(self, thinking: bool | None) -> Framing:
+        question, answer = Message("user", ("?",)), Message("assistant", (_SAID,))
+        opening = self._render([question], thinking, add_generation_prompt=True, tokenize=False)
+        before, _, after = self._render([question, answer], thinking, tokenize=False).partition(_SAID)
+        ends = self._tokenizer.convert_ids_to_tokens(self.ends)
+        closings = [after[: after.index(end) + len(end)] for end in ends if end in after]
+        lead = before.removeprefix(opening) if before.startswith(opening) else ""
+        return Framing(lead, min(closings, key=len, default=ends[0] if ends else after))
+
+    def spell(self, texts: Sequence[str], after: Sequence[int]) -> list[tuple[int, ...]]:
+        """The tokens of each text as it follows the tokens `after`. Alone, some tokenizers would add a space."""
+        for anchor in (self._tokenizer.decode(after[-8:]), ""):
+            head, *rows = self._tokenizer([anchor + text for text in ("", *texts)], add_special_tokens=False).input_ids
+            if all(row[: len(head)] == head for row in rows):  # Else a token spans the join.
+                break
+        return [tuple(row[len(head) :]) for row in rows]
+
+    def _render(self, messages: Sequence[Message], thinking: bool | None, **options: Any) -> Any:
+        chat = [
+            {"role": m.role, "content": list(map(_part, m.parts or [""])) if self._vision else m.text} for m in messages
+        ]
+        switch = {} if thinking is None else {"enable_thinking": thinking}
+        return self._processor.apply_chat_template(chat, **options, **switch)
+
+
+def _part(part: str | Picture) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image", "image": Image.open(io.BytesIO(part.frame.data)).convert("RGB")}
