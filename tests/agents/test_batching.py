@@ -182,12 +182,18 @@ def test_time_in_the_queue_is_not_the_models(tiny_qwen):
 
     def slow_once(tokens):
         passes.append(tokens)
-        time.sleep(1.0 * (len(passes) == 1))
+        time.sleep(0.5 * (len(passes) == 1))
 
-    # The first fills a whole step, so the second has no part in it.
+    async def both():
+        async with opened(tiny_qwen) as backend:
+            started = time.perf_counter()
+            # The first fills a whole step, so the second has no part in that one.
+            replies = await asyncio.gather(*map(backend.complete, [request(RULES * 8), request("b")]))
+            return *replies, time.perf_counter() - started
+
     with before_each_pass(slow_once):
-        first, second = ask(tiny_qwen, [request(RULES * 8), request("b", max_tokens=1)])
-    assert first.model_s > 1.0 and first.model_s > second.model_s + 0.5
+        first, second, elapsed_s = asyncio.run(both())
+    assert first.model_s >= 0.5 and 0 < second.model_s <= elapsed_s - 0.5
 
 
 @pytest.mark.parametrize("fault", ["while reading", "while writing", "always"])

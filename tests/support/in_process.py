@@ -16,6 +16,7 @@ from agent_eval.agents.settings import AgentSettings, SamplingSettings
 from agent_eval.envs.core import Frame
 from agent_eval.prompts.messages import Message, Picture
 
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ACTIONS = ("go to cabinet 1", "go to cabinet 12", "go to desk 1", "look")
 
 
@@ -33,7 +34,7 @@ def request(*parts, actions=ACTIONS, tagged=False, seed=0, episode="task", **sam
 @asynccontextmanager
 async def opened(model, **settings):
     chosen = AgentSettings(model=str(model), backend="transformers", **{"device": "cpu", "dtype": "float32"} | settings)
-    async with open_backend(chosen, images=False) as backend:
+    async with open_backend(chosen) as backend:
         yield backend
 
 
