@@ -118,10 +118,11 @@ def test_logits_that_overflowed_are_an_error_and_not_a_reply(decode, tokenizer):
 def test_scores_follow_the_reasoning_that_free_decoding_writes(window, tmp_path):
     folder = save_text_model(tmp_path / "model", "mistral", sliding_window=window)
     reference = Reference(folder)
-    settings = {"temperature": 1, "max_tokens": 60, "tagged": True, "thinking": True}
-    free = ask(folder, [request("?", seed=seed, **settings) for seed in range(40)])
-    # A stop string of two tokens makes the runner take one back. Bytes that are no text could not be encoded again.
-    seed, start = next((n, r.reasoning[:4]) for n, r in enumerate(free) if r.reasoning[:4].isascii())
+    settings = {"temperature": 2, "max_tokens": 4, "tagged": True, "thinking": True}
+    free = ask(folder, [request("?", seed=seed, **settings) for seed in range(100)])
+    # Only ASCII can be encoded again to the tokens that were written.
+    seed, start = next((n, text) for n, r in enumerate(free) if len(text := r.reasoning) == 4 and text.isascii())
+    # A stop string of two tokens makes the runner take one back.
     asked = request("?", seed=seed, **settings, decode="score", reasoning=True, stop=[start[2:]])
     (reply,) = ask(folder, [asked])
     form = start[:2].replace("{", "{{").replace("}", "}}") + "</think>\n<action>{}</action>"

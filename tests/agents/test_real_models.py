@@ -43,8 +43,8 @@ def test_smolvlm_scores_as_it_does_without_batch_or_cache():
 def test_in_bfloat16_on_a_cpu_neither_batch_nor_cache_changes_a_bit():
     settings = {"decode": "score", "reasoning": True, "tagged": True, "temperature": 1, "max_tokens": 4}
     asked = [request(RULES, "Go on. " * (9 * n + 1), seed=n, episode=str(n), **settings) for n in range(3)]
-    replies = ask(SMOLLM, *([each] for each in asked), asked[::-1], dtype=None)
-    alone, together = replies[:3], replies[:2:-1]
+    alone = ask(SMOLLM, *([each] for each in asked), dtype=None)
+    together = ask(SMOLLM, asked[::-1], dtype=None)[::-1]
     assert [(r.text, r.scores) for r in alone] == [(r.text, r.scores) for r in together]
     assert alone[0].cached_tokens == 0 < together[0].cached_tokens
 

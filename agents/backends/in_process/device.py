@@ -65,6 +65,8 @@ class _ReorderedLinear(torch.nn.Module):
         self.bias = linear.bias
 
     def forward(self, rows: torch.Tensor) -> Any:
+        if rows.numel() == rows.shape[-1]:  # One row would get a kernel of its own, which rounds differently.
+            return self.forward(torch.stack([rows, rows]))[0]
         return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
 
 
