@@ -1,0 +1,54 @@
+// The page's data, and addresses within it. An episode is unpacked only when it is opened.
+
+const INDEX = JSON.parse(document.getElementById("index").textContent);
+const ROWS = INDEX.rows.map((values) => Object.fromEntries(INDEX.fields.map((field, at) => [field, values[at]])));
+const IS_SWEEP = INDEX.arms.length > 1;
+const HAS_REPEATS = ROWS.some((row) => row.repeat > 0);
+
+const playKey = (arm, { task, repeat }) => `${arm}/${repeat}/${task}`;
+const ROW_BY_PLAY = new Map(ROWS.map((row) => [playKey(row.arm, row), row]));
+
+/** The row of `arm` for the same task and repeat as `play`. */
+const rowOf = (arm, play) => ROW_BY_PLAY.get(playKey(arm, play));
+
+const isLost = (row) => row?.score != null && row.outcome !== "won";
+
+const PARSED = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+
+/** A block's text, if the page has it. A large page is still being parsed while it is used. */
+async function blockText(id) {
+  if (!document.getElementById(id)?.nextSibling) await PARSED;
+  return document.getElementById(id)?.textContent;
+}
+
+async function unpack(row) {
+  const bytes = Uint8Array.from(atob(await blockText(`steps-${row.block}`)), (letter) => letter.charCodeAt(0));
+  const [episode, faults] = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const reel = episode.steps[0]?.frame_sha256 && (await blockText(`frames-${row.block}`));
+  return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
+}
+
+function address(view, query = {}) {
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  return search.size ? `#${view}?${search}` : `#${view}`;
+}
+
+function readAddress() {
+  const [view, search] = location.hash.slice(1).split("?");
+  return [view, Object.fromEntries(new URLSearchParams(search))];
+}
+
+const episodeAddress = ({ arm, task, repeat }, more) => address("episode", { arm, task, repeat, ...more });
+
+const taskName = (row) => row.goal ?? (/^\d+$/.test(row.task) ? `Seed ${row.task}` : row.task);
+
+function taskDetails(row) {
+  const text = [row.goal && row.task, HAS_REPEATS && `repeat ${row.repeat}`].filter(Boolean).join(" · ");
+  return text && html("small", {}, text);
+}
+
+const armDot = (arm) => html("i", { class: `dot arm-${arm % 8}` });
+
+const armName = (arm) => html("span", { class: "arm" }, armDot(arm), html("span", {}, INDEX.arms[arm]));
+
+const badge = (key) => html("span", { class: `badge ${key}`, title: INDEX.outcomes[key]?.rule }, INDEX.outcomes[key]?.label ?? "Repeated");

@@ -1,0 +1,100 @@
+// One step of one episode: what the player saw, and what it answered.
+
+const MOST_SCORES_SHOWN = 5;
+
+/** Which folds are open. They stay so from step to step. */
+const OPEN_FOLDS = new Set(["commands"]);
+
+function fold(name, summary, ...children) {
+  const toggle = (event) => (event.target.open ? OPEN_FOLDS.add(name) : OPEN_FOLDS.delete(name));
+  return html("details", { class: `fold-${name}`, open: OPEN_FOLDS.has(name), toggle }, html("summary", {}, summary), children);
+}
+
+const labelled = (label, ...children) => html("div", {}, html("h3", { class: "label" }, label), children);
+
+function frameOf(episode, at) {
+  const src = episode.frames.urls[at];
+  if (src) return html("img", { class: "frame", src, alt: `The frame of step ${at}`, decoding: "sync" });
+  return html("p", { class: "well empty" }, `The frame of step ${at} is not on this page: it was past the size limit (--frames-mb), or could not be drawn again.`);
+}
+
+function seenCard(episode, at) {
+  const step = episode.steps[at];
+  const copy = episode.frames.urls[at] && !episode.frames.exact;
+  const command = (text) => html("li", { class: text === step.action && "chosen" }, text);
+  const answer = episode.steps[at + 1]?.observation ?? episode.last_observation;
+  return html(
+    "div",
+    { class: "card stack seen" },
+    step.frame_sha256 && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
+    step.observation != null && labelled("Observation", html("p", { class: "prose" }, step.observation)),
+    step.admissible &&
+      fold("commands", counted(step.admissible.length, "admissible command"), html("ul", { class: "commands" }, step.admissible.map(command))),
+    answer != null && labelled("After the action", html("p", { class: "prose muted" }, answer)),
+  );
+}
+
+function scoreList(step) {
+  const line = ([action, logProbability]) => {
+    const percent = 100 * Math.exp(logProbability);
+    return html(
+      "li",
+      { class: action === step.action && "chosen" },
+      html("span", {}, action),
+      html("span", { class: "bar" }, html("i", { style: `width: ${percent}%` })),
+      html("span", { class: "num" }, `${number(percent, 1)}%`),
+      html("span", { class: "num muted" }, number(logProbability, 2)),
+    );
+  };
+  const lines = Object.entries(step.scores).sort((a, b) => b[1] - a[1]).map(line);
+  const rest = lines.splice(MOST_SCORES_SHOWN);
+  return labelled(
+    "Probability and its logarithm",
+    html("ol", { class: "odds" }, lines),
+    rest.length > 0 && fold("scores", counted(rest.length, "other action"), html("ol", { class: "odds" }, rest)),
+  );
+}
+
+function answerCard(episode, at) {
+  const step = episode.steps[at];
+  const fault = episode.faults[at];
+  const text = (label, content, kind) => labelled(label, html("div", { class: `well ${kind}` }, content));
+  const reply = step.reply != null && html("div", { class: "well mono reply" }, step.reply || html("i", { class: "muted" }, "empty"));
+  const expert = step.expert_action === step.action ? "The expert agrees." : ["The expert would choose ", html("b", {}, step.expert_action)];
+  const total = episode.steps.slice(0, at + 1).reduce((sum, { reward }) => sum + reward, 0);
+  return html(
+    "div",
+    { class: "card stack answer" },
+    labelled(
+      "Action",
+      html("p", { class: "action" }, html("b", {}, step.action ?? "none"), fault && fill(badge(fault), { title: "" }, [])),
+      step.expert_action != null && html("p", { class: "muted expert" }, expert),
+    ),
+    step.scores && scoreList(step),
+    step.reasoning && text("Reasoning", step.reasoning, "prose reasoning"),
+    // A reply often holds its reasoning over again.
+    reply && (step.reasoning && step.reply.includes(step.reasoning) ? fold("reply", "Whole reply", reply) : labelled("Reply", reply)),
+    step.tool_calls.length > 0 && text("Tool calls", step.tool_calls.join("\n"), "mono"),
+    facts([
+      ["reward", number(step.reward, 1)],
+      ["return so far", number(total, 1)],
+      ["parsed by", step.parsed_by],
+      ["finish", step.finish_reason],
+      ["prompt tokens", step.prompt_tokens],
+      ["reply tokens", step.completion_tokens],
+      ["model time", step.model_s ? `${number(1000 * step.model_s)} ms` : null],
+      ["retries", step.retries || null],
+      ["told latency", step.told_latency_tics],
+      ["frames dropped", step.dropped_frames || null],
+    ]),
+  );
+}
+
+function requestCard(episode, at) {
+  const { request, seed } = episode.steps[at];
+  if (!request) return null;
+  const part = (content) => (typeof content === "string" ? content : frameOf(episode, content.step));
+  const messages = request.map(({ role, parts }) => labelled(role, html("div", { class: "well mono" }, parts.map(part))));
+  const summary = `Exact request: ${counted(request.length, "message")}, sampling seed ${seed}`;
+  return html("div", { class: "card request" }, fold("request", summary, html("div", { class: "stack" }, messages)));
+}

@@ -1,0 +1,159 @@
+// The episode viewer: one episode, or the same task in two arms.
+
+const TEXT_STEP_MS = 1200;
+const ICONS = {
+  play: "M4 2.5v11L13 8z",
+  pause: "M4 3h3v10H4zm5 0h3v10H9z",
+  previous: "M3 3h2v10H3zm10 0v10L6 8z",
+  next: "M11 3h2v10h-2zM3 3v10l7-5z",
+};
+const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 16 16" }, svg("path", { d: ICONS[name] }));
+
+/** The first step at which two plays differ, and how. `null` if they never do. */
+function parting(one, other) {
+  for (let at = 0; at < Math.max(one.steps.length, other.steps.length); at++) {
+    const [a, b] = [one.steps[at], other.steps[at]];
+    if (!a || !b) return { at, how: "one of them has ended" };
+    if (a.observation !== b.observation || a.frame_sha256 !== b.frame_sha256) return { at, how: "they see different things" };
+    if (a.action !== b.action) return { at, how: "they choose different actions" };
+    if (a.tic_applied !== b.tic_applied) return { at, how: "the same action takes effect at different tics" };
+  }
+  return null;
+}
+
+const outcomeFacts = (episode) => [
+  badge(episode.row.outcome),
+  facts([["return", episode.return == null ? null : number(episode.return, 1)], ["rounds", episode.rounds], ["ending", episode.ending], ["kills", episode.kills], ["damage", episode.cost]]),
+];
+
+class Viewer {
+  constructor(view, episodes) {
+    this.episodes = episodes;
+    this.last = Math.max(1, ...episodes.map(({ steps }) => steps.length)) - 1;
+    this.parted = episodes[1] && parting(...episodes);
+    this.timer = null;
+    this.panes = episodes.map(() => html("div", { class: "pane" }));
+    this.links = Array.from({ length: this.last + 1 }, (_, at) => this.stepLink(at));
+    this.list = html("nav", { class: "card steps", "aria-label": "Steps" }, this.links);
+    const stage = html("div", { class: episodes[1] ? "stage pair" : "stage" }, this.list, this.panes);
+    refill(view, this.heading(), this.transport(), stage);
+    this.stop();
+  }
+
+  addressOf(step) {
+    return episodeAddress(this.episodes[0].row, { versus: this.episodes[1]?.row.arm, step });
+  }
+
+  heading() {
+    const [episode, other] = this.episodes;
+    const { row } = episode;
+    const listed = matchingRows(listQuery).filter(({ block }) => block);
+    const neighbour = (text, offset) => {
+      const next = listed.includes(row) && listed[listed.indexOf(row) + offset];
+      return html("a", { class: "button", href: next && episodeAddress(next, versus(listQuery)), "aria-label": `${text} episode` }, text);
+    };
+    const rivals = [...INDEX.arms.entries()].filter(([arm]) => arm !== row.arm && rowOf(arm, row)?.block);
+    const compare = (arm) => (location.hash = episodeAddress(row, { versus: arm }));
+    const rivalMenu = menu("versus", "Compare with", [["", other ? "Do not compare" : "Compare with…"], ...rivals], other?.row.arm, compare);
+    const where = this.parted && ["They part at ", html("a", { href: this.addressOf(this.parted.at) }, `step ${this.parted.at}`), `: ${this.parted.how}.`];
+    return html(
+      "header",
+      { class: "title" },
+      html("div", { class: "crumbs" }, html("a", { href: address("episodes", listQuery) }, "← Episodes"), rivals.length > 0 && rivalMenu, neighbour("Previous", -1), neighbour("Next", 1)),
+      html("h1", {}, taskName(row), " ", html("span", { class: "muted" }, `in ${row.split}`)),
+      taskDetails(row),
+      other ? html("p", { class: "parting" }, where || "They play alike from start to end.") : html("div", { class: "facts" }, IS_SWEEP && armName(row.arm), outcomeFacts(episode)),
+    );
+  }
+
+  transport() {
+    const button = (label, name, by) => html("button", { type: "button", "aria-label": label, click: () => this.move(this.at + by) }, icon(name));
+    this.playButton = html("button", { type: "button", class: "play", click: () => this.toggle() });
+    this.counter = html("output");
+    this.slider = html("input", { type: "range", max: this.last, "aria-label": "Step", input: () => this.move(+this.slider.value, false), change: () => this.pause() });
+    const keys = html("small", { class: "keys" }, html("kbd", {}, "←"), html("kbd", {}, "→"), "step\u2003", html("kbd", {}, "Space"), "play");
+    return html("div", { class: "transport" }, button("Previous step", "previous", -1), this.playButton, button("Next step", "next", 1), this.counter, this.slider, keys);
+  }
+
+  stepLink(at) {
+    const actions = this.episodes.map(({ steps, faults, row }) => {
+      const text = steps[at] && (steps[at].action ?? "no action");
+      return text != null && html("span", { class: faults[at], title: text }, this.episodes[1] && armDot(row.arm), text);
+    });
+    return html("a", { href: this.addressOf(at), tabindex: -1 }, html("small", {}, at), actions);
+  }
+
+  /** Without a step: where the arms part, or else the first. */
+  show(step) {
+    const was = this.links[this.at];
+    this.at = clamp(Number.isInteger(step) ? step : (this.parted?.at ?? 0), 0, this.last);
+    const link = this.links[this.at];
+    was?.removeAttribute("aria-current");
+    fill(was ?? link, { tabindex: -1 }, []);
+    fill(link, { "aria-current": "step", tabindex: 0 }, []);
+    if (this.list.contains(document.activeElement)) link.focus({ preventScroll: true });
+    this.slider.value = this.at;
+    this.counter.value = `Step ${this.at} / ${this.last}`;
+    this.episodes.forEach((episode, side) => refill(this.panes[side], this.paneContent(episode, this.panes[side].clientWidth)));
+    this.list.scrollTop = clamp(this.list.scrollTop, link.offsetTop + 2 * link.offsetHeight - this.list.clientHeight, link.offsetTop - link.offsetHeight);
+  }
+
+  paneContent(episode, width) {
+    const { at } = this;
+    const step = episode.steps[at];
+    const timeline = step?.tic_observed != null && timelineCard(episode, at, width - 42, (index) => this.addressOf(index));
+    return [
+      this.episodes[1] && html("header", {}, armName(episode.row.arm), outcomeFacts(episode)),
+      episode.error && html("div", { class: "notice" }, html("b", {}, "The server or the harness failed, so this episode has no score."), html("p", { class: "mono" }, episode.error)),
+      step
+        ? [html("div", { class: "halves" }, seenCard(episode, at), answerCard(episode, at)), timeline, requestCard(episode, at)]
+        : html("p", { class: "card empty" }, `It ended after ${counted(episode.steps.length, "step")}.`),
+    ];
+  }
+
+  /** Browsers limit how often the address may change, so a held key or a drag writes it only at its end. */
+  move(step, settled = true) {
+    this.stop();
+    this.show(step);
+    if (settled) this.pause();
+  }
+
+  toggle() {
+    if (this.timer) return this.pause();
+    if (this.at === this.last) this.show(0);
+    refill(fill(this.playButton, { "aria-label": "Pause" }, []), icon("pause"), html("span", {}, "Pause"));
+    this.schedule();
+  }
+
+  /** Doom plays at the game's speed. */
+  schedule() {
+    if (this.at === this.last) return this.pause();
+    const { steps } = this.episodes.find(({ steps }) => steps[this.at + 1]);
+    const tics = steps[this.at + 1].tic_observed - steps[this.at].tic_observed;
+    const advance = () => {
+      this.show(this.at + 1);
+      this.schedule();
+    };
+    this.timer = setTimeout(advance, tics ? (1000 * tics) / INDEX.tics_per_s : TEXT_STEP_MS);
+  }
+
+  pause() {
+    this.stop();
+    history.replaceState(null, "", this.addressOf(this.at));
+  }
+
+  stop() {
+    clearTimeout(this.timer);
+    this.timer = null;
+    refill(fill(this.playButton, { "aria-label": "Play" }, []), icon("play"), html("span", {}, "Play"));
+  }
+
+  keyDown(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select")) return;
+    const target = { ArrowLeft: this.at - 1, ArrowRight: this.at + 1, Home: 0, End: this.last }[event.key];
+    if (target != null) this.move(target, !event.repeat);
+    else if (event.key === " " && !event.target.matches("button, summary")) this.toggle();
+    else return;
+    event.preventDefault();
+  }
+}

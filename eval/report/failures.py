@@ -1,0 +1,74 @@
+"""Why an episode was lost. `docs/report.md` states these rules."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..record.episodes import Episode, Step
+
+LOOP_WINDOW = 10
+LOOP_REPEATS = 8
+
+
+class Outcome(NamedTuple):
+    label: str
+    rule: str
+
+
+_WASTED = "A third or more of the rounds were wasted, most often because"
+
+CAUSES = {
+    "cut_off": Outcome("Cut off", f"{_WASTED} the reply hit the token limit."),
+    "no_action": Outcome("No action", f"{_WASTED} the reply held no action."),
+    "not_admissible": Outcome("Not admissible", f"{_WASTED} the action was not on offer."),
+    "loop": Outcome(
+        "Stuck in a loop",
+        f"{LOOP_REPEATS} of the last {LOOP_WINDOW} rounds repeated an earlier action on the same observation.",
+    ),
+    "died": Outcome("Died", "The player was killed."),
+    "timed_out": Outcome("Timed out", "The game's own clock ran out."),
+    "out_of_rounds": Outcome("Out of rounds", "The episode reached the step limit."),
+    "other": Outcome("Other ending", "The game ended in a way that these rules do not know."),
+}
+"""In the order in which they are tried."""
+
+UNSCORED = {
+    "error": Outcome("Error", "The server or the harness failed."),
+    "unplayed": Outcome("Not played", "Planned, but not in the record."),
+}
+
+OUTCOMES = {"won": Outcome("Won", "The task was done."), **CAUSES, **UNSCORED}
+
+_WASTES = ("cut_off", "no_action", "not_admissible")
+_BY_ENDING: dict[str | None, str] = {"death": "died", "timeout": "timed_out", "step_cap": "out_of_rounds"}
+
+
+def step_faults(steps: Sequence[Step]) -> list[str | None]:
+    """For each step: why its round was wasted, or `repeat`, or `None`."""
+    faults: list[str | None] = []
+    played = set()
+    for step in steps:
+        move = (step.observation, step.frame_sha256, step.action)
+        if step.action_admissible:
+            faults.append("repeat" if move in played else None)
+        elif step.finish_reason == "length":
+            faults.append("cut_off")
+        else:
+            faults.append("no_action" if step.action is None else "not_admissible")
+        played.add(move)
+    return faults
+
+
+def outcome(episode: Episode) -> str:
+    """One key of `OUTCOMES`. An episode without a score is never laid at the player's door."""
+    if episode.status != "ok":
+        return "error"
+    if episode.success:
+        return "won"
+    faults = step_faults(episode.steps)
+    wasted = Counter(fault for fault in faults if fault in _WASTES)
+    if wasted and 3 * wasted.total() >= len(faults):
+        return max(_WASTES, key=lambda waste: wasted[waste])
+    if faults[-LOOP_WINDOW:].count("repeat") >= LOOP_REPEATS:
+        return "loop"
+    return _BY_ENDING.get(episode.ending, "other")

@@ -1,0 +1,176 @@
+"""Which plots a report has. One is left out when the runs hold nothing for it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from ...envs.latency.modes import parse_latency
+from ..config import LoopSettings
+from ..record.summary import SplitSummary
+from ..statistics import Estimate
+from . import charts
+from .charts import Series, Track
+from .failures import CAUSES
+from .survey import Survey
+from .wording import headline, number
+
+_MOST_ACTIONS = 6
+_AXIS = {"success": "Success (%)", "return_": "Return"}
+_ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s")}
+_SHARE_A_LINE = {"latency", "capacity", "episodes", *LoopSettings.model_fields}
+
+Played = Sequence[tuple[Survey, SplitSummary]]
+
+
+class Plot(NamedTuple):
+    name: str
+    """Its file's name, without the suffix."""
+    section: str | None
+    """Where the page shows it. `None` if the page has the same in another form."""
+    title: str
+    caption: str
+    figure: Figure
+
+
+def draw_plots(arms: Sequence[Survey]) -> list[Plot]:
+    """Call inside `charts.style()`."""
+    arms = [arm for arm in arms if arm.summary.scored]
+    splits: dict[str, list[tuple[Survey, SplitSummary]]] = defaultdict(list)
+    for arm in arms:
+        for name, split in arm.summary.splits.items():
+            if split.scored:
+                splits[name].append((arm, split))
+    return [
+        *(plot for name, played in splits.items() for plot in _scores(name, played)),
+        *(plot for name, played in splits.items() for plot in (*_task_types(name, played), *_latency(name, played))),
+        *_spreads(arms),
+        *_actions(arms),
+        *_costs(arms),
+        *_failures(arms),
+    ]
+
+
+def _series(arm: Survey) -> Series:
+    return charts.numbered(arm.number, arm.name)
+
+
+def _legend(arms: Sequence[Survey]) -> list[Series]:
+    return [_series(arm) for arm in arms] if len(arms) > 1 else []
+
+
+def _title(arm: Survey, arms: Sequence[Survey]) -> str:
+    return arm.name if len(arms) > 1 else ""
+
+
+def _scores(name: str, played: Played) -> Iterator[Plot]:
+    for field in dict.fromkeys((headline(played[0][1]), "success")):
+        rows = []
+        for arm, split in played:
+            others = {other: getattr(score, field) for other, score in split.baselines.items()}
+            band = (others["random"].mean, others["expert"].mean) if {"random", "expert"} <= set(others) else None
+            own = getattr(split, field)
+            label = arm.name + " (privileged)" * arm.summary.privileged
+            rows.append(Track(label, number(own.mean, field), [(_series(arm), own)], band))
+            if len(played) == 1:
+                for other, value in others.items():
+                    label = f"{other} ({'privileged' if split.baselines[other].privileged else 'floor'})"
+                    rows.append(Track(label, number(value.mean, field), [(Series(other, charts.MUTED), value)]))
+                rows.sort(key=lambda row: -row.marks[0][1].mean)
+        caption = "Means with 95% intervals. " + (
+            "The band runs from random play to the expert."
+            if any(row.band for row in rows)
+            else "Run with --baselines to add the floors and the expert."
+        )
+        figure = charts.tracks(rows, _AXIS[field], share=field == "success", legend=[])
+        word = field.rstrip("_")
+        yield Plot(f"{word}-{name}", "scores", f"{word.capitalize()} in {name}", caption, figure)
+
+
+def _task_types(name: str, played: Played) -> Iterator[Plot]:
+    rows = []
+    for kind in sorted({kind for _, split in played for kind in split.by_task_type}):
+        scores = [(arm, split.by_task_type[kind]) for arm, split in played if kind in split.by_task_type]
+        marks = [(_series(arm), score.success) for arm, score in scores if score.success]
+        rows.append(Track(kind, f"{marks[0][1].mean:.0%} of {scores[0][1].tasks}" if len(played) == 1 else "", marks))
+    if rows:
+        figure = charts.tracks(rows, _AXIS["success"], share=True, legend=_legend([arm for arm, _ in played]))
+        yield Plot(f"task-types-{name}", "scores", f"Task types in {name}", "Success with 95% intervals.", figure)
+
+
+def _latency_points(arm: Survey, split: SplitSummary) -> list[tuple[float, Estimate]]:
+    """Only mixed mode is split by latency. Elsewhere an episode's mean delay depends on how long it lasted."""
+    if parse_latency(arm.settings["latency"] or 0).mode == "mixed":
+        return [(float(tics), score.return_) for tics, score in split.by_latency.items() if score.return_]
+    return [(split.latency.mean_tics, split.return_)] if split.latency and split.return_ else []
+
+
+def _latency(name: str, played: Played) -> Iterator[Plot]:
+    """Arms that differ in nothing but their latency share a line."""
+    first = played[0][0].settings
+    varied = [key for key in first if any(arm.settings[key] != first[key] for arm, _ in played)]
+    keys = [key for key in varied if key not in _SHARE_A_LINE]
+    keys = keys or ["prompt" if played[0][0].run.manifest.template else "model"]
+    lines: dict[str, list[tuple[float, Estimate]]] = defaultdict(list)
+    for arm, split in played:
+        lines[", ".join(f"{key}={arm.settings[key]}" for key in keys)] += _latency_points(arm, split)
+    if len({tics for points in lines.values() for tics, _ in points}) > 1:
+        series = {charts.numbered(index, label): points for index, (label, points) in enumerate(lines.items())}
+        returns = [row.score for arm, _ in played for row in arm.rows if row.score is not None]
+        figure = charts.curves(series, "Latency (tics)", "Return", within=(min(returns), max(returns)))
+        caption = "Means with 95% intervals. The axis ends near the lowest and highest return."
+        yield Plot(f"latency-{name}", "scores", "Return against latency", caption, figure)
+
+
+def _spreads(arms: Sequence[Survey]) -> Iterator[Plot]:
+    timed = [arm for arm in arms if any(split.latency for split in arm.summary.splits.values())]
+    for word, field, shown in (("return", "score", timed), ("rounds", "rounds", arms)):
+        if shown:
+            panels = [(_title(arm, arms), {_ENDS[won]: arm.spread(field)[won] for won in _ENDS}) for arm in shown]
+            figure = charts.histograms(panels, word.capitalize(), "Episodes")
+            yield Plot(f"spread-{word}", "play", f"Spread of {word}", "Over the scored episodes.", figure)
+
+
+def _shares(
+    arms: Sequence[Survey], counts: Sequence[Counter[str]], totals: Sequence[int], labels: Sequence[str], xlabel: str
+) -> Figure:
+    rows = []
+    for label in labels:
+        shares = [count[label] / total for count, total in zip(counts, totals, strict=True)]
+        marks = [(_series(arm), Estimate(mean=s, low=None, high=None)) for arm, s in zip(arms, shares, strict=True)]
+        rows.append(Track(label, f"{shares[0]:.0%}" if len(arms) == 1 else "", marks))
+    return charts.tracks(rows, xlabel, share=True, bars=True, legend=_legend(arms))
+
+
+def _action_counts(arm: Survey) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for split in arm.summary.splits.values():
+        counts["(no action)"] += split.decisions - sum(split.actions.values())
+        for action, count in split.actions.items():
+            counts[action if split.latency else action.strip().partition(" ")[0].lower()] += count
+    return counts
+
+
+def _actions(arms: Sequence[Survey]) -> Iterator[Plot]:
+    counts = [_action_counts(arm) for arm in arms]
+    if commonest := [action for action, _ in sum(counts, Counter()).most_common(_MOST_ACTIONS)]:
+        figure = _shares(arms, counts, [count.total() for count in counts], commonest, "Decisions (%)")
+        yield Plot("actions", "play", "Commonest actions", "By buttons, or by a command's first word.", figure)
+
+
+def _failures(arms: Sequence[Survey]) -> Iterator[Plot]:
+    counts = [Counter({cause.label: arm.outcomes[key] for key, cause in CAUSES.items()}) for arm in arms]
+    if causes := [cause for cause, _ in sum(counts, Counter()).most_common()]:
+        figure = _shares(arms, counts, [arm.summary.scored for arm in arms], causes, "Scored episodes (%)")
+        yield Plot("failures", None, "Why episodes failed", "", figure)
+
+
+def _costs(arms: Sequence[Survey]) -> Iterator[Plot]:
+    for name, field, title, caption, xlabel in (
+        ("reply-tokens", "reply_tokens", "Length of replies", "As the back end counts them.", "Tokens"),
+        ("model-time", "model_s", "Time for a decision", "The model's own, without queues or retries.", "Seconds"),
+    ):
+        counted = [(arm, getattr(arm, field)) for arm in arms if getattr(arm, field)]
+        if panels := [(_title(arm, arms), {_series(arm)._replace(name=""): counts}) for arm, counts in counted]:
+            yield Plot(name, "cost", title, caption, charts.histograms(panels, xlabel, "Decisions"))
