@@ -8,10 +8,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from ...envs.errors import InputError
-from ..record.folder import load_run
-from ..record.sweep import Arm, is_sweep, read_sweep
+from ..report.contents import read_contents
 from ..report.output import replacing, require_replaceable
-from ..report.survey import Survey
 from ..terminal import plain, stdout
 
 logger = logging.getLogger(__name__)
@@ -39,17 +37,15 @@ def report(
         raise InputError("--plot-format needs a folder for the plots. Add --plots DIR.")
     out = out or (folders[0] if len(folders) == 1 else Path()) / "report.html"
     require_replaceable(out, "--out")
-    played, unplayed = _arms(folders)
-    arms = [Survey(number, arm) for number, arm in enumerate(played)]
+    contents = read_contents(folders)
 
     # Imported here so that help and refusals do not wait for matplotlib.
     from ..report import charts
     from ..report.page import write_page
     from ..report.plots import draw_plots
 
-    title = " and ".join(folder.resolve().name for folder in folders)
     with charts.style():
-        drawn = draw_plots(arms)
+        drawn = draw_plots(contents.arms)
         if plots:
             suffix = plot_format or "svg"
             for plot in drawn:
@@ -57,29 +53,8 @@ def report(
                     file.write(charts.as_file(plot.figure, suffix))
             stdout.print(plain(f"Plots: {len(drawn)} in {plots}"), soft_wrap=True)
         with replacing(out, "--out") as file:
-            shown = write_page(file, title, arms, unplayed, drawn, frames_mb * 10**6)
-    if shown < (frames := sum(arm.frame_count for arm in arms)):
+            shown = write_page(file, contents, drawn, frames_mb * 10**6)
+    if shown < (frames := sum(arm.frame_count for arm in contents.arms)):
         logger.info("The page has %s of %s frames, with --frames-mb %s.", f"{shown:,}", f"{frames:,}", frames_mb)
     stdout.print(plain(f"Report: {out} ({out.stat().st_size / 10**6:.1f} MB)"), soft_wrap=True)
     return 0
-
-
-def _arms(folders: tuple[Path, ...]) -> tuple[list[Arm], list[str]]:
-    """The arms that have a run, and the names of those that a sweep has not reached. A lone run is its player's."""
-    places: list[tuple[str, Path]] = []
-    unplayed = []
-    for folder in folders:
-        if not is_sweep(folder):
-            places.append((str(folder), folder))
-            continue
-        for arm in read_sweep(folder).arms:
-            if (folder / arm.folder).is_dir():
-                places.append((arm.name, folder / arm.folder))
-            else:
-                unplayed.append(arm.name)
-    if not places:
-        raise InputError(f"No arm of {folders[0]} has been played. Run the sweep again.")
-    arms = [Arm(name, load_run(place)) for name, place in places]
-    if len(arms) == 1 and not unplayed:
-        return [arms[0]._replace(name=arms[0].run.summary.model)], []
-    return arms, unplayed

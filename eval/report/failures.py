@@ -32,12 +32,12 @@ CAUSES = {
 }
 """In the order in which they are tried."""
 
-UNSCORED = {
+OUTCOMES = {
+    "won": Outcome("Won", "The task was done."),
+    **CAUSES,
     "error": Outcome("Error", "The server or the harness failed."),
     "unplayed": Outcome("Not played", "Planned, but not in the record."),
 }
-
-OUTCOMES = {"won": Outcome("Won", "The task was done."), **CAUSES, **UNSCORED}
 
 _WASTES = ("cut_off", "no_action", "not_admissible")
 _BY_ENDING: dict[str | None, str] = {"death": "died", "timeout": "timed_out", "step_cap": "out_of_rounds"}
@@ -48,14 +48,14 @@ def step_faults(steps: Sequence[Step]) -> list[str | None]:
     faults: list[str | None] = []
     played = set()
     for step in steps:
-        move = (step.observation, step.frame_sha256, step.action)
+        seen = step.frame_sha256 or step.observation  # A baseline that ran with --no-frames has neither.
         if step.action_admissible:
-            faults.append("repeat" if move in played else None)
+            faults.append("repeat" if seen and (seen, step.action) in played else None)
         elif step.finish_reason == "length":
             faults.append("cut_off")
         else:
             faults.append("no_action" if step.action is None else "not_admissible")
-        played.add(move)
+        played.add((seen, step.action))
     return faults
 
 

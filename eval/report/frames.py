@@ -1,23 +1,24 @@
 """An arm's frames as data URLs, within a size limit."""
 
-import asyncio
 import base64
 import io
 import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from anyio.from_thread import start_blocking_portal
 from PIL import Image
 
 from ...envs.errors import AgentEvalError, InputError
 from ..record.episodes import Episode
 from ..record.folder import FRAMES, Run
-from ..record.requests import _replayed_frames
+from ..replay.replayer import Replayer
 from .survey import Survey
 
 logger = logging.getLogger(__name__)
 
 JPEG_QUALITY = 75
+_URL_EXTRA_BYTES = 30
 
 
 class Reel(NamedTuple):
@@ -30,33 +31,37 @@ class Reel(NamedTuple):
 
 
 def reels(arm: Survey, limit_bytes: int) -> Iterator[Reel]:
-    """Frames stay exact if the folder has them and all fit. Lost episodes come first, since they are why one looks."""
-    if not arm.frame_count or not limit_bytes:
-        return
+    """Frames stay exact if the folder has them and all fit. Those that it lacks are drawn again by replaying."""
     run = arm.run
-    stored_bytes = sum(file.stat().st_size for file in (run.folder / FRAMES).glob("*/*/*") if file.is_file())
-    exact = 0 < stored_bytes * 4 // 3 + 30 * arm.frame_count <= limit_bytes
-    redraw = True
-    for block, episode in (pair for won in (False, True) for pair in arm.episodes() if bool(pair[1].success) == won):
-        images = _stored(run, episode)
-        if len(images) < episode.rounds and redraw:
-            try:
-                images = [f.data for f in asyncio.run(_replayed_frames(run, episode, episode.rounds - 1)).values()]
-            except AgentEvalError as error:
-                logger.warning("The frames that %s lacks cannot be drawn again. %s", run.folder, error)
-                redraw = False
-        urls = []
-        for step, image in enumerate(images):
-            try:
-                url = _data_url(image, exact)
-            except OSError:
-                raise InputError(f"{run.folder}/{episode.steps[step].frame} is damaged. Remove it.") from None
-            if (limit_bytes := limit_bytes - len(url)) < 0:
-                break
-            urls.append(url)
-        yield Reel(block, urls, exact)
-        if limit_bytes < 0:
-            return
+    sizes = [file.stat().st_size for file in (run.folder / FRAMES).glob("*/*/*") if file.is_file()]
+    exact = len(sizes) >= arm.frame_count and sum(size * 4 // 3 + _URL_EXTRA_BYTES for size in sizes) <= limit_bytes
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Replayer(run)) as replayer:
+        replays = True
+        for block, episode in _won_last(arm):
+            if limit_bytes <= 0:
+                return
+            images = _stored(run, episode)
+            if len(images) < episode.rounds and replays:
+                try:
+                    images = [seen.frame.data for seen, _ in portal.call(replayer.play, episode) if seen.frame]
+                except AgentEvalError as error:
+                    logger.warning("The frames that %s lacks cannot be drawn again. %s", run.folder, error)
+                    replays = False
+            urls = []
+            for step, image in zip(episode.steps, images, strict=False):
+                try:
+                    url = _data_url(image, exact)
+                except OSError:
+                    raise InputError(f"{run.folder}/{step.frame} is damaged. Remove it.") from None
+                if (limit_bytes := limit_bytes - len(url)) < 0:
+                    break
+                urls.append(url)
+            yield Reel(block, urls, exact)
+
+
+def _won_last(arm: Survey) -> Iterator[tuple[str, Episode]]:
+    for won in (False, True):
+        yield from ((block, episode) for block, episode in arm.episodes() if bool(episode.success) == won)
 
 
 def _stored(run: Run, episode: Episode) -> list[bytes]:

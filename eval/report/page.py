@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 import jinja2
 
 from ...envs.latency.modes import TICS_PER_S
+from ..comparison.wording import pairing, with_interval
 from ..record.episodes import Episode
 from . import charts, failures, wording
+from .contents import Contents
 from .frames import reels
 from .output import SIGNATURE
 from .plots import Plot
@@ -23,22 +25,15 @@ _STYLES = ("base.css", "overview.css", "episodes.css")
 _SCRIPTS = ("dom.js", "data.js", "list.js", "step.js", "timeline.js", "viewer.js", "main.js")
 
 
-def write_page(
-    file: BinaryIO,
-    title: str,
-    arms: Sequence[Survey],
-    unplayed_arms: Sequence[str],
-    plots: Sequence[Plot],
-    frames_limit_bytes: int,
-) -> int:
+def write_page(file: BinaryIO, contents: Contents, plots: Sequence[Plot], frames_limit_bytes: int) -> int:
     """Holds one episode at a time. Call inside `charts.style()`. Returns the number of frames on the page."""
-    file.write(_opening(title, arms, unplayed_arms, plots).encode())
-    for arm in arms:
+    file.write(_opening(contents, plots).encode())
+    for arm in contents.arms:
         for block, episode in arm.episodes():
             file.write(_data_block(f"steps-{block}", _packed(episode)))
-    shown, waiting = 0, [arm for arm in arms if arm.frame_count]
-    for arm in waiting:
-        for reel in reels(arm, frames_limit_bytes // len(waiting)):
+    shown, filmed = 0, [arm for arm in contents.arms if arm.frame_count]
+    for arm in filmed:
+        for reel in reels(arm, frames_limit_bytes // len(filmed)):
             file.write(_data_block(f"frames-{reel.block}", json.dumps(reel._asdict()).encode()))
             shown += len(reel.urls)
     file.write(b"</body>\n</html>\n")
@@ -60,7 +55,7 @@ def _assets(names: Sequence[str]) -> str:
     return "\n".join((resources.files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names)
 
 
-def _opening(title: str, arms: Sequence[Survey], unplayed_arms: Sequence[str], plots: Sequence[Plot]) -> str:
+def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: _assets([name])),
         autoescape=True,
@@ -75,20 +70,18 @@ def _opening(title: str, arms: Sequence[Survey], unplayed_arms: Sequence[str], p
         "duration": wording.duration,
         "count": "{:,}".format,
         "median": lambda counts: median(counts.elements()),
+        "pairing": pairing,
+        "with_interval": with_interval,
         "svg": charts.as_element,
     }
     script = _assets(_SCRIPTS)
     return templates.get_template("page.html").render(
+        vars(contents),
         signature=SIGNATURE,
-        title=title,
-        arms=arms,
-        unplayed_arms=unplayed_arms,
-        splits=list(dict.fromkeys(name for arm in arms for name in arm.summary.splits)),
-        comparison=None,
+        splits=list(dict.fromkeys(name for arm in contents.arms for name in arm.summary.splits)),
         plots=plots,
         causes=failures.CAUSES,
-        unscored=failures.UNSCORED,
-        index=_index(arms),
+        index=_index(contents.arms),
         style=_assets(_STYLES),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

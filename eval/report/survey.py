@@ -64,7 +64,7 @@ class Survey:
 
     def _count(self, block: str, episode: Episode) -> Row:
         for step in episode.steps:
-            self.frame_count += step.frame_sha256 is not None
+            self.frame_count += step.tic_observed is not None
             if step.completion_tokens is not None:
                 self.reply_tokens[step.completion_tokens] += 1
             if step.model_s:

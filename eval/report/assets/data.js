@@ -24,7 +24,7 @@ async function blockText(id) {
 async function unpack(row) {
   const bytes = Uint8Array.from(atob(await blockText(`steps-${row.block}`)), (letter) => letter.charCodeAt(0));
   const [episode, faults] = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  const reel = episode.steps[0]?.frame_sha256 && (await blockText(`frames-${row.block}`));
+  const reel = episode.steps[0]?.tic_observed != null && (await blockText(`frames-${row.block}`));
   return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
 }
 

@@ -4,6 +4,7 @@ const VIEWS = ["overview", "episodes", "episode", "settings"];
 
 let viewer = null;
 let visits = 0;
+let drawnWidth = innerWidth;
 
 async function showEpisode(view, query) {
   const play = { task: query.task, repeat: query.repeat ?? 0 };
@@ -48,5 +49,8 @@ document.getElementById("theme").addEventListener("click", () => {
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => viewer?.keyDown(event));
 addEventListener("keyup", (event) => event.key.startsWith("Arrow") && viewer && !viewer.timer && viewer.pause());
-addEventListener("resize", () => viewer?.show(viewer.at));
+addEventListener("resize", () => {
+  if (innerWidth !== drawnWidth) viewer?.show(viewer.at);
+  drawnWidth = innerWidth;
+});
 route();

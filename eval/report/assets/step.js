@@ -3,7 +3,7 @@
 const MOST_SCORES_SHOWN = 5;
 
 /** Which folds are open. They stay so from step to step. */
-const OPEN_FOLDS = new Set(["commands"]);
+const OPEN_FOLDS = new Set(["commands", "request"]);
 
 function fold(name, summary, ...children) {
   const toggle = (event) => (event.target.open ? OPEN_FOLDS.add(name) : OPEN_FOLDS.delete(name));
@@ -26,7 +26,7 @@ function seenCard(episode, at) {
   return html(
     "div",
     { class: "card stack seen" },
-    step.frame_sha256 && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
+    step.tic_observed != null && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
     step.observation != null && labelled("Observation", html("p", { class: "prose" }, step.observation)),
     step.admissible &&
       fold("commands", counted(step.admissible.length, "admissible command"), html("ul", { class: "commands" }, step.admissible.map(command))),

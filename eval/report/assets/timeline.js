@@ -44,7 +44,7 @@ function timelineCard(episode, at, width, stepAddress) {
   const names = [["Tic", 10], ["Chosen", chosenY + 4], ["Takes effect", dueY + 5], ...buttons.map((name, lane) => [name, lanesY + lane * LANE_PX + 9])];
 
   const delay = now.tic_applied - now.tic_observed;
-  const later = delay ? `${counted(delay, "tic")} (${number((1000 * delay) / INDEX.tics_per_s)} ms) later` : "at once";
+  const later = delay ? `${counted(delay, "tic")} (${number((1000 * delay) / INDEX.tics_per_s)}\u00a0ms) later` : "at once";
   const effect = now.tic_applied < end || episode.tics == null ? `took effect at tic ${now.tic_applied}, ${later}` : `was due at tic ${now.tic_applied}, but the episode ended at tic ${end}`;
   return html(
     "div",

@@ -14,7 +14,8 @@ function parting(one, other) {
   for (let at = 0; at < Math.max(one.steps.length, other.steps.length); at++) {
     const [a, b] = [one.steps[at], other.steps[at]];
     if (!a || !b) return { at, how: "one of them has ended" };
-    if (a.observation !== b.observation || a.frame_sha256 !== b.frame_sha256) return { at, how: "they see different things" };
+    const framesDiffer = a.frame_sha256 && b.frame_sha256 && a.frame_sha256 !== b.frame_sha256;
+    if (framesDiffer || a.observation !== b.observation) return { at, how: "they see different things" };
     if (a.action !== b.action) return { at, how: "they choose different actions" };
     if (a.tic_applied !== b.tic_applied) return { at, how: "the same action takes effect at different tics" };
   }
@@ -54,7 +55,7 @@ class Viewer {
     };
     const rivals = [...INDEX.arms.entries()].filter(([arm]) => arm !== row.arm && rowOf(arm, row)?.block);
     const compare = (arm) => (location.hash = episodeAddress(row, { versus: arm }));
-    const rivalMenu = menu("versus", "Compare with", [["", other ? "Do not compare" : "Compare with…"], ...rivals], other?.row.arm, compare);
+    const rivalMenu = menu("versus", "Compare with", [["", other ? "Do not compare" : "Compare with…"], ...rivals.map(([arm, name]) => [arm, `Beside ${name}`])], other?.row.arm, compare);
     const where = this.parted && ["They part at ", html("a", { href: this.addressOf(this.parted.at) }, `step ${this.parted.at}`), `: ${this.parted.how}.`];
     return html(
       "header",
@@ -101,7 +102,7 @@ class Viewer {
   paneContent(episode, width) {
     const { at } = this;
     const step = episode.steps[at];
-    const timeline = step?.tic_observed != null && timelineCard(episode, at, width - 42, (index) => this.addressOf(index));
+    const timeline = step?.tic_observed != null && timelineCard(episode, at, Math.max(width - 42, 280), (index) => this.addressOf(index));
     return [
       this.episodes[1] && html("header", {}, armName(episode.row.arm), outcomeFacts(episode)),
       episode.error && html("div", { class: "notice" }, html("b", {}, "The server or the harness failed, so this episode has no score."), html("p", { class: "mono" }, episode.error)),

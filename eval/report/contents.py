@@ -1,0 +1,55 @@
+"""Reading what a report shows from the folders that it is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...envs.errors import InputError
+from ..comparison import Comparison, compare_arms
+from ..record.folder import load_run
+from ..record.sweep import Arm, is_sweep, read_sweep
+from .survey import Survey
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    arms: list[Survey]
+    """The first is the baseline. A lone run is one arm, under its player's name."""
+    unplayed_arms: list[str]
+    """Those that a sweep has not reached."""
+    comparison: Comparison | None = None
+    not_compared: str | None = None
+    """Why several arms have no comparison."""
+
+
+def read_contents(folders: Sequence[Path]) -> Contents:
+    arms, unplayed = _arms(folders)
+    comparison = not_compared = None
+    if len(arms) > 1:
+        try:
+            comparison = compare_arms(arms)
+            arms = [Arm(named.name, arm.run) for named, arm in zip(comparison.arms, arms, strict=True)]
+        except InputError as error:
+            not_compared = str(error)
+    elif not unplayed:
+        arms = [Arm(arms[0].run.summary.model, arms[0].run)]
+    title = " and ".join(folder.resolve().name for folder in folders)
+    return Contents(title, [Survey(number, arm) for number, arm in enumerate(arms)], unplayed, comparison, not_compared)
+
+
+def _arms(folders: Sequence[Path]) -> tuple[list[Arm], list[str]]:
+    """As `load_arms`, but a sweep that was cut short gives what it has."""
+    arms, unplayed = [], []
+    for folder in folders:
+        if not is_sweep(folder):
+            arms.append(Arm(str(folder), load_run(folder)))
+            continue
+        for arm in read_sweep(folder).arms:
+            if (folder / arm.folder).is_dir():
+                arms.append(Arm(arm.name, load_run(folder / arm.folder)))
+            else:
+                unplayed.append(arm.name)
+    if not arms:
+        raise InputError(f"No arm of {folders[0]} has been played. Run the sweep again.")
+    return arms, unplayed
