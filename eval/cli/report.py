@@ -1,7 +1,6 @@
 """`agent-eval report`."""
 
 import logging
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -42,15 +41,12 @@ def report(
     # Imported here so that help and refusals do not wait for matplotlib.
     from ..report import charts
     from ..report.page import write_page
-    from ..report.plots import draw_plots
+    from ..report.plots import draw_plots, save_plots
 
     with charts.style():
         drawn = draw_plots(contents.arms)
         if plots:
-            suffix = plot_format or "svg"
-            for plot in drawn:
-                with replacing(plots / f"{re.sub('[^A-Za-z0-9_-]+', '-', plot.name)}.{suffix}", "--plots") as file:
-                    file.write(charts.as_file(plot.figure, suffix))
+            save_plots(drawn, plots, plot_format or "svg")
             stdout.print(plain(f"Plots: {len(drawn)} in {plots}"), soft_wrap=True)
         with replacing(out, "--out") as file:
             shown = write_page(file, contents, drawn, frames_mb * 10**6)

@@ -23,7 +23,7 @@ def require_replaceable(file: Path, flag: str) -> None:
 
 @contextlib.contextmanager
 def replacing(file: Path, flag: str) -> Iterator[BinaryIO]:
-    require_replaceable(file, flag)
+    """For a file that has passed `require_replaceable`."""
     partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

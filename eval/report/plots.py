@@ -1,7 +1,9 @@
 """Which plots a report has. One is left out when the runs hold nothing for it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -13,6 +15,7 @@ from ..statistics import Estimate
 from . import charts
 from .charts import Series, Track
 from .failures import CAUSES
+from .output import replacing, require_replaceable
 from .survey import Survey
 from .wording import headline, number
 
@@ -50,6 +53,16 @@ def draw_plots(arms: Sequence[Survey]) -> list[Plot]:
         *_costs(arms),
         *_failures(arms),
     ]
+
+
+def save_plots(plots: Sequence[Plot], folder: Path, file_format: str) -> None:
+    """Call inside `charts.style()`. Writes none if one would replace a file of the user's."""
+    files = {folder / f"{re.sub('[^A-Za-z0-9_-]+', '-', plot.name)}.{file_format}": plot for plot in plots}
+    for path in files:
+        require_replaceable(path, "--plots")
+    for path, plot in files.items():
+        with replacing(path, "--plots") as file:
+            file.write(charts.as_file(plot.figure, file_format))
 
 
 def _series(arm: Survey) -> Series:

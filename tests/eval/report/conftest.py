@@ -1,12 +1,9 @@
-"""Real runs with known outcomes, and one browser for all tests."""
+"""Real runs with known outcomes."""
 
 import json
 import re
-import shutil
-from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from agent_eval.eval.cli.report import report
 from support.play import play
@@ -51,37 +48,15 @@ def corridor(tmp_path_factory):
     with ScriptedServer() as server:
         for name, settings in arms.items():
             server.queued = [completion("MOVE_FORWARD")] * 3 + [completion("TURN_LEFT")] * (name == "turns")
-            settings = {"env": "deadly_corridor", "skill": 1, "episodes": 2, "max_steps": 8, "concurrency": 1} | settings
+            settings = {
+                "env": "deadly_corridor",
+                "skill": 1,
+                "episodes": 2,
+                "max_steps": 8,
+                "concurrency": 1,
+            } | settings
             play(model="scripted", base_url=server.url, out=folder / name, **settings)
     listed = [{"name": name, "folder": name, "settings": settings} for name, settings in arms.items()]
     (folder / "sweep.json").write_text(json.dumps({"format_version": 1, "arms": listed}))
     report(folder)
     return folder
-
-
-@pytest.fixture(scope="package")
-def browser():
-    """Playwright keeps an event loop running in this thread, so it must be gone before other tests start theirs."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a folder's report. A test fails if the page logs an error or asks for anything but itself."""
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-
-    def open_report(folder, view="overview", **query):
-        page.goto(f"{(folder / 'report.html').absolute().as_uri()}#{view}?{urlencode(query)}")
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
