@@ -143,10 +143,8 @@ def histograms(panels: Sequence[tuple[str, Mapping[Series, Counter[float]]]], xl
     return figure
 
 
-def curves(
-    lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str, within: tuple[float, float]
-) -> Figure:
-    """Means with their intervals, on an axis that stays `within` a range. Series are set a little apart."""
+def curves(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Figure:
+    """Means with their intervals. Series are set a little apart, so that no interval hides another."""
     figure = _figure(1.75, list(lines))
     axes = _axes(figure, 0.1, 1.65, left_in=0.56)
     xs = [x for points in lines.values() for x, _ in points]
@@ -158,8 +156,7 @@ def curves(
         for x, value in points:
             if value.low is not None and value.high is not None:
                 axes.vlines(x + shift, value.low, value.high, color=series.colour, linewidth=0.8, alpha=0.6)
-    (bottom, top), room = axes.get_ylim(), 0.1 * (within[1] - within[0]) or 1
-    axes.set(xlabel=xlabel, ylabel=ylabel, ylim=(max(bottom, within[0] - room), min(top, within[1] + room)))
+    axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.grid(axis="y")
     axes.xaxis.set_major_locator(_ticks(7, whole=True))
     axes.yaxis.set_major_locator(_ticks(6))

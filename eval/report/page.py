@@ -19,7 +19,7 @@ from .contents import Contents
 from .frames import reels
 from .output import SIGNATURE
 from .plots import Plot
-from .survey import Row, Survey
+from .survey import Row, Survey, by_split
 
 _STYLES = ("base.css", "overview.css", "episodes.css")
 _SCRIPTS = ("dom.js", "data.js", "list.js", "step.js", "timeline.js", "viewer.js", "main.js")
@@ -78,7 +78,7 @@ def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
     return templates.get_template("page.html").render(
         vars(contents),
         signature=SIGNATURE,
-        splits=list(dict.fromkeys(name for arm in contents.arms for name in arm.summary.splits)),
+        splits=by_split(contents.arms),
         plots=plots,
         causes=failures.CAUSES,
         index=_index(contents.arms),

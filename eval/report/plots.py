@@ -16,15 +16,13 @@ from . import charts
 from .charts import Series, Track
 from .failures import CAUSES
 from .output import replacing, require_replaceable
-from .survey import Survey
+from .survey import Played, Survey, by_split
 from .wording import headline, number
 
 _MOST_ACTIONS = 6
 _AXIS = {"success": "Success (%)", "return_": "Return"}
 _ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s")}
 _SHARE_A_LINE = {"latency", "capacity", "episodes", *LoopSettings.model_fields}
-
-Played = Sequence[tuple[Survey, SplitSummary]]
 
 
 class Plot(NamedTuple):
@@ -40,11 +38,8 @@ class Plot(NamedTuple):
 def draw_plots(arms: Sequence[Survey]) -> list[Plot]:
     """Call inside `charts.style()`."""
     arms = [arm for arm in arms if arm.summary.scored]
-    splits: dict[str, list[tuple[Survey, SplitSummary]]] = defaultdict(list)
-    for arm in arms:
-        for name, split in arm.summary.splits.items():
-            if split.scored:
-                splits[name].append((arm, split))
+    scored = {name: [pair for pair in played if pair[1].scored] for name, played in by_split(arms).items()}
+    splits = {name: played for name, played in scored.items() if played}
     return [
         *(plot for name, played in splits.items() for plot in _scores(name, played)),
         *(plot for name, played in splits.items() for plot in (*_task_types(name, played), *_latency(name, played))),
@@ -130,10 +125,8 @@ def _latency(name: str, played: Played) -> Iterator[Plot]:
         lines[", ".join(f"{key}={arm.settings[key]}" for key in keys)] += _latency_points(arm, split)
     if len({tics for points in lines.values() for tics, _ in points}) > 1:
         series = {charts.numbered(index, label): points for index, (label, points) in enumerate(lines.items())}
-        returns = [row.score for arm, _ in played for row in arm.rows if row.score is not None]
-        figure = charts.curves(series, "Latency (tics)", "Return", within=(min(returns), max(returns)))
-        caption = "Means with 95% intervals. The axis ends near the lowest and highest return."
-        yield Plot(f"latency-{name}", "scores", "Return against latency", caption, figure)
+        figure = charts.curves(series, "Latency (tics)", "Return")
+        yield Plot(f"latency-{name}", "scores", "Return against latency", "Means with 95% intervals.", figure)
 
 
 def _spreads(arms: Sequence[Survey]) -> Iterator[Plot]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ..record.episodes import Episode
+from ..record.summary import SplitSummary
 from ..record.sweep import Arm
 from .failures import CAUSES, outcome
 
@@ -93,3 +94,15 @@ class Survey:
             if (task.id, repeat) not in played
         )
         return list(islice(rows, MOST_UNPLAYED_LISTED))
+
+
+Played = list[tuple[Survey, SplitSummary]]
+
+
+def by_split(arms: Sequence[Survey]) -> dict[str, Played]:
+    """For each split, the arms that planned it."""
+    splits: dict[str, Played] = defaultdict(list)
+    for arm in arms:
+        for name, split in arm.summary.splits.items():
+            splits[name].append((arm, split))
+    return splits

@@ -64,7 +64,7 @@ function listFilters(query, searched) {
 function listColumns(query) {
   const amount = (value, digits) => (value == null ? "–" : number(value, digits));
   const task = (row) => [
-    row.block ? html("a", { href: episodeAddress(row, versus(query)) }, taskName(row)) : taskName(row),
+    row.block ? html("a", { id: `row-${row.block}`, href: episodeAddress(row, versus(query)) }, taskName(row)) : taskName(row),
     taskDetails(row),
     IS_SWEEP && html("small", { class: "narrow" }, armName(row.arm)),
   ];

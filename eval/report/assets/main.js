@@ -30,7 +30,7 @@ async function route() {
   const name = VIEWS.includes(named) ? named : "overview";
   const view = document.getElementById(`${name}-view`);
   const arriving = view.hidden;
-  const focused = document.activeElement.id;
+  const returnTo = viewer && name === "episodes" ? `row-${viewer.episodes[0].row.block}` : !arriving && document.activeElement.id;
   for (const other of VIEWS) document.getElementById(`${other}-view`).hidden = other !== name;
   for (const tab of document.querySelectorAll(".top nav a")) tab.ariaCurrent = tab.hash.startsWith(`#${name}`) ? "page" : null;
   if (name !== "episode") viewer = null;
@@ -38,7 +38,9 @@ async function route() {
   if (name === "episodes") showList(view, query);
   if (name === "episode") await showEpisode(view, query);
   // Drawing a view anew drops the focus, which a keyboard user would have to find again.
-  if (visits > 1 && !view.contains(document.activeElement)) ((!arriving && document.getElementById(focused)) || view).focus({ preventScroll: true });
+  if (visits === 1 || view.contains(document.activeElement)) return;
+  const place = document.getElementById(returnTo);
+  (place ?? view).focus({ preventScroll: !place });
 }
 
 document.getElementById("theme").addEventListener("click", () => {

@@ -93,6 +93,7 @@ def test_keys_step_and_a_link_survives_a_reload_and_the_back_button(visit, house
     at_step(page, 1)
     page.go_back()
     expect(page.locator(".list .badge")).to_have_text(["Won"])
+    expect(page.locator(".list a")).to_be_focused()
     page.go_forward()
     at_step(page, 1)
 
