@@ -23,7 +23,9 @@ async function blockText(id) {
 
 async function unpack(row) {
   const bytes = Uint8Array.from(atob(await blockText(`steps-${row.block}`)), (letter) => letter.charCodeAt(0));
-  const [episode, faults] = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const [episode, faults] = await new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
   const reel = episode.steps[0]?.tic_observed != null && (await blockText(`frames-${row.block}`));
   return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
 }
@@ -51,4 +53,5 @@ const armDot = (arm) => html("i", { class: `dot arm-${arm % 8}` });
 
 const armName = (arm) => html("span", { class: "arm" }, armDot(arm), html("span", {}, INDEX.arms[arm]));
 
-const badge = (key) => html("span", { class: `badge ${key}`, title: INDEX.outcomes[key]?.rule }, INDEX.outcomes[key]?.label ?? "Repeated");
+const badge = (key) =>
+  html("span", { class: `badge ${key}`, title: INDEX.outcomes[key]?.rule }, INDEX.outcomes[key]?.label ?? "Repeated");

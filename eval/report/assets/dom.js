@@ -23,7 +23,9 @@ function refill(element, ...children) {
 
 /** `options` are pairs of a value and its text. */
 function menu(id, label, options, chosen, choose) {
-  const items = options.map(([value, text]) => html("option", { value, selected: `${value}` === `${chosen ?? ""}` }, text));
+  const items = options.map(([value, text]) =>
+    html("option", { value, selected: `${value}` === `${chosen ?? ""}` }, text),
+  );
   return html("select", { id, "aria-label": label, change: (event) => choose(event.target.value) }, items);
 }
 
@@ -36,4 +38,8 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 /** Pairs of a name and a value, without those that have no value. */
 const facts = (pairs) =>
-  html("ul", { class: "facts" }, pairs.map(([name, value]) => value != null && html("li", {}, `${name} `, html("b", {}, value))));
+  html(
+    "ul",
+    { class: "facts" },
+    pairs.map(([name, value]) => value != null && html("li", {}, `${name} `, html("b", {}, value))),
+  );

@@ -41,14 +41,22 @@ function listFilters(query, searched) {
     });
   const byField = (field, label, text = String) => {
     const values = [...new Set(ROWS.map((row) => row[field]))].filter((value) => value != null);
-    return values.length > 1 && choice(field, label, [["", `All ${label}s`], ...values.map((value) => [value, text(value)])]);
+    return (
+      values.length > 1 && choice(field, label, [["", `All ${label}s`], ...values.map((value) => [value, text(value)])])
+    );
   };
   const present = new Set([query.outcome, ...ROWS.map((row) => row.outcome)]);
   const outcomes = Object.entries(INDEX.outcomes).filter(([key]) => present.has(key));
   return html(
     "div",
     { class: "filters" },
-    html("input", { type: "search", placeholder: "Search tasks", "aria-label": "Search tasks", value: query.search, input: searched }),
+    html("input", {
+      type: "search",
+      placeholder: "Search tasks",
+      "aria-label": "Search tasks",
+      value: query.search,
+      input: searched,
+    }),
     byField("arm", "arm", (arm) => INDEX.arms[arm]),
     byField("split", "split"),
     byField("task_type", "task type"),
@@ -57,14 +65,20 @@ function listFilters(query, searched) {
       ...[...GROUPS].map(([key, [label]]) => [key, label]),
       ...outcomes.map(([key, { label }]) => [key, label]),
     ]),
-    choice("order", "order", [...ORDERS].map(([key, [label]]) => [key, label])),
+    choice(
+      "order",
+      "order",
+      [...ORDERS].map(([key, [label]]) => [key, label]),
+    ),
   );
 }
 
 function listColumns(query) {
   const amount = (value, digits) => (value == null ? "–" : number(value, digits));
   const task = (row) => [
-    row.block ? html("a", { id: `row-${row.block}`, href: episodeAddress(row, versus(query)) }, taskName(row)) : taskName(row),
+    row.block
+      ? html("a", { id: `row-${row.block}`, href: episodeAddress(row, versus(query)) }, taskName(row))
+      : taskName(row),
     taskDetails(row),
     IS_SWEEP && html("small", { class: "narrow" }, armName(row.arm)),
   ];
@@ -84,14 +98,28 @@ const versus = (query) => (["worse", "better"].includes(query.outcome) ? { versu
 
 function listPage(query) {
   const rows = matchingRows(query);
-  if (!rows.length) return html("p", { class: "card empty" }, "No episode fits. ", html("a", { href: "#episodes" }, "Show all"));
+  if (!rows.length)
+    return html("p", { class: "card empty" }, "No episode fits. ", html("a", { href: "#episodes" }, "Show all"));
   const pages = Math.ceil(rows.length / PAGE_ROWS);
   const page = clamp(parseInt(query.page) || 1, 1, pages);
   const start = (page - 1) * PAGE_ROWS;
   const shown = rows.slice(start, start + PAGE_ROWS);
   const columns = listColumns(query);
-  const line = (row) => html("tr", {}, columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row))));
-  const head = html("thead", {}, html("tr", {}, columns.map(([name, kind]) => html("th", { class: kind }, name))));
+  const line = (row) =>
+    html(
+      "tr",
+      {},
+      columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row))),
+    );
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      columns.map(([name, kind]) => html("th", { class: kind }, name)),
+    ),
+  );
   const turn = (text, to) =>
     html("a", { class: "button", href: to >= 1 && to <= pages && address("episodes", { ...query, page: to }) }, text);
   return [
@@ -99,7 +127,11 @@ function listPage(query) {
     html(
       "div",
       { class: "pager" },
-      html("span", { class: "muted", role: "status" }, `${number(start + 1)} to ${number(start + shown.length)} of ${number(rows.length)}`),
+      html(
+        "span",
+        { class: "muted", role: "status" },
+        `${number(start + 1)} to ${number(start + shown.length)} of ${number(rows.length)}`,
+      ),
       pages > 1 && [turn("Previous", page - 1), turn("Next", page + 1)],
     ),
   ];

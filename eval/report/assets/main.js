@@ -9,7 +9,8 @@ let drawnWidth = innerWidth;
 async function showEpisode(view, query) {
   const play = { task: query.task, repeat: query.repeat ?? 0 };
   const rows = [query.arm ?? 0, query.versus].filter((arm) => arm != null).map((arm) => rowOf(arm, play));
-  const say = (text) => refill(view, html("p", { class: "empty" }, text, " ", html("a", { href: "#episodes" }, "Show all episodes")));
+  const say = (text) =>
+    refill(view, html("p", { class: "empty" }, text, " ", html("a", { href: "#episodes" }, "Show all episodes")));
   if (rows.length !== viewer?.episodes.length || rows.some((row, side) => row !== viewer.episodes[side].row)) {
     viewer = null;
     if (!rows.every((row) => row?.block)) return say("This report has no record of that episode.");
@@ -30,9 +31,11 @@ async function route() {
   const name = VIEWS.includes(named) ? named : "overview";
   const view = document.getElementById(`${name}-view`);
   const arriving = view.hidden;
-  const returnTo = viewer && name === "episodes" ? `row-${viewer.episodes[0].row.block}` : !arriving && document.activeElement.id;
+  const returnTo =
+    viewer && name === "episodes" ? `row-${viewer.episodes[0].row.block}` : !arriving && document.activeElement.id;
   for (const other of VIEWS) document.getElementById(`${other}-view`).hidden = other !== name;
-  for (const tab of document.querySelectorAll(".top nav a")) tab.ariaCurrent = tab.hash.startsWith(`#${name}`) ? "page" : null;
+  for (const tab of document.querySelectorAll(".top nav a"))
+    tab.ariaCurrent = tab.hash.startsWith(`#${name}`) ? "page" : null;
   if (name !== "episode") viewer = null;
   if (arriving || name === "episodes") scrollTo(0, 0);
   if (name === "episodes") showList(view, query);

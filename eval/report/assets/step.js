@@ -7,7 +7,12 @@ const OPEN_FOLDS = new Set(["commands", "request"]);
 
 function fold(name, summary, ...children) {
   const toggle = (event) => (event.target.open ? OPEN_FOLDS.add(name) : OPEN_FOLDS.delete(name));
-  return html("details", { class: `fold-${name}`, open: OPEN_FOLDS.has(name), toggle }, html("summary", {}, summary), children);
+  return html(
+    "details",
+    { class: `fold-${name}`, open: OPEN_FOLDS.has(name), toggle },
+    html("summary", {}, summary),
+    children,
+  );
 }
 
 const labelled = (label, ...children) => html("div", {}, html("h3", { class: "label" }, label), children);
@@ -15,7 +20,11 @@ const labelled = (label, ...children) => html("div", {}, html("h3", { class: "la
 function frameOf(episode, at) {
   const src = episode.frames.urls[at];
   if (src) return html("img", { class: "frame", src, alt: `The frame of step ${at}`, decoding: "sync" });
-  return html("p", { class: "well empty" }, `The frame of step ${at} is not on this page: it was past the size limit (--frames-mb), or could not be drawn again.`);
+  return html(
+    "p",
+    { class: "well empty" },
+    `The frame of step ${at} is not on this page: it was past the size limit (--frames-mb), or could not be drawn again.`,
+  );
 }
 
 function seenCard(episode, at) {
@@ -29,7 +38,11 @@ function seenCard(episode, at) {
     step.tic_observed != null && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
     step.observation != null && labelled("Observation", html("p", { class: "prose" }, step.observation)),
     step.admissible &&
-      fold("commands", counted(step.admissible.length, "admissible command"), html("ul", { class: "commands" }, step.admissible.map(command))),
+      fold(
+        "commands",
+        counted(step.admissible.length, "admissible command"),
+        html("ul", { class: "commands" }, step.admissible.map(command)),
+      ),
     answer != null && labelled("After the action", html("p", { class: "prose muted" }, answer)),
   );
 }
@@ -46,7 +59,9 @@ function scoreList(step) {
       html("span", { class: "num muted" }, number(logProbability, 2)),
     );
   };
-  const lines = Object.entries(step.scores).sort((a, b) => b[1] - a[1]).map(line);
+  const lines = Object.entries(step.scores)
+    .sort((a, b) => b[1] - a[1])
+    .map(line);
   const rest = lines.splice(MOST_SCORES_SHOWN);
   return labelled(
     "Probability and its logarithm",
@@ -59,21 +74,34 @@ function answerCard(episode, at) {
   const step = episode.steps[at];
   const fault = episode.faults[at];
   const text = (label, content, kind) => labelled(label, html("div", { class: `well ${kind}` }, content));
-  const reply = step.reply != null && html("div", { class: "well mono reply" }, step.reply || html("i", { class: "muted" }, "empty"));
-  const expert = step.expert_action === step.action ? "The expert agrees." : ["The expert would choose ", html("b", {}, step.expert_action)];
+  const reply =
+    step.reply != null &&
+    html("div", { class: "well mono reply" }, step.reply || html("i", { class: "muted" }, "empty"));
+  const expert =
+    step.expert_action === step.action
+      ? "The expert agrees."
+      : ["The expert would choose ", html("b", {}, step.expert_action)];
   const total = episode.steps.slice(0, at + 1).reduce((sum, { reward }) => sum + reward, 0);
   return html(
     "div",
     { class: "card stack answer" },
     labelled(
       "Action",
-      html("p", { class: "action" }, html("b", {}, step.action ?? "none"), fault && fill(badge(fault), { title: "" }, [])),
+      html(
+        "p",
+        { class: "action" },
+        html("b", {}, step.action ?? "none"),
+        fault && fill(badge(fault), { title: "" }, []),
+      ),
       step.expert_action != null && html("p", { class: "muted expert" }, expert),
     ),
     step.scores && scoreList(step),
     step.reasoning && text("Reasoning", step.reasoning, "prose reasoning"),
     // A reply often holds its reasoning over again.
-    reply && (step.reasoning && step.reply.includes(step.reasoning) ? fold("reply", "Whole reply", reply) : labelled("Reply", reply)),
+    reply &&
+      (step.reasoning && step.reply.includes(step.reasoning)
+        ? fold("reply", "Whole reply", reply)
+        : labelled("Reply", reply)),
     step.tool_calls.length > 0 && text("Tool calls", step.tool_calls.join("\n"), "mono"),
     facts([
       ["reward", number(step.reward, 1)],
@@ -94,7 +122,9 @@ function requestCard(episode, at) {
   const { request, seed } = episode.steps[at];
   if (!request) return null;
   const part = (content) => (typeof content === "string" ? content : frameOf(episode, content.step));
-  const messages = request.map(({ role, parts }) => labelled(role, html("div", { class: "well mono" }, parts.map(part))));
+  const messages = request.map(({ role, parts }) =>
+    labelled(role, html("div", { class: "well mono" }, parts.map(part))),
+  );
   const summary = `Exact request: ${counted(request.length, "message")}, sampling seed ${seed}`;
   return html("div", { class: "card request" }, fold("request", summary, html("div", { class: "stack" }, messages)));
 }

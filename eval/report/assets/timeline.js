@@ -9,7 +9,10 @@ function timelineCard(episode, at, width, stepAddress) {
   const now = steps[at];
   const end = episode.tics ?? steps.at(-1).tic_applied;
   const last = Math.max(end, steps.at(-1).tic_applied);
-  const span = Math.min(Math.max(Math.floor((width - NAMES_PX) / TIC_PX), 2 * (now.tic_applied - now.tic_observed) + 8), last + 2);
+  const span = Math.min(
+    Math.max(Math.floor((width - NAMES_PX) / TIC_PX), 2 * (now.tic_applied - now.tic_observed) + 8),
+    last + 2,
+  );
   const first = clamp(Math.round((now.tic_observed + now.tic_applied - span) / 2), -1, last + 1 - span);
   const x = (tic) => NAMES_PX + ((tic - first) * (width - NAMES_PX)) / span;
 
@@ -23,7 +26,14 @@ function timelineCard(episode, at, width, stepAddress) {
     if (Math.max(until, step.tic_applied) < first || step.tic_observed > first + span) return null;
     const [from, due] = [x(step.tic_observed), x(step.tic_applied)];
     const held = (button) =>
-      svg("rect", { class: "held", x: due, y: lanesY + buttons.indexOf(button) * LANE_PX, width: Math.max(x(until) - due - 1, 1), height: LANE_PX - 4, rx: 2 });
+      svg("rect", {
+        class: "held",
+        x: due,
+        y: lanesY + buttons.indexOf(button) * LANE_PX,
+        width: Math.max(x(until) - due - 1, 1),
+        height: LANE_PX - 4,
+        rx: 2,
+      });
     return svg(
       "a",
       { href: stepAddress(index), class: index === at && "now", tabindex: -1 },
@@ -41,11 +51,21 @@ function timelineCard(episode, at, width, stepAddress) {
     ticks.push(svg("line", { class: "tick", x1: x(tic), x2: x(tic), y1: 16, y2: height }));
     ticks.push(svg("text", { x: x(tic), y: 10, "text-anchor": "middle" }, tic));
   }
-  const names = [["Tic", 10], ["Chosen", chosenY + 4], ["Takes effect", dueY + 5], ...buttons.map((name, lane) => [name, lanesY + lane * LANE_PX + 9])];
+  const names = [
+    ["Tic", 10],
+    ["Chosen", chosenY + 4],
+    ["Takes effect", dueY + 5],
+    ...buttons.map((name, lane) => [name, lanesY + lane * LANE_PX + 9]),
+  ];
 
   const delay = now.tic_applied - now.tic_observed;
-  const later = delay ? `${counted(delay, "tic")} (${number((1000 * delay) / INDEX.tics_per_s)}\u00a0ms) later` : "at once";
-  const effect = now.tic_applied < end || episode.tics == null ? `took effect at tic ${now.tic_applied}, ${later}` : `was due at tic ${now.tic_applied}, but the episode ended at tic ${end}`;
+  const later = delay
+    ? `${counted(delay, "tic")} (${number((1000 * delay) / INDEX.tics_per_s)}\u00a0ms) later`
+    : "at once";
+  const effect =
+    now.tic_applied < end || episode.tics == null
+      ? `took effect at tic ${now.tic_applied}, ${later}`
+      : `was due at tic ${now.tic_applied}, but the episode ended at tic ${end}`;
   return html(
     "div",
     { class: "card stack timeline" },
@@ -55,7 +75,12 @@ function timelineCard(episode, at, width, stepAddress) {
       { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
       names.map(([name, y]) => svg("text", { y }, name)),
       // An inner <svg> clips what lies outside the window.
-      svg("svg", { x: NAMES_PX, width: width - NAMES_PX, height, viewBox: `${NAMES_PX} 0 ${width - NAMES_PX} ${height}` }, ticks, steps.map(mark)),
+      svg(
+        "svg",
+        { x: NAMES_PX, width: width - NAMES_PX, height, viewBox: `${NAMES_PX} 0 ${width - NAMES_PX} ${height}` },
+        ticks,
+        steps.map(mark),
+      ),
     ),
   );
 }

@@ -24,7 +24,13 @@ function parting(one, other) {
 
 const outcomeFacts = (episode) => [
   badge(episode.row.outcome),
-  facts([["return", episode.return == null ? null : number(episode.return, 1)], ["rounds", episode.rounds], ["ending", episode.ending], ["kills", episode.kills], ["damage", episode.cost]]),
+  facts([
+    ["return", episode.return == null ? null : number(episode.return, 1)],
+    ["rounds", episode.rounds],
+    ["ending", episode.ending],
+    ["kills", episode.kills],
+    ["damage", episode.cost],
+  ]),
 ];
 
 class Viewer {
@@ -51,35 +57,84 @@ class Viewer {
     const listed = matchingRows(listQuery).filter(({ block }) => block);
     const neighbour = (text, offset) => {
       const next = listed.includes(row) && listed[listed.indexOf(row) + offset];
-      return html("a", { class: "button", href: next && episodeAddress(next, versus(listQuery)), "aria-label": `${text} episode` }, text);
+      return html(
+        "a",
+        { class: "button", href: next && episodeAddress(next, versus(listQuery)), "aria-label": `${text} episode` },
+        text,
+      );
     };
     const rivals = [...INDEX.arms.entries()].filter(([arm]) => arm !== row.arm && rowOf(arm, row)?.block);
     const compare = (arm) => (location.hash = episodeAddress(row, { versus: arm }));
-    const rivalMenu = menu("versus", "Compare with", [["", other ? "Do not compare" : "Compare with…"], ...rivals.map(([arm, name]) => [arm, `Beside ${name}`])], other?.row.arm, compare);
-    const where = this.parted && ["They part at ", html("a", { href: this.addressOf(this.parted.at) }, `step ${this.parted.at}`), `: ${this.parted.how}.`];
+    const rivalMenu = menu(
+      "versus",
+      "Compare with",
+      [["", other ? "Do not compare" : "Compare with…"], ...rivals.map(([arm, name]) => [arm, `Beside ${name}`])],
+      other?.row.arm,
+      compare,
+    );
+    const where = this.parted && [
+      "They part at ",
+      html("a", { href: this.addressOf(this.parted.at) }, `step ${this.parted.at}`),
+      `: ${this.parted.how}.`,
+    ];
     return html(
       "header",
       { class: "title" },
-      html("div", { class: "crumbs" }, html("a", { href: address("episodes", listQuery) }, "← Episodes"), rivals.length > 0 && rivalMenu, neighbour("Previous", -1), neighbour("Next", 1)),
+      html(
+        "div",
+        { class: "crumbs" },
+        html("a", { href: address("episodes", listQuery) }, "← Episodes"),
+        rivals.length > 0 && rivalMenu,
+        neighbour("Previous", -1),
+        neighbour("Next", 1),
+      ),
       html("h1", {}, taskName(row), " ", html("span", { class: "muted" }, `in ${row.split}`)),
       taskDetails(row),
-      other ? html("p", { class: "parting" }, where || "They play alike from start to end.") : html("div", { class: "facts" }, IS_SWEEP && armName(row.arm), outcomeFacts(episode)),
+      other
+        ? html("p", { class: "parting" }, where || "They play alike from start to end.")
+        : html("div", { class: "facts" }, IS_SWEEP && armName(row.arm), outcomeFacts(episode)),
     );
   }
 
   transport() {
-    const button = (label, name, by) => html("button", { type: "button", "aria-label": label, click: () => this.move(this.at + by) }, icon(name));
+    const button = (label, name, by) =>
+      html("button", { type: "button", "aria-label": label, click: () => this.move(this.at + by) }, icon(name));
     this.playButton = html("button", { type: "button", class: "play", click: () => this.toggle() });
     this.counter = html("output");
-    this.slider = html("input", { type: "range", max: this.last, "aria-label": "Step", input: () => this.move(+this.slider.value, false), change: () => this.pause() });
-    const keys = html("small", { class: "keys" }, html("kbd", {}, "←"), html("kbd", {}, "→"), "step\u2003", html("kbd", {}, "Space"), "play");
-    return html("div", { class: "transport" }, button("Previous step", "previous", -1), this.playButton, button("Next step", "next", 1), this.counter, this.slider, keys);
+    this.slider = html("input", {
+      type: "range",
+      max: this.last,
+      "aria-label": "Step",
+      input: () => this.move(+this.slider.value, false),
+      change: () => this.pause(),
+    });
+    const keys = html(
+      "small",
+      { class: "keys" },
+      html("kbd", {}, "←"),
+      html("kbd", {}, "→"),
+      "step\u2003",
+      html("kbd", {}, "Space"),
+      "play",
+    );
+    return html(
+      "div",
+      { class: "transport" },
+      button("Previous step", "previous", -1),
+      this.playButton,
+      button("Next step", "next", 1),
+      this.counter,
+      this.slider,
+      keys,
+    );
   }
 
   stepLink(at) {
     const actions = this.episodes.map(({ steps, faults, row }) => {
       const text = steps[at] && (steps[at].action ?? "no action");
-      return text != null && html("span", { class: faults[at], title: text }, this.episodes[1] && armDot(row.arm), text);
+      return (
+        text != null && html("span", { class: faults[at], title: text }, this.episodes[1] && armDot(row.arm), text)
+      );
     });
     return html("a", { href: this.addressOf(at), tabindex: -1 }, html("small", {}, at), actions);
   }
@@ -95,19 +150,37 @@ class Viewer {
     if (this.list.contains(document.activeElement)) link.focus({ preventScroll: true });
     this.slider.value = this.at;
     this.counter.value = `Step ${this.at} / ${this.last}`;
-    this.episodes.forEach((episode, side) => refill(this.panes[side], this.paneContent(episode, this.panes[side].clientWidth)));
-    this.list.scrollTop = clamp(this.list.scrollTop, link.offsetTop + 2 * link.offsetHeight - this.list.clientHeight, link.offsetTop - link.offsetHeight);
+    this.episodes.forEach((episode, side) =>
+      refill(this.panes[side], this.paneContent(episode, this.panes[side].clientWidth)),
+    );
+    this.list.scrollTop = clamp(
+      this.list.scrollTop,
+      link.offsetTop + 2 * link.offsetHeight - this.list.clientHeight,
+      link.offsetTop - link.offsetHeight,
+    );
   }
 
   paneContent(episode, width) {
     const { at } = this;
     const step = episode.steps[at];
-    const timeline = step?.tic_observed != null && timelineCard(episode, at, Math.max(width - 42, 280), (index) => this.addressOf(index));
+    const timeline =
+      step?.tic_observed != null &&
+      timelineCard(episode, at, Math.max(width - 42, 280), (index) => this.addressOf(index));
     return [
       this.episodes[1] && html("header", {}, armName(episode.row.arm), outcomeFacts(episode)),
-      episode.error && html("div", { class: "notice" }, html("b", {}, "The server or the harness failed, so this episode has no score."), html("p", { class: "mono" }, episode.error)),
+      episode.error &&
+        html(
+          "div",
+          { class: "notice" },
+          html("b", {}, "The server or the harness failed, so this episode has no score."),
+          html("p", { class: "mono" }, episode.error),
+        ),
       step
-        ? [html("div", { class: "halves" }, seenCard(episode, at), answerCard(episode, at)), timeline, requestCard(episode, at)]
+        ? [
+            html("div", { class: "halves" }, seenCard(episode, at), answerCard(episode, at)),
+            timeline,
+            requestCard(episode, at),
+          ]
         : html("p", { class: "card empty" }, `It ended after ${counted(episode.steps.length, "step")}.`),
     ];
   }
