@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from ...envs.errors import AgentEvalError, InputError
 from ...envs.settings import flag
+from ...prompts.settings import PromptSettings
 from .. import api
 from ..config import RunConfig
 from ..terminal import plain, stderr
@@ -64,6 +65,8 @@ def prompts(
     task: str | None = None,
     step: int = 0,
     history: int | None = None,
+    var: tuple[str, ...] = (),
+    without: tuple[str, ...] = (),
     latency: str | None = None,
     run: Path | None = None,
     repeat: int = 0,
@@ -78,6 +81,8 @@ def prompts(
         task: The task's id. By default the first.
         step: The round to show, from 0. The rounds before it are played at random.
         history: Earlier rounds given to the template.
+        var: A variable of your own template, as NAME=VALUE.
+        without: A block of the template to leave out.
         latency: Doom: the action delay.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
@@ -87,11 +92,12 @@ def prompts(
 
     chosen = name or prompt
     if run:
-        if chosen or env or history is not None or latency is not None:
+        if chosen or env or var or without or history is not None or latency is not None:
             raise InputError("--run shows what was recorded, so it takes only --task, --repeat, --step and --json.")
         command.print_request(command.from_run(run, task, repeat, step), as_json=json)
     elif chosen:
-        command.print_request(command.preview(chosen, env, task, step, history, latency), as_json=json)
+        settings = PromptSettings(prompt=chosen, history=history, var=var, without=without)
+        command.print_request(command.preview(settings, env, task, step, latency), as_json=json)
     else:
         command.print_catalog(env)
     return 0
@@ -115,7 +121,7 @@ def data() -> int:
 
 
 for _name, _help in {
-    "sweep": "Play a grid of settings on the same tasks, and compare the arms.",
+    "sweep": "Compare a grid of settings on the same tasks. Repeat any flag of run to make it an axis.",
     "compare": "Test whether runs differ from a baseline, task by task.",
     "score": "Score runs on a benchmark.",
     "report": "Write a page that shows a run or a sweep, and why its episodes failed.",
@@ -128,7 +134,16 @@ for _name, _help in {
 
 
 class _Notices(logging.Handler):
+    """Says each thing once, however many arms of a sweep it holds for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self._said:
+            return
+        self._said.add(record.getMessage())
         warning = record.levelno >= logging.WARNING
         stderr.print(plain(f"Warning: {record.getMessage()}", "yellow") if warning else plain(record.getMessage()))
 
