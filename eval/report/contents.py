@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...envs.errors import InputError
 from ..comparison import Comparison, compare_arms
-from ..record.folder import load_run
+from ..record.folder import MANIFEST, load_run
 from ..record.sweep import Arm, is_sweep, read_sweep
 from .survey import Survey
 
@@ -46,7 +46,7 @@ def _arms(folders: Sequence[Path]) -> tuple[list[Arm], list[str]]:
             arms.append(Arm(str(folder), load_run(folder)))
             continue
         for arm in read_sweep(folder).arms:
-            if (folder / arm.folder).is_dir():
+            if (folder / arm.folder / MANIFEST).is_file():
                 arms.append(Arm(arm.name, load_run(folder / arm.folder)))
             else:
                 unplayed.append(arm.name)

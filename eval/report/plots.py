@@ -9,7 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from ...envs.latency.modes import parse_latency
-from ..config import LoopSettings
+from ..config import INCIDENTAL, LoopSettings
 from ..record.summary import SplitSummary
 from ..statistics import Estimate
 from . import charts
@@ -22,7 +22,7 @@ from .wording import headline, number
 _MOST_ACTIONS = 6
 _AXIS = {"success": "Success (%)", "return_": "Return"}
 _ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s")}
-_SHARE_A_LINE = {"latency", "capacity", "episodes", *LoopSettings.model_fields}
+_SHARE_A_LINE = {"latency", "capacity", "episodes", *INCIDENTAL, *LoopSettings.model_fields}
 
 
 class Plot(NamedTuple):
@@ -115,17 +115,19 @@ def _latency_points(arm: Survey, split: SplitSummary) -> list[tuple[float, Estim
 
 
 def _latency(name: str, played: Played) -> Iterator[Plot]:
-    """Arms that differ in nothing but their latency share a line."""
+    """Arms that differ in nothing but their latency share a line, in the colour of the first."""
     first = played[0][0].settings
     varied = [key for key in first if any(arm.settings[key] != first[key] for arm, _ in played)]
     keys = [key for key in varied if key not in _SHARE_A_LINE]
     keys = keys or ["prompt" if played[0][0].run.manifest.template else "model"]
-    lines: dict[str, list[tuple[float, Estimate]]] = defaultdict(list)
+    series: dict[str, Series] = {}
+    lines: dict[Series, list[tuple[float, Estimate]]] = defaultdict(list)
     for arm, split in played:
-        lines[", ".join(f"{key}={arm.settings[key]}" for key in keys)] += _latency_points(arm, split)
+        label = ", ".join(f"{key}={arm.settings[key]}" for key in keys)
+        series.setdefault(label, charts.numbered(len(series), label)._replace(colour=_series(arm).colour))
+        lines[series[label]] += _latency_points(arm, split)
     if len({tics for points in lines.values() for tics, _ in points}) > 1:
-        series = {charts.numbered(index, label): points for index, (label, points) in enumerate(lines.items())}
-        figure = charts.curves(series, "Latency (tics)", "Return")
+        figure = charts.curves(lines, "Latency (tics)", "Return")
         yield Plot(f"latency-{name}", "scores", "Return against latency", "Means with 95% intervals.", figure)
 
 

@@ -111,6 +111,7 @@ function answerCard(episode, at) {
       ["prompt tokens", step.prompt_tokens],
       ["reply tokens", step.completion_tokens],
       ["model time", step.model_s ? `${number(1000 * step.model_s)} ms` : null],
+      ["from the cache", step.from_cache ? "yes" : null],
       ["retries", step.retries || null],
       ["told latency", step.told_latency_tics],
       ["frames dropped", step.dropped_frames || null],
