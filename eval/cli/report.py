@@ -1,0 +1,56 @@
+"""`agent-eval report`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+from ...envs.errors import InputError
+from ..report.contents import read_contents
+from ..report.output import replacing, require_replaceable
+from ..terminal import plain, stdout
+
+logger = logging.getLogger(__name__)
+
+
+def report(
+    *folders: Path,
+    out: Path | None = None,
+    plots: Path | None = None,
+    plot_format: Literal["svg", "png"] | None = None,
+    frames_mb: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 50,
+) -> int:
+    """Write a page that shows a run or a sweep, and why its episodes failed.
+
+    Args:
+        folders: A run folder or a sweep. Several are shown as the arms of one sweep, the first as the baseline.
+        out: The page. By default report.html in the folder, or in the current folder if there are several.
+        plots: Also save each plot into this folder.
+        plot_format: The format of those files. Default svg.
+        frames_mb: The most megabytes of Doom frames on the page. Lost episodes come first.
+    """
+    if not folders:
+        raise InputError("Name a run folder or a sweep, as in: agent-eval report runs/NAME")
+    if plot_format and not plots:
+        raise InputError("--plot-format needs a folder for the plots. Add --plots DIR.")
+    out = out or (folders[0] if len(folders) == 1 else Path()) / "report.html"
+    require_replaceable(out, "--out")
+    contents = read_contents(folders)
+
+    # Imported here so that help and refusals do not wait for matplotlib.
+    from ..report import charts
+    from ..report.page import write_page
+    from ..report.plots import draw_plots, save_plots
+
+    with charts.style():
+        drawn = draw_plots(contents.arms)
+        if plots:
+            save_plots(drawn, plots, plot_format or "svg")
+            stdout.print(plain(f"Plots: {len(drawn)} in {plots}"), soft_wrap=True)
+        with replacing(out, "--out") as file:
+            shown = write_page(file, contents, drawn, frames_mb * 10**6)
+    if shown < (frames := sum(arm.frame_count for arm in contents.arms)):
+        logger.info("The page has %s of %s frames, with --frames-mb %s.", f"{shown:,}", f"{frames:,}", frames_mb)
+    stdout.print(plain(f"Report: {out} ({out.stat().st_size / 10**6:.1f} MB)"), soft_wrap=True)
+    return 0
