@@ -1,7 +1,6 @@
 """Players that need no model."""
 
 import hashlib
-import os
 import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import StrictInt, TypeAdapter, ValidationError
 from ..envs.core import ActionKind, Task
 from ..envs.doom.actions import BUTTONS, NOOP, read_label
 from ..envs.errors import InputError, did_you_mean
+from ..envs.process import cores
 from ..envs.user_files import read_lines, read_text
 from .core import Decision, PlayerInfo, Turn
 
@@ -27,7 +27,7 @@ Script = Sequence[str | None]
 class Baseline:
     def __init__(self, info: PlayerInfo, choose: Callable[[Turn], str | None]) -> None:
         self.info = info
-        self.concurrency = min(os.cpu_count() or 1, 8)
+        self.concurrency = min(cores(), 8)
         self._choose = choose
 
     async def act(self, turn: Turn) -> Decision:

@@ -26,6 +26,11 @@ class PlayerInfo(BaseModel):
     packages: tuple[str, ...] = ()
     """Distributions whose versions can change a reply."""
 
+    @property
+    def fingerprint(self) -> str | None:
+        """For a baseline or a policy, whose revision and details are the hashes of its files."""
+        return " ".join(map(str, filter(None, [self.revision, *self.details.values()]))) or None
+
 
 def installed_versions(packages: Iterable[str]) -> dict[str, str]:
     versions = {}

@@ -52,7 +52,9 @@ class BackendSettings(Settings):
     device: str | None = None
     """transformers: cpu, cuda, cuda:1, mps, or auto to spread over GPUs. Default: the first GPU, else the CPU."""
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
-    """Local models: the precision. Default: float32 on a CPU, else the checkpoint's own."""
+    """Local models: the precision. Default: the checkpoint's own where the device computes in it, else float32."""
+    trust_remote_code: bool = False
+    """Local models: run the Python code that the checkpoint brings. Read it first, and pin it with --revision."""
     image_splitting: bool = False
     """Local models: let the processor cut a frame into tiles, which is about ten times slower."""
     vllm_args: str | None = None
@@ -63,6 +65,8 @@ class BackendSettings(Settings):
     """Servers: seconds to wait for one reply."""
     retries: int = Field(default=5, ge=0, le=100)
     """Servers: further tries after a failure that may pass."""
+    requests_per_minute: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Servers: space the requests evenly, at this rate at most. Further tries count too."""
     cache: Path | None = None
     """A folder of replies. A request that was made before, by the same model and repeat, is answered from it."""
     checkpoint: Path | None = None

@@ -104,23 +104,32 @@ class RealtimeEnv(Env, Protocol):
 class World(ABC):
     """An environment as the harness sees it: its tasks, its defaults, and a way to make an `Env`.
 
-    A subclass sets the class variables and implements the two methods. It must be picklable.
+    A subclass implements `tasks` and `make_env`. The other members suit a text game as they are.
+    It must be picklable.
     """
 
-    family: ClassVar[str]
-    """The folder of its built-in templates."""
-    action_kind: ClassVar[ActionKind]
-    defaults: ClassVar[Mapping[str, Any]]
+    family: ClassVar[str] = "text"
+    """A short name, which its variants share."""
+    templates: ClassVar[Path | None] = None
+    """A folder of `*.jinja` files with a `default.jinja`. By default `prompts/templates/<family>`."""
+    action_kind: ClassVar[ActionKind] = "commands"
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "episodes": 10,
+        "max_steps": 30,
+        "temperature": 0.0,
+        "max_tokens": 512,
+        "history": 2,
+    }
     """The value of each setting that the user leaves open. It names every world-specific setting that applies."""
-    variables: ClassVar[Mapping[str, str]]
+    variables: ClassVar[Mapping[str, str]] = {"observation": "The game's latest text"}
     """The template variables of this world, each with its meaning."""
-    round_variables: ClassVar[tuple[str, ...]]
+    round_variables: ClassVar[tuple[str, ...]] = ("observation",)
     """Those of them that are also kept for each earlier round."""
-    floors: ClassVar[tuple[str, ...]]
+    floors: ClassVar[tuple[str, ...]] = ("random",)
     """The mindless players that `--baselines` plays, as values of `--model`."""
     typical_rounds: ClassVar[int] = 30
     """How long an untrained model's episode lasts, for estimates of tokens."""
-    packages: ClassVar[tuple[str, ...]]
+    packages: ClassVar[tuple[str, ...]] = ()
     """Distributions whose versions can change a result."""
 
     def __init__(self, settings: WorldSettings) -> None:
@@ -139,6 +148,17 @@ class World(ABC):
     @abstractmethod
     def tasks(self) -> list[Task]:
         """The tasks to play, in an order that depends on the settings alone. Raises `InputError` if there are none."""
+
+    def find(self, recorded: Task) -> Task:
+        """The task of which a run folder kept the id, the split and the hash. Raises `InputError` if it is gone."""
+        task = self._tasks_by_id.get(recorded.id)
+        if task is None or task.sha256 != recorded.sha256:
+            raise InputError(f"{self.settings.env} no longer has the task {recorded.id} as it was played. Restore it.")
+        return task
+
+    @cached_property
+    def _tasks_by_id(self) -> dict[str, Task]:
+        return {task.id: task for task in self.tasks()}
 
     @abstractmethod
     def make_env(self, *, watch: bool, frames: bool) -> Env:

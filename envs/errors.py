@@ -2,7 +2,9 @@
 
 AgentEvalError
 ├── InputError               the user's settings, files or installation
-├── WorldError               the game or its worker process; the episode has no score
+├── StorageError             the run folder cannot be written; the run stops
+├── WorldError               the game; the episode has no score
+│   └── CrashError           its process died, hung or raised; the episode is begun again
 └── ModelError               the server or the model's runtime; the episode has no score
     └── FatalModelError      as above, and every later request would fail too; the run stops
 """
@@ -20,8 +22,16 @@ class InputError(AgentEvalError):
     """A setting, a file or the installation is wrong."""
 
 
+class StorageError(AgentEvalError):
+    """The disk is full, or gone."""
+
+
 class WorldError(AgentEvalError):
-    """The game or its worker process failed."""
+    """The game cannot be played."""
+
+
+class CrashError(WorldError):
+    """The game or its worker process failed in a way that a fresh one may not."""
 
 
 class ModelError(AgentEvalError):
@@ -39,12 +49,23 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
+EXTRAS = {
+    "transformers": ("transformers", "torch", "torchvision", "accelerate"),
+    "alfworld": ("alfworld", "textworld", "fast_downward"),
+    "ray": ("ray",),
+    "tensorboard": ("tensorboard",),
+    "wandb": ("wandb",),
+    "video": ("imageio_ffmpeg",),
+}
+"""The modules that each brings. vLLM is a command, and may be in another environment."""
+
+
 def install_hint(extra: str) -> str:
     return f"In your clone of agent-eval, run: pip install '.[{extra}]'"
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """Raise with the install command unless all of `modules` can be imported. Imports none of them."""
-    for module in modules:
+    """Raise with the install command unless the extra's modules, or those given, are there. Imports none."""
+    for module in modules or EXTRAS[extra]:
         if importlib.util.find_spec(module) is None:
             raise InputError(f"{purpose} needs the {module} package, which is not installed. {install_hint(extra)}")

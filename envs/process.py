@@ -22,20 +22,19 @@ from typing import Any, Self
 
 from . import worker
 from .core import Observation, Task, Transition, World
-from .errors import WorldError
+from .errors import CrashError, WorldError
 
-_LONGEST_STOP_S = 20
-"""A worker ends itself sooner, unless it hangs in native code that holds the interpreter."""
+GAME_TIMEOUT_S = 60
 
 
 class Worker:
     """Calls the methods of objects that `make` builds in a new process, one for each game number.
 
     After a `WorldError` that game is gone, and the next call on its number builds another. Use either `call` or
-    `call_async`, not both.
+    `call_async`, not both. With the latter, a process that gives no answer for `timeout_s` is killed.
     """
 
-    def __init__(self, make: Callable[[], object]) -> None:
+    def __init__(self, make: Callable[[], object], timeout_s: float = GAME_TIMEOUT_S) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="agent-eval-"))
         environment = {
             **os.environ,
@@ -45,9 +44,11 @@ class Worker:
             "OPENBLAS_NUM_THREADS": "1",
             "TMPDIR": str(self._scratch),
         }
-        with (self._scratch / "log").open("wb") as log:
+        theirs, self._lifeline = os.pipe()
+        with open(theirs, "rb"), (self._scratch / "log").open("wb") as log:  # noqa: PTH123 (a descriptor)
             self._process = subprocess.Popen(
-                [sys.executable, "-m", worker.__name__, self._scratch],
+                [sys.executable, "-m", worker.__name__, self._scratch, str(theirs)],
+                pass_fds=[theirs],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -61,6 +62,8 @@ class Worker:
         self._waiting: deque[asyncio.Future[Any]] = deque()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._death: str | None = None
+        self._timeout_s = timeout_s
+        self._silent_s = 0
         self._send(make)
 
     @property
@@ -72,14 +75,15 @@ class Worker:
         answers: list[Any] = []
         while self.running and not answers:
             answers = self._receive()
-        return _unless_error(answers[0] if answers else WorldError(self._death))
+        return _unless_error(answers[0] if answers else CrashError(self._death))
 
     async def call_async(self, method: str, *arguments: object, game: int = 0) -> Any:
         if not self.running:
-            raise WorldError(self._death)
+            raise CrashError(self._death)
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
             self._loop.add_reader(self._answers, self._hand_out)
+            self._loop.call_later(1, self._watch)
         self._waiting.append(answer := self._loop.create_future())
         self._send((game, method, arguments))
         return _unless_error(await answer)
@@ -113,7 +117,20 @@ class Worker:
             del self._unread[:end]
         return answers
 
+    def _watch(self) -> None:
+        """Counts its own calls and not the clock, so a machine that was suspended does not look like a hang."""
+        assert self._loop
+        self._silent_s = self._silent_s + 1 if self._waiting else 0
+        if self._silent_s > self._timeout_s:
+            self._hang_up(
+                f"The game gave no answer in {self._timeout_s:g} s. If it is only slow, raise --game-timeout-s."
+            )
+            self._reap(after_s=0)
+        elif self.running:
+            self._loop.call_later(1, self._watch)
+
     def _hand_out(self) -> None:
+        self._silent_s = 0
         for answer in self._receive():
             self._settle(answer)
 
@@ -128,19 +145,20 @@ class Worker:
         if self._loop:
             self._loop.remove_reader(self._answers)
         while self._waiting:
-            self._settle(WorldError(why))
+            self._settle(CrashError(why))
         self._answers.close()
         with contextlib.suppress(BrokenPipeError):
             self._calls.close()
 
-    def _reap(self) -> None:
+    def _reap(self, after_s: float = worker.LONGEST_STOP_S) -> None:
         if self._process.returncode is not None:
             return
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_LONGEST_STOP_S)
+            self._process.wait(after_s)
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+        os.close(self._lifeline)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 
@@ -150,18 +168,26 @@ def _unless_error(answer: Any) -> Any:
     return answer
 
 
+def cores() -> int:
+    """Those that this process may use, which under a job scheduler can be far fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class Workers:
     """The processes of one world. Each starts when it is first needed, and again after it has died."""
 
-    def __init__(self, world: World, count: int, *, watch: bool, frames: bool) -> None:
+    def __init__(
+        self, world: World, count: int, *, watch: bool, frames: bool, timeout_s: float = GAME_TIMEOUT_S
+    ) -> None:
         self._make = partial(world.make_env, watch=watch, frames=frames)
+        self._timeout_s = timeout_s * max(1, count // cores())  # They wait for each other.
         self._count = count
         self._started: dict[int, Worker] = {}
 
     def of_game(self, game: int) -> Worker:
         place = game % self._count
         if place not in self._started or not self._started[place].running:
-            self._started[place] = Worker(self._make)
+            self._started[place] = Worker(self._make, self._timeout_s)
         return self._started[place]
 
     async def stop(self) -> None:

@@ -1,5 +1,7 @@
-"""The names that `--env` takes."""
+"""The names that `--env` takes: built-in ones, and the entry points of other packages."""
 
+from importlib import metadata
+from inspect import isabstract
 from typing import NamedTuple
 
 from .alfworld.world import Alfworld
@@ -25,8 +27,44 @@ ENVS = {
 }
 
 
+ENTRY_POINTS = "agent_eval.envs"
+
+
+def _spelt(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def installed_envs() -> dict[str, metadata.EntryPoint]:
+    """Those of other packages, not yet imported. None can take the name of a built-in one."""
+    points = {_spelt(point.name): point for point in metadata.entry_points(group=ENTRY_POINTS)}
+    return {name: point for name, point in points.items() if name not in ENVS}
+
+
+def providing_packages(env: str) -> list[str]:
+    point = None if env in ENVS else installed_envs().get(env)
+    return [point.dist.name] if point and point.dist else []
+
+
 def make_world(settings: WorldSettings) -> World:
-    name = settings.env.strip().lower().replace("-", "_")
-    if name not in ENVS:
-        raise InputError(f"Unknown environment {settings.env!r}.{did_you_mean(name, ENVS)} Known: {', '.join(ENVS)}.")
-    return ENVS[name].world(settings.model_copy(update={"env": name}))
+    name = _spelt(settings.env)
+    world = ENVS[name].world if name in ENVS else _load(name, settings.env)
+    return world(settings.model_copy(update={"env": name}))
+
+
+def _load(name: str, given: str) -> type[World]:
+    installed = installed_envs()
+    if name not in installed:
+        known = [*ENVS, *installed]
+        raise InputError(f"Unknown environment {given!r}.{did_you_mean(name, known)} Known: {', '.join(known)}.")
+    source = f"The environment {name} ({installed[name].value})"
+    try:
+        world = installed[name].load()
+    except Exception as error:
+        raise InputError(
+            f"{source} cannot be imported: {type(error).__name__}: {error}. Repair its package."
+        ) from error
+    if not (isinstance(world, type) and issubclass(world, World)) or isabstract(world):
+        raise InputError(f"{source} should be a subclass of agent_eval.envs.World with tasks and make_env.")
+    if missing := World.defaults.keys() - world.defaults.keys() - {"episodes"}:
+        raise InputError(f"{source} has no default for {', '.join(sorted(missing))}. Start from World.defaults.")
+    return world

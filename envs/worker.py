@@ -9,15 +9,25 @@ import pickle
 import queue
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 import time
 from typing import Any
 
-from .errors import WorldError
+from .errors import CrashError, WorldError
 
 GRACE_S = 3.0
-"""How long a game gets to close by itself. ViZDoom frees its shared memory only then."""
+"""How long a game gets to close by itself."""
+LONGEST_STOP_S = 10
+"""After that a worker is killed. It may hang in native code that holds the interpreter."""
+
+
+def _post_guard(scratch: str, lifeline: int) -> None:
+    """A shell that kills this process group once the parent is gone, even if the worker was killed with it."""
+    script = f'read -r _; sleep {LONGEST_STOP_S}; rm -rf "$0"; kill -s KILL 0'
+    subprocess.Popen(["/bin/sh", "-c", script, scratch], stdin=lifeline, stdout=subprocess.DEVNULL)
+    os.close(lifeline)
 
 
 def _vanish(scratch: str) -> None:
@@ -60,7 +70,7 @@ def serve(scratch: str) -> None:
             answer = getattr(games[number], method)(*arguments)
         except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
             ours = isinstance(error, WorldError)
-            answer = error if ours else WorldError(f"The game failed with {type(error).__name__}: {error}")
+            answer = error if ours else CrashError(f"The game failed with {type(error).__name__}: {error}")
             _close(games, number)
         try:
             data = pickle.dumps(answer)
@@ -74,4 +84,5 @@ def serve(scratch: str) -> None:
 
 
 if __name__ == "__main__":
+    _post_guard(sys.argv[1], int(sys.argv[2]))
     serve(sys.argv[1])

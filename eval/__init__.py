@@ -7,7 +7,7 @@ print(result.summary.splits["deadly_corridor"].success)
 """
 
 from ..envs.errors import AgentEvalError, InputError
-from .api import run, run_async
+from .api import resume, run, run_async
 from .benchmark import BenchmarkResult, score
 from .comparison import Comparison, compare
 from .config import RunConfig
@@ -24,6 +24,7 @@ __all__ = [
     "Sweep",
     "compare",
     "load_run",
+    "resume",
     "run",
     "run_async",
     "score",

@@ -1,6 +1,12 @@
-"""Running an evaluation from Python. The command line goes through the same functions."""
+"""Running an evaluation from Python. The command line goes through the same functions.
+
+What playing needs is imported late, so that `agent-eval --help` does not wait for it.
+"""
 
 import logging
+import os
+from pathlib import Path
+from typing import Any
 
 from .blocking import wait_for
 from .config import RunConfig
@@ -12,25 +18,42 @@ logger = logging.getLogger(__name__)
 
 async def run_async(config: RunConfig, *, progress: bool = False) -> Run:
     """`run` for callers that have an event loop."""
-    # Imported here so that `agent-eval --help` does not wait for them.
-    from .plan import Planner
-    from .running import open_host, play_run
-
     if config.out:
         require_free(config.out)
-    planner = Planner()
-    plan = await planner.plan(config)
-    async with open_host(config.ray) as host:
-        result = await play_run(plan, host, planner, progress=progress)
-    if not progress and not result.summary.complete:
-        logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
-    return result
+    return await _play(config, progress)
 
 
 def run(config: RunConfig, *, progress: bool = False) -> Run:
     """Play every episode of `config` and return the run folder. It also works inside a notebook's event loop.
 
     A fault before the first episode raises an `AgentEvalError` and writes nothing. A later one is recorded, and
-    `summary.complete` is then false. With `progress`, the run reports on standard error.
+    `summary.complete` is then false; only a full disk raises. With `progress`, the run reports on standard error.
     """
     return wait_for(run_async(config, progress=progress))
+
+
+def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes: Any) -> Run:
+    """Play the episodes of a run that are missing or failed, by its recorded template, settings and model commit.
+
+    `changes` are settings that say where and how fast it is played, such as `base_url` or `token_limit`.
+    """
+    from .resuming import open_run, resumed_config
+
+    run = open_run(Path(folder))
+    config = resumed_config(run, changes)
+    return run if config is None else wait_for(_play(config, progress, run))
+
+
+async def _play(config: RunConfig, progress: bool, earlier: Run | None = None) -> Run:
+    from .budget import Budget
+    from .plan import Begun, Planner
+    from .running import Sitting, open_host, play_run
+
+    planner = Planner()
+    plan = await planner.plan(config, earlier and Begun.of(earlier))
+    budget = Budget(config.token_limit, earlier.summary.paid_tokens if earlier else 0)
+    async with open_host(config.ray) as host:
+        result = await play_run(plan, Sitting(host, planner, budget, progress), go_on=earlier is not None)
+    if not progress and not result.summary.complete:
+        logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
+    return result

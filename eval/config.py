@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from ..agents.settings import AgentSettings
+from ..envs.process import GAME_TIMEOUT_S
 from ..envs.settings import Settings, WorldSettings
 from ..prompts.settings import PromptSettings
 
@@ -24,6 +25,19 @@ class LoopSettings(Settings):
     """Keep the frames in the run folder. Without them, a frame is drawn again when it is asked for."""
     watch: bool = False
     """Show the play: each round on standard error, and a Doom window where there is a display."""
+    game_timeout_s: float = Field(default=GAME_TIMEOUT_S, ge=1, allow_inf_nan=False)
+    """Seconds without an answer after which a game's process counts as hung, and is replaced."""
+
+
+class SpendingSettings(Settings):
+    token_limit: int | None = Field(default=None, ge=1)
+    """Stop once prompts and replies add up to this many tokens. The run can be resumed with a higher limit."""
+    prompt_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """The price of a million prompt tokens, in any currency. With --reply-price, the summary shows the cost."""
+    reply_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """The price of a million reply tokens."""
+    cached_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """The price of a million prompt tokens that the server had cached. By default --prompt-price."""
 
 
 class ClusterSettings(Settings):
@@ -43,11 +57,14 @@ class DashboardSettings(Settings):
 
 
 INCIDENTAL = frozenset(
-    {*ClusterSettings.model_fields, *DashboardSettings.model_fields}
-    | {"out", "concurrency", "watch", "cache", "base_url", "timeout_s", "retries"}
+    {*ClusterSettings.model_fields, *DashboardSettings.model_fields, *SpendingSettings.model_fields}
+    | {"out", "concurrency", "watch", "game_timeout_s"}
+    | {"cache", "base_url", "timeout_s", "retries", "requests_per_minute"}
 )
 """Settings that say where and how fast a run is played, and not what is played."""
 
 
-class RunConfig(DashboardSettings, ClusterSettings, LoopSettings, PromptSettings, WorldSettings, AgentSettings):
+class RunConfig(
+    DashboardSettings, ClusterSettings, SpendingSettings, LoopSettings, PromptSettings, WorldSettings, AgentSettings
+):
     """The settings of one run. Each has the name of its flag; only `model` and `env` are required."""

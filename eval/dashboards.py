@@ -15,11 +15,11 @@ _STEP = "checkpoint_step"
 
 def check_dashboards(config: RunConfig) -> None:
     if config.tensorboard:
-        require_extra("tensorboard", "--tensorboard", "tensorboard")
+        require_extra("tensorboard", "--tensorboard")
         if config.tensorboard.is_file():
             raise InputError(f"--tensorboard needs a folder, but {config.tensorboard} is a file. Name a log folder.")
     if config.wandb:
-        require_extra("wandb", "--wandb", "wandb")
+        require_extra("wandb", "--wandb")
     if config.log_step is not None and not (config.tensorboard or config.wandb):
         raise InputError("--log-step has no meaning without --tensorboard or --wandb. Add one, or leave it out.")
 

@@ -1,7 +1,9 @@
 """From a configuration to a checked plan. No model is loaded, so a sweep can check all its arms first."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Self
 
 from ..agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
 from ..agents.baselines import make_baseline
@@ -18,7 +20,7 @@ from ..prompts.template import Prompt
 from ..prompts.variables import Round
 from .config import RunConfig
 from .dashboards import check_dashboards
-from .record.folder import load_run
+from .record.folder import Run, load_run
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +44,27 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Begun:
+    """What a run folder recorded. It stands in for files that may have changed since."""
+
+    tasks: list[Task]
+    template_sources: dict[str, str] | None
+    latency_pool: dict[str, int] | None
+    served_model: str | None
+    """The name in the server's replies, if they all had one."""
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        manifest, served = run.manifest, run.summary.served_models
+        return cls(
+            [Task(task.id, task.split, sha256=task.game_sha256) for task in manifest.tasks],
+            manifest.template and manifest.template.sources,
+            manifest.latency_pool,
+            served[0] if len(served) == 1 else None,
+        )
+
+
+@dataclass(frozen=True)
 class Plan:
     config: RunConfig
     """With every default filled in but that of `concurrency`, which depends on the opened back end."""
@@ -53,6 +76,7 @@ class Plan:
     """A baseline or a policy is ready to play. For a model there is a sample of what it will be sent."""
     fingerprint: str | None
     """It changes when the player's weights, script or code do. A server's cannot be seen."""
+    begun: Begun | None
 
 
 class Planner:
@@ -63,29 +87,25 @@ class Planner:
         self._openings: dict[WorldSettings, Observation] = {}
         self._policies: dict[tuple[object, ...], Agent] = {}
 
-    async def plan(self, config: RunConfig) -> Plan:
+    async def plan(self, config: RunConfig, begun: Begun | None = None) -> Plan:
         world = make_world(config)
-        prompt = Prompt.of(config, world)
+        prompt = _prompt(config, world, begun)
         defaults = {**world.defaults, **prompt.defaults}
         open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
         config = config.model_copy(update={**open_settings, **dict(world.settings)})
-        latency = resolve_latency(config.latency)
+        latency = resolve_latency(config.latency, begun.latency_pool if begun else None)
         check_dashboards(config)
-        if config.ray_workers and not config.ray:
-            raise InputError("--ray-workers has no meaning without --ray. Add --ray auto, or leave it out.")
-        if config.ray and latency.timed:
-            raise InputError(f"--latency {latency.mode} times one machine, so it does not go with --ray. Leave it out.")
-        if world.settings not in self._tasks:
+        _require_consistent(config, latency)
+        if not begun and world.settings not in self._tasks:
             self._tasks[world.settings] = world.tasks()
-        tasks = self._tasks[world.settings]
+        tasks = list(map(world.find, begun.tasks)) if begun else self._tasks[world.settings]
 
         if (kind := player_kind(config.model)) != "model":
             reject_unused_settings(config, kind)
             if kind == "python":
                 _require_no_queue(config, latency)
             agent = make_baseline(config.model, world.action_kind, tasks) or self._policy(config, world)
-            fingerprint = " ".join(map(str, filter(None, [agent.info.revision, *agent.info.details.values()])))
-            return Plan(config, world, tasks, prompt, latency, agent, fingerprint or None)
+            return Plan(config, world, tasks, prompt, latency, agent, agent.info.fingerprint, begun)
 
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
@@ -98,7 +118,7 @@ class Planner:
         if config.cache and latency.timed:
             logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
             config = config.model_copy(update={"cache": None})
-        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images))
+        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images), begun)
 
     async def _opening(self, world: World, task: Task) -> Observation:
         if world.settings not in self._openings:
@@ -115,16 +135,36 @@ class Planner:
         return self._policies[key]
 
 
-def resolve_latency(given: int | str | None) -> Latency:
-    """In recorded mode, this reads the times of the earlier run."""
+def _prompt(config: RunConfig, world: World, begun: Begun | None) -> Prompt:
+    if begun and not begun.template_sources:  # The player reads none, and its file may be gone.
+        return Prompt("default", world)
+    return Prompt.of(config, world, begun.template_sources if begun else None)
+
+
+def resolve_latency(given: int | str | None, pool: dict[str, int] | None = None) -> Latency:
+    """In recorded mode without a `pool`, this reads the times of the earlier run."""
     latency = parse_latency(given or 0)
     if latency.run is None:
         return latency
+    if pool:
+        return replace(latency, values=tuple(sorted(map(int, Counter(pool).elements()))))
     steps = (step for episode in load_run(latency.run).episodes() for step in episode.steps)
     tics = sorted(to_tics(step.model_s) for step in steps if step.model_s is not None)
     if not tics:
         raise InputError(f"{latency.run} has no recorded times. Name a run that a model or a policy played.")
     return replace(latency, values=tuple(tics))
+
+
+def _require_consistent(config: RunConfig, latency: Latency) -> None:
+    if config.ray_workers and not config.ray:
+        raise InputError("--ray-workers has no meaning without --ray. Add --ray auto, or leave it out.")
+    if config.ray and latency.timed:
+        raise InputError(f"--latency {latency.mode} times one machine, so it does not go with --ray. Leave it out.")
+    if config.requests_per_minute and latency.mode == "realtime":
+        raise InputError("The game would run on while --requests-per-minute holds a request. Use --latency measured.")
+    prices = (config.prompt_price, config.reply_price)
+    if None in prices and {*prices, config.cached_price} != {None}:
+        raise InputError("A cost needs both --prompt-price and --reply-price. Give the missing one, even if it is 0.")
 
 
 def _require_no_queue(config: RunConfig, latency: Latency) -> None:

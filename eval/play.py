@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..agents.core import Agent, Decision, Turn
 from ..envs.core import Observation, Task, Transition
+from ..envs.errors import FatalModelError, ModelError
 from ..envs.latency.delays import Delays, with_told_latency
 from ..envs.process import RemoteGame
 from ..prompts.variables import Round
@@ -25,6 +26,8 @@ class Table:
     agent: Agent
     delays: Delays
     traffic: Traffic
+    served_model: str | None
+    """The name that replies must carry, where a run is resumed."""
 
 
 def sampling_seed(seed: int, task_id: str, repeat: int, step: int) -> int:
@@ -59,12 +62,15 @@ class Play:
         self._history: deque[Round] = deque(maxlen=table.config.history)
         self._steps: list[Step] = []
         self._asked = 0
+        self._why_stop: str | None = None
 
     def ends_with(self, transition: Transition) -> bool:
         return transition.ending is not None or self._asked == self._table.config.max_steps
 
     async def pose(self, env: RemoteGame, observation: Observation) -> Question:
         """Turn the game's current observation into the next turn."""
+        if self._why_stop:
+            raise ModelError(self._why_stop)
         config, privileged = self._table.config, self._table.agent.info.privileged
         expected_tics = self._delays.expect(observation.tic or 0)
         told_tics = self._delays.tell(expected_tics)
@@ -82,6 +88,9 @@ class Play:
     async def ask(self, question: Question) -> Answer:
         with self._table.traffic.request() as request:
             decision = await self._table.agent.act(question.turn)
+        before, now = self._table.served_model, decision.reply and decision.reply.served_model
+        if before and now and now != before:
+            raise FatalModelError(f"The server answers as {now!r}, but {before!r} began this run. Serve that model.")
         latency_tics = self._delays.settle(question.expected_tics, decision.model_s or 0)
         return Answer(question, decision, latency_tics, request.peak)
 
@@ -93,7 +102,7 @@ class Play:
         step = make_step(turn, decision, transition, timing, answer.question.expert_action, frame_file)
         self._steps.append(step)
         self._history.append(Round(turn.step, turn.observation, step.reply or "", decision.action))
-        self._on_step(turn.step, step, frame)
+        self._why_stop = self._on_step(turn.step, step, frame)
 
     def episode(self, outcome: Transition | Exception) -> Episode:
         common = (self.task, self._repeat, self._table.agent.info.privileged, self._started_at, self._steps)

@@ -1,23 +1,28 @@
 """One run from its plan to its folder: the player, then the baselines, then the dashboards."""
 
+import asyncio
 import logging
+import shlex
 import shutil
-from contextlib import AbstractAsyncContextManager, ExitStack, aclosing
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..envs.errors import require_extra
+from ..envs.errors import StorageError, require_extra
 from ..envs.latency.modes import parse_latency
 from ..envs.settings import WorldSettings
+from .budget import Budget
 from .config import RunConfig
 from .dashboards import send_metrics
 from .hosts.core import Host
 from .hosts.local import LocalHost
-from .plan import Plan, Planner
+from .plan import Begun, Plan, Planner
 from .progress import Progress
-from .record.folder import BASELINES, Run, baseline_folder
+from .record.folder import BASELINES, MANIFEST, Run, baseline_folder
 from .record.manifest import Manifest
-from .record.writer import RunWriter
+from .record.writer import RunWriter, new_folder
 from .scheduler import play_all
 
 logger = logging.getLogger(__name__)
@@ -26,29 +31,66 @@ logger = logging.getLogger(__name__)
 def open_host(ray: str | None) -> AbstractAsyncContextManager[Host]:
     if ray is None:
         return aclosing(LocalHost())
-    require_extra("ray", "--ray", "ray")
+    require_extra("ray", "--ray")
     from .hosts.cluster import RayHost
 
     return aclosing(RayHost(ray))
 
 
-async def play_run(plan: Plan, host: Host, planner: Planner, *, progress: bool, go_on: bool = False) -> Run:
+@dataclass(frozen=True)
+class Sitting:
+    """What the runs of one command share."""
+
+    host: Host
+    planner: Planner
+    budget: Budget
+    progress: bool
+    again: str | None = None
+    """How to play the rest, where that is not `agent-eval resume`."""
+
+
+def resume_command(folder: Path) -> str:
+    return f"agent-eval resume {shlex.quote(str(folder))}"
+
+
+async def play_run(plan: Plan, sitting: Sitting, *, go_on: bool = False) -> Run:
     """With `go_on`, a run in `plan.config.out` is completed rather than refused."""
     with ExitStack() as writing:
-        async with host.open(plan) as executor:
+        async with sitting.host.open(plan) as executor:
             manifest, config = executor.manifest, plan.config
-            writer = writing.enter_context(RunWriter(manifest, go_on=go_on))
+            folder = config.out or new_folder(manifest)
+            sitting = replace(sitting, again=sitting.again or f"run: {resume_command(folder)}")
+            writing.enter_context(_explaining_stops(folder, sitting))
+            writer = writing.enter_context(RunWriter(folder, manifest, go_on=go_on))
             privileged = " (privileged)" * manifest.model.privileged
-            logger.info("Recording %s%s in %s", config.model, privileged, writer.folder)
-            with Progress(writer.unplayed_count, show=progress, watch=config.watch) as shown:
-                await play_all(executor, writer, shown)
+            logger.info("Recording %s%s in %s", config.model, privileged, folder)
+            with Progress(writer.unplayed_count, show=sitting.progress, watch=config.watch) as shown:
+                await play_all(executor, writer, sitting.budget, shown)
         if plan.latency.timed:  # Baselines that are there drew from fewer of the player's times.
-            shutil.rmtree(writer.folder / BASELINES, ignore_errors=True)
+            shutil.rmtree(folder / BASELINES, ignore_errors=True)
         for name in manifest.baselines if writer.any_scored else ():
-            baseline = await planner.plan(_baseline_config(manifest, name, writer.folder))
-            await play_run(baseline, LocalHost(), planner, progress=progress, go_on=go_on)
+            own = replace(sitting, host=LocalHost(), budget=Budget(None))
+            begun = Begun(plan.tasks, None, None if plan.latency.timed else manifest.latency_pool, None)
+            await play_run(await own.planner.plan(_baseline_config(manifest, name, folder), begun), own, go_on=go_on)
+    if sitting.budget.why_stop and not writer.result().summary.complete:
+        logger.warning("%s", sitting.budget.why_stop)
     send_metrics(writer.result())
     return writer.result()
+
+
+@contextmanager
+def _explaining_stops(folder: Path, sitting: Sitting) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        again = sitting.again if (folder / MANIFEST).exists() else "start again"
+        raise StorageError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. Episodes that had ended are kept. "
+            f"Make room or mend the disk, then {again}"
+        ) from None
+    except asyncio.CancelledError:
+        logger.info("Episodes that had ended are kept. To play the rest, %s", sitting.again)
+        raise
 
 
 def _baseline_config(manifest: Manifest, baseline: str, folder: Path) -> RunConfig:

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from ..envs.core import Frame
+from .budget import Budget, Tab
 from .hosts.core import Executor
 from .progress import Progress
 from .record.episodes import Step
@@ -14,17 +15,23 @@ class _FatalEpisodeError(Exception):
     """Its cause is on record, and all other episodes would meet it too."""
 
 
-async def play_all(executor: Executor, writer: RunWriter, progress: Progress) -> None:
-    """Play and record every episode that the folder lacks, or stop at a fatal one."""
+async def play_all(executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
+    """Play and record every episode that the folder lacks, or stop at a fatal one or at the end of the budget."""
     tasks, waiting = executor.manifest.tasks, writer.unplayed()
 
-    def record_step(task_id: str, index: int, step: Step, frame: Frame | None) -> None:
+    def record_step(task_id: str, tab: Tab, index: int, step: Step, frame: Frame | None) -> str | None:
         writer.save_frame(step, frame)
         progress.step_played(task_id, index, step)
+        budget.spend(tab, step)
+        return budget.why_stop
 
     async def keep_playing(slot: int) -> None:
-        for task, repeat in waiting:
-            episode, fatal = await executor.play(slot, task, repeat, partial(record_step, tasks[task].id))
+        while True:
+            async with budget.tab() as tab:
+                if budget.why_stop or not (play := next(waiting, None)):
+                    return
+                task, repeat = play
+                episode, fatal = await executor.play(slot, task, repeat, partial(record_step, tasks[task].id, tab))
             writer.append(episode)
             progress.episode_ended(episode)
             if fatal:

@@ -3,13 +3,27 @@
 import re
 from pathlib import Path
 
+from ..envs.core import World
+from ..envs.user_files import read_text
+
+MAX_TEMPLATE_BYTES = 2**20
 _FOLDER = Path(__file__).with_name("templates")
 
 
-def builtin_sources(family: str) -> dict[str, str]:
+def builtin_sources(world: World) -> dict[str, str]:
     """The source of each built-in template of one world, by name, with the default first."""
-    paths = sorted((_FOLDER / family).glob("*.jinja"), key=lambda path: (path.stem != "default", path.stem))
-    return {path.stem: path.read_text(encoding="utf-8") for path in paths}
+    folder = world.templates or _FOLDER / world.family
+    paths = sorted(folder.glob("*.jinja"), key=lambda path: (path.stem != "default", path.stem))
+    return {path.stem: read_template(path) for path in paths}
+
+
+def read_template(path: Path) -> str:
+    return read_text(path, "template", MAX_TEMPLATE_BYTES)
+
+
+def after_reasoning() -> str:
+    """What asks a server for the action, once the model has reasoned."""
+    return read_template(_FOLDER / "decoding" / "after_reasoning.jinja").strip()
 
 
 def builtin_names() -> set[str]:

@@ -8,38 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import TemplateError, TemplateSyntaxError, meta, nodes
 
 from ..envs.core import Observation, World
 from ..envs.errors import InputError, did_you_mean
-from ..envs.user_files import read_text
-from .catalog import builtin_name, builtin_sources
-from .markup import RoleTags, to_messages
+from .catalog import builtin_name, builtin_sources, read_template
+from .markup import to_messages
 from .messages import Message
+from .sandbox import Sandbox
 from .settings import PromptSettings
 from .variables import Round, describe_variables, template_values
 
 _STATED_DEFAULTS = {"default_max_tokens": ("max_tokens", 1), "default_history": ("history", 0)}
 """What a template may set at its top level: the setting that it gives a default for, and its least value."""
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    def __init__(self, family: str, sources: dict[str, str]) -> None:
-        super().__init__(
-            loader=FunctionLoader(lambda name: (sources[name], name, None) if name in sources else None),
-            extensions=[RoleTags],
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        self._family = family
-        # Both draw unseeded random numbers, which would make a run impossible to repeat.
-        del self.globals["lipsum"], self.filters["random"]
-
-    def join_path(self, template: str, parent: str) -> str:
-        return builtin_name(template, self._family)
 
 
 class Prompt:
@@ -57,13 +38,13 @@ class Prompt:
         """`variables` are the user's own. `sources` are those of a recorded template, which no file then replaces."""
         self._world = world
         self._given = dict(variables or {})
-        self._builtins = {**builtin_sources(world.family), **(sources or {})}
+        self._builtins = {**builtin_sources(world), **(sources or {})}
         self.name, source = (name_or_file, sources[name_or_file]) if sources else self._find(name_or_file)
         self.sources = {self.name: source}
         """The template's source, then that of each built-in one that it draws on."""
         self.defaults: dict[str, int] = {}
         """The settings for which it states a default."""
-        self._jinja = _Sandbox(world.family, self.sources)
+        self._jinja = Sandbox(world.family, self.sources)
         with self._blame():
             trees = dict(self._parse(self.name))
             self.variables = self._check_variables(trees)
@@ -81,8 +62,9 @@ class Prompt:
             self._template.blocks[block] = lambda _: iter(())  # As if a child template had emptied it.
 
     @classmethod
-    def of(cls, settings: PromptSettings, world: World) -> Self:
-        return cls(settings.prompt, world, variables=settings.variables, without=settings.without)
+    def of(cls, settings: PromptSettings, world: World, sources: Mapping[str, str] | None = None) -> Self:
+        name = next(iter(sources)) if sources else settings.prompt
+        return cls(name, world, variables=settings.variables, without=settings.without, sources=sources)
 
     @property
     def sha256(self) -> str:
@@ -93,12 +75,12 @@ class Prompt:
         frames = {index: shown.frame for index, shown in seen if shown.frame}
         with self._blame():
             values = template_values(self._world, observation, step, history)
-            return to_messages(self._template.render({**self._given, **values}), frames)
+            return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
 
     def _find(self, given: str) -> tuple[str, str]:
         name = builtin_name(given, self._world.family)
         if given not in self._builtins and os.path.isfile(given):  # noqa: PTH113 (never raises, unlike Path.is_file)
-            return given, read_text(Path(given), "template")
+            return given, read_template(Path(given))
         # A mistyped path such as react.jinja must not fall back to the built-in template.
         if name in self._builtins and "." not in given:
             return name, self._builtins[name]
@@ -179,6 +161,6 @@ class Prompt:
             else:
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self.sources]
                 place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
-                problem = str(error)
+                problem = str(error) or type(error).__name__
             sentence = str(problem).rstrip(".")
             raise InputError(f"Template {place}: {sentence}{'' if sentence.endswith('?') else '.'}") from None

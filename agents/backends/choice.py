@@ -18,10 +18,12 @@ from ..settings import AgentSettings, BackendSettings
 
 logger = logging.getLogger(__name__)
 
+_LOCAL = ("revision", "dtype", "image_splitting", "trust_remote_code")
+_SERVED = ("omit", "timeout_s", "retries", "requests_per_minute")
 _SETTINGS_OF = {
-    "transformers": ("revision", "device", "dtype", "image_splitting", "cache"),
-    "vllm": ("revision", "dtype", "image_splitting", "vllm_args", "omit", "timeout_s", "retries", "cache"),
-    "openai": ("base_url", "omit", "timeout_s", "retries", "cache"),
+    "transformers": (*_LOCAL, "device", "cache"),
+    "vllm": (*_LOCAL, *_SERVED, "vllm_args", "cache"),
+    "openai": (*_SERVED, "base_url", "cache"),
     "python": ("checkpoint", "deterministic"),
     "baseline": (),
 }
@@ -75,16 +77,17 @@ def _local_backend(settings: AgentSettings) -> tuple[str, str]:
         return "transformers", "--device is given"
     if not find_vllm():
         return "transformers", "vLLM is not installed"
-    if not _has_gpu():
+    if not nvidia_gpus():
         return "transformers", "there is no NVIDIA GPU for vLLM"
     return "vllm", "it is installed and there is a GPU"
 
 
-def _has_gpu() -> bool:
+def nvidia_gpus() -> list[str]:
     """Asks the driver, because torch takes seconds to import and may be in vLLM's environment only."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return False
-    return subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).stdout.startswith(b"GPU")
+        return []
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
+    return [line.partition(" (UUID")[0] for line in listing.splitlines() if line.startswith("GPU")]
 
 
 def check_model(settings: AgentSettings, images: bool) -> str | None:
@@ -108,7 +111,7 @@ def check_model(settings: AgentSettings, images: bool) -> str | None:
     if images and not checkpoint.vision:
         raise InputError(text_only_message(checkpoint.id))
     if settings.backend == "transformers":
-        require_extra("transformers", "The transformers back end", "transformers", "torch", "torchvision", "accelerate")
+        require_extra("transformers", "The transformers back end")
     return checkpoint.fingerprint()
 
 

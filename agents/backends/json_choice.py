@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...envs.errors import FatalModelError, ModelError
-from ...prompts.catalog import builtin_sources
+from ...prompts.catalog import after_reasoning
 from ...prompts.messages import Message
 from ..core import Reply, Request
 from ..parsing.reasoning import split_reasoning
@@ -15,7 +15,7 @@ from .refusals import excerpt
 Ask = Callable[[Request, dict[str, Any] | None], Awaitable[Reply]]
 """Sends a request, with a `response_format` or none."""
 
-_FOLLOW_UP = Message("user", (builtin_sources("decoding")["after_reasoning"].strip(),))
+_FOLLOW_UP = Message("user", (after_reasoning(),))
 _ROOM_FOR_JSON = 128
 
 

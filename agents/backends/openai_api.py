@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import aiohttp
 import httpx2
 import openai
 from pydantic import BaseModel
@@ -17,11 +18,19 @@ from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from . import json_choice
 from .context_window import window_filled
+from .pace import Pace
 from .redaction import redact, redact_url, url_secrets
-from .refusals import MAX_RETRY_AFTER_S, PassingError, classify, excerpt
+from .refusals import MAX_RETRY_AFTER_S, PassingError, ServerDownError, classify, excerpt
+from .reply_size import bound_size
 from .wire import from_wire, to_wire
 
 logger = logging.getLogger(__name__)
+
+_DOWN_AFTER_TRIES = 10
+_UNREACHED = (openai.APIConnectionError, aiohttp.ClientError)
+"""The client lets aiohttp's own error through when an answer is not HTTP."""
+_SHORTEST_KEY_IN_A_REPLY = 16
+"""A placeholder such as `not-needed` may be the model's own words."""
 
 
 class _Listed(BaseModel):
@@ -36,11 +45,14 @@ class _Listing(BaseModel):
 class OpenAIBackend:
     concurrency = 16
 
-    def __init__(self, settings: AgentSettings, url: str, key: str, *, proxies: bool = True) -> None:
+    def __init__(self, settings: AgentSettings, url: str, key: str, pace: Pace, *, proxies: bool = True) -> None:
         self._settings = settings
         self._shown_url = redact_url(url)
         self._secrets = [key, *url_secrets(url)]
         self._token_limit_field = "max_tokens"
+        self._pace = pace
+        self._failed_tries = 0
+        """In a row, of any requests."""
         self._window: int | None = None
         self.info = PlayerInfo(id=model_id(settings.model), backend="openai", packages=("openai",))
         parts = urlsplit(url)
@@ -50,28 +62,34 @@ class OpenAIBackend:
         self.client = openai.AsyncOpenAI(
             base_url=address.rstrip("/").removesuffix("/chat/completions"),
             default_query=dict(parse_qsl(parts.query)),
+            default_headers={"Accept-Encoding": "identity"},
             api_key=key or "none",  # The client insists on a key even where the server wants none.
             timeout=openai.Timeout(None, connect=10),
             # The client's own retries would count their waits as the model's time, and repeat quota errors.
             max_retries=0,
             # It takes half the CPU time of the default transport, which limits a run with many episodes in flight.
-            http_client=openai.DefaultAioHttpClient(trust_env=proxies, auth=login),
+            http_client=openai.DefaultAioHttpClient(
+                trust_env=proxies, auth=login, event_hooks={"response": [bound_size]}
+            ),
         )
 
-    async def check(self) -> None:
-        """Find the model in the server's list. This sends no completion request."""
+    async def models(self) -> list[_Listed]:
         try:
             answer = await self.client.models.with_raw_response.list(timeout=30)
-            listed = _Listing.model_validate_json(answer.text).data
-        except openai.APIConnectionError as error:
+            return _Listing.model_validate_json(answer.text).data
+        except _UNREACHED as error:
             raise FatalModelError(
                 f"Cannot reach {self._shown_url} ({self._cause(error)}). Start the server, or correct --base-url."
             ) from None
         except openai.AuthenticationError as error:
             raise self._classify(error) from None
-        except (openai.APIStatusError, ValueError):  # Not every server has a list, and not every key may read it.
-            return
-        wanted = (self._settings.model, self.info.id)
+        except (openai.APIStatusError, ValueError, ModelError):
+            # Not every server has a list, and not every key may read it.
+            return []
+
+    async def check(self) -> bool:
+        """Returns whether the model is in the server's list. This sends no completion request."""
+        listed, wanted = await self.models(), (self._settings.model, self.info.id)
         # Gemini lists "models/NAME", Ollama "NAME:latest", and transformers serve may list "NAME@main".
         names = {m.id.removeprefix("models/").removesuffix(":latest").removesuffix("@main"): m for m in listed}
         names |= {model.id: model for model in listed}
@@ -85,6 +103,7 @@ class OpenAIBackend:
         elif listed:
             some = ", ".join(model.id for model in listed[:5])
             logger.warning("%s does not list %s. Among its models: %s.", self._shown_url, self.info.id, some)
+        return found is not None
 
     async def complete(self, request: Request) -> Reply:
         if request.sampling.decode == "constrained":
@@ -96,17 +115,29 @@ class OpenAIBackend:
         retries = 0
         while True:
             try:
-                return replace(await self._attempt(request, body), retries=retries)
+                reply = await self._attempt(request, body)
+                self._failed_tries = 0
+                return replace(reply, retries=retries) if retries else reply
             except PassingError as error:
+                self._failed_tries += 1
                 wait_s = error.retry_after_s or min(0.5 * 2**retries, 30) * random.uniform(0.75, 1)
                 if retries == self._settings.retries:
-                    raise ModelError(f"No reply from {self._shown_url} in {retries + 1} tries ({error}).") from None
+                    raise self._give_up(retries + 1, error) from None
                 if wait_s > MAX_RETRY_AFTER_S:
                     raise FatalModelError(
                         f"The server asks for a wait of {wait_s:.0f} s ({error}). Try later."
                     ) from None
             retries += 1
             await asyncio.sleep(wait_s)
+
+    def _give_up(self, tries: int, last: PassingError) -> ModelError:
+        """One request alone may be what the server cannot take."""
+        if self._failed_tries >= max(_DOWN_AFTER_TRIES, tries + 1):
+            return ServerDownError(
+                f"{self._shown_url} stays down: {self._failed_tries} tries in a row have failed ({last}). "
+                "Bring it back, or raise --retries to wait longer."
+            )
+        return ModelError(f"No reply from {self._shown_url} in {tries} tries ({last}).")
 
     def _body(self, request: Request, response_format: dict[str, Any] | None) -> dict[str, Any]:
         settings = request.sampling
@@ -124,20 +155,21 @@ class OpenAIBackend:
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
         limit: dict[str, Any] = {self._token_limit_field: request.sampling.max_tokens}
+        await self._pace.wait()
         try:
             # The client's own time-out would be for each read, so a server that trickles would never meet it.
             async with asyncio.timeout(self._settings.timeout_s):
                 answer = await self.client.post("/chat/completions", body=body | limit, cast_to=httpx2.Response)
         except TimeoutError:
             raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
-        except openai.APIConnectionError as error:
+        except _UNREACHED as error:
             raise PassingError(self._cause(error)) from None
         except openai.APIStatusError as error:
             if "max_tokens" in limit and self._wants_other_limit_field(error):
                 return await self._attempt(request, body)
             raise self._classify(error, request.history) from None
         try:
-            reply = from_wire(answer.text)
+            reply = from_wire(redact(answer.text, self._secrets, _SHORTEST_KEY_IN_A_REPLY))
         except (ValueError, RecursionError):
             raise PassingError(f"not a completion: {excerpt(redact(answer.text, self._secrets))}") from None
         self._require_models_own_ending(request, reply)
@@ -166,5 +198,5 @@ class OpenAIBackend:
         text = redact(error.response.text, self._secrets)
         return classify(error.status_code, text, error.response.headers, self._settings, history)
 
-    def _cause(self, error: openai.APIConnectionError) -> str:
-        return redact(str(error.__cause__ or "") or error.message, self._secrets).rstrip(".")
+    def _cause(self, error: Exception) -> str:
+        return excerpt(redact(str(error.__cause__ or "") or str(error), self._secrets)).rstrip(".")

@@ -1,5 +1,6 @@
 """Keeping keys out of records and messages."""
 
+import base64
 from collections.abc import Iterable
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,12 +16,13 @@ def redact_url(url: str) -> str:
 def url_secrets(url: str) -> list[str]:
     parts = urlsplit(url)
     written = [parts.password or parts.username or "", *(pair.partition("=")[2] for pair in parts.query.split("&"))]
-    return [*written, *map(unquote, written)]
+    login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+    return [*written, *map(unquote, written), *([login] if parts.username else [])]
 
 
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """Servers echo keys in their errors. A value of under six characters is a placeholder such as EMPTY."""
+def redact(text: str, secrets: Iterable[str], shortest: int = 6) -> str:
+    """Servers echo keys in their errors. A shorter value is a placeholder such as EMPTY."""
     for secret in secrets:
-        if len(secret) >= 6:
+        if len(secret) >= shortest:
             text = text.replace(secret, "***")
     return text

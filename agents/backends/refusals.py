@@ -36,6 +36,10 @@ class PassingError(ModelError):
         self.retry_after_s = retry_after_s
 
 
+class ServerDownError(FatalModelError):
+    """The tries of several requests have failed with no reply between them."""
+
+
 def classify(status: int, text: str, headers: Mapping[str, str], settings: AgentSettings, history: int) -> ModelError:
     """`text` is the body of the answer, with keys removed."""
     said = f"HTTP {status}: {excerpt(text)}"

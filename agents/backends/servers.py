@@ -1,5 +1,6 @@
 """The servers of `--base-url`, checked and sharing the episodes."""
 
+import logging
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -10,6 +11,10 @@ from ...envs.errors import InputError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
 from .openai_api import OpenAIBackend
+from .pace import Pace
+from .refusals import ServerDownError
+
+logger = logging.getLogger(__name__)
 
 
 class SharedServers:
@@ -21,22 +26,41 @@ class SharedServers:
         self.info = servers[0].info
         self.concurrency = sum(server.concurrency for server in servers)
         self._servers = servers
+        self._up = list(range(len(servers)))
 
     async def complete(self, request: Request) -> Reply:
-        number = request.slot % len(self._servers)
-        return replace(await self._servers[number].complete(request), server=number)
+        while True:
+            number = request.slot % len(self._servers)
+            if number not in self._up:
+                number = self._up[request.slot // len(self._servers) % len(self._up)]
+            try:
+                return replace(await self._servers[number].complete(request), server=number)
+            except ServerDownError as error:
+                if self._up == [number]:
+                    raise
+                if number in self._up:
+                    self._up.remove(number)
+                    logger.warning("%s The other servers take over its episodes.", error)
 
 
 @asynccontextmanager
-async def open_backend(settings: AgentSettings) -> AsyncIterator[Backend]:
+async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]:
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
     if not key and any(urlsplit(url).hostname == "api.openai.com" for url in settings.base_urls):
         raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
-        servers = [OpenAIBackend(settings, url, key) for url in settings.base_urls]
+        pace = Pace(settings)
+        servers = [OpenAIBackend(settings, url, key, pace) for url in settings.base_urls]
         for server in servers:
             await clients.enter_async_context(server.client)
+        yield servers
+
+
+@asynccontextmanager
+async def open_backend(settings: AgentSettings) -> AsyncIterator[Backend]:
+    async with connect(settings) as servers:
+        for server in servers:
             await server.check()
         yield servers[0] if len(servers) == 1 else SharedServers(servers)

@@ -21,6 +21,7 @@ from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from . import lifeline
 from .checkpoint import Checkpoint
+from .pace import Pace
 from .redaction import redact
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ def serve_arguments(settings: AgentSettings, checkpoint: Checkpoint) -> list[str
         arguments += ["--revision", checkpoint.commit, "--tokenizer-revision", checkpoint.commit]
     if settings.dtype:
         arguments += ["--dtype", settings.dtype]
+    if settings.trust_remote_code:
+        arguments += ["--trust-remote-code", *(["--code-revision", checkpoint.commit] if checkpoint.commit else [])]
     if checkpoint.model_type in _TILING_MODEL_TYPES:
         arguments += ["--mm-processor-kwargs", json.dumps({"do_image_splitting": settings.image_splitting})]
     try:
@@ -76,7 +79,7 @@ class VllmBackend:
         # The key keeps other users of the machine out, and keeps us out of a server that took the port first.
         self._key = secrets.token_hex(16)
         served = settings.model_copy(update={"model": checkpoint.id})
-        self._api = OpenAIBackend(served, f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
+        self._api = OpenAIBackend(served, f"http://127.0.0.1:{port}/v1", self._key, Pace(settings), proxies=False)
         self._keep_log = False
         with tempfile.NamedTemporaryFile(prefix="agent-eval-vllm-", suffix=".log", delete=False) as log:
             self._log = Path(log.name)
@@ -95,7 +98,8 @@ class VllmBackend:
         while True:
             self._require_alive()
             try:
-                return await self._api.check()
+                await self._api.check()
+                return
             except FatalModelError:
                 now = time.monotonic()
             if now - started > START_TIMEOUT_S:

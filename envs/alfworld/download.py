@@ -1,6 +1,7 @@
 """Where the games live, and fetching them when they are missing."""
 
 import contextlib
+import io
 import logging
 import os
 import shutil
@@ -9,12 +10,15 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from .games import GAME_FILE, GAMES_FOLDER
 
 logger = logging.getLogger(__name__)
+
+MAX_DOWNLOAD_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES = 2 * 2**30
 
 
 class Source(NamedTuple):
@@ -50,12 +54,15 @@ def by_hand(root: Path) -> str:
 
 def ensure_games(root: Path, source: Source = GAMES) -> None:
     """Download the games unless `root` has some. Games that are already there are never touched."""
-    if _has_games(root):
+    if has_games(root):
         return
     with _staging(root, f"There are no ALFWorld games in {root}", by_hand(root)) as staging:
-        if _has_games(root):  # Another run fetched them while this one waited for the lock.
+        if has_games(root):  # Another run fetched them while this one waited for the lock.
             return
         with zipfile.ZipFile(_download(source, staging)) as archive:
+            # ZipFile reads no more than the declared size, and drops ".." and a leading "/" from names.
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
             archive.extractall(staging)
         if (root / GAMES_FOLDER).exists():  # ALFWorld's other archives unpack to the same folder.
             shutil.copytree(staging / GAMES_FOLDER, root / GAMES_FOLDER, dirs_exist_ok=True)
@@ -70,7 +77,7 @@ def ensure_hard_list(root: Path, source: Source = HARD_LIST) -> None:
             _download(source, staging).replace(target)
 
 
-def _has_games(root: Path) -> bool:
+def has_games(root: Path) -> bool:
     return any((root / GAMES_FOLDER).glob(f"*/*/*/{GAME_FILE}"))
 
 
@@ -95,6 +102,13 @@ def _cause(error: Exception) -> str:
     return "the server could not be reached" if isinstance(error, requests.RequestException) else str(error)
 
 
+class _BoundedFile(io.BufferedWriter):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > MAX_DOWNLOAD_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
+        return super().write(data)
+
+
 def _download(source: Source, folder: Path) -> Path:
     import pooch
 
@@ -102,7 +116,8 @@ def _download(source: Source, folder: Path) -> Path:
     url = f"{mirror.rstrip('/')}/{source.name}" if mirror else source.url
     logger.info("Downloading %s", source.name)
     target = folder / source.name
-    pooch.HTTPDownloader(progressbar=sys.stderr.isatty())(url, str(target), None)
+    with _BoundedFile(io.FileIO(target, "w")) as file:
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty())(url, file, None)
     if (found := pooch.file_hash(str(target))) != source.sha256:
         raise ValueError(f"its SHA-256 is {found}, not {source.sha256}")
     return target

@@ -12,7 +12,7 @@ PACKAGES = ("alfworld", "textworld", "fast-downward-textworld")
 
 
 def require_stock_engine(purpose: str) -> None:
-    require_extra("alfworld", purpose, "alfworld", "textworld", "fast_downward")
+    require_extra("alfworld", purpose)
 
 
 class StockEngine:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from ..core import Env, Task, World
@@ -13,7 +13,7 @@ from .fast.game import FastGame
 from .fast.refusals import GameError
 from .fast.rulebook import Rulebook
 from .game_list import read_game_list
-from .games import demo_tasks, game_parts
+from .games import GAME_FILE, GAMES_FOLDER, demo_tasks, game_parts, make_task, read_game
 from .splits import load_split, playing_order
 from .stock import PACKAGES, StockEngine, require_stock_engine
 
@@ -36,8 +36,6 @@ class Alfworld(World):
         "put_command": "This game's command for putting {o} in or on {r}",
         "put_feedback": "Its answer to that command",
     }
-    round_variables = ("observation",)
-    floors = ("random",)
 
     @property
     def packages(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -72,6 +70,33 @@ class Alfworld(World):
             return playing_order(demo_tasks())
         splits = ("alfworld_seen", "alfworld_unseen", "alfworld_hard") if env == "alfworld" else (env,)
         return [task for split in splits for task in load_split(data_root(), split)]
+
+    def find(self, recorded: Task) -> Task:
+        """By id, so a run needs its `--games` list only for games from elsewhere. Nothing is downloaded."""
+        if not self._fast:
+            require_stock_engine("A run that was played on the textworld engine")
+        other = None
+        for other in self._with_id(recorded):
+            if other.sha256 == recorded.sha256:
+                return other
+        if other:
+            raise InputError(
+                f"The game {other.path} is not the one that was played: its SHA-256 starts {other.sha256!s:.12}, and "
+                f"the record's {recorded.sha256!s:.12}. Restore it, or set ALFWORLD_DATA to the games of this run."
+            )
+        games = self.settings.games
+        raise InputError(
+            f"The game {recorded.id} is not in {data_root() / GAMES_FOLDER}"
+            + (f", and no list {games} leads to it" if games else "")
+            + ". Set ALFWORLD_DATA to the games of this run, or fetch the published ones with: agent-eval data"
+        )
+
+    def _with_id(self, recorded: Task) -> Iterator[Task]:
+        if (path := data_root() / GAMES_FOLDER / recorded.id / GAME_FILE).is_file():
+            yield make_task(recorded.id, recorded.split, path, read_game(path)[1])
+        yield from (task for task in demo_tasks() if task.id == recorded.id)
+        if self.settings.games and self.settings.games.is_file() and recorded.id in self._tasks_by_id:
+            yield self._tasks_by_id[recorded.id]
 
     def make_env(self, *, watch: bool, frames: bool) -> Env:
         return TextEnv(FastGame if self._fast else StockEngine().start)

@@ -43,6 +43,9 @@ class Corridor:
         except vizdoom.ViZDoomErrorException as error:
             fix = " Check DISPLAY, or leave out --watch." if window else ""
             raise WorldError(f"ViZDoom did not start: {' '.join(str(error).split())}.{fix}") from None
+        # Both processes have mapped these by now. ViZDoom would leave them behind if it were killed.
+        for name in Path("/dev/shm").glob(f"ViZDoom*{game.get_instance_id()}"):
+            name.unlink(missing_ok=True)
         order = [button.name for button in game.get_available_buttons()]
         self._pressed = [[name in label.split(" + ") for name in order] for label in LABELS]
 

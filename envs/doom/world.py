@@ -56,6 +56,9 @@ class DeadlyCorridor(World):
         assert settings.episodes
         return [Task(id=str(settings.seed + index), split=settings.env) for index in range(settings.episodes)]
 
+    def find(self, recorded: Task) -> Task:
+        return recorded
+
     def make_env(self, *, watch: bool, frames: bool) -> RealtimeEnv:
         from .env import DoomEnv
 

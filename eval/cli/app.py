@@ -43,16 +43,11 @@ def run(*, config: Annotated[RunConfig, Parameter(name="*")], json: Switch = Fal
     Args:
         json: Print the summary as JSON, and nothing else, on standard output.
     """
-    from .results import print_problems, print_results
+    from .results import report_run
 
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
         result = api.run(config, progress=True)
-    if json:
-        print(result.summary.model_dump_json(indent=2))
-    else:
-        print_results(result)
-    print_problems(result.summary)
-    return 0 if result.summary.complete else 1
+    return report_run(result, as_json=json)
 
 
 @app.command
@@ -121,12 +116,14 @@ def data() -> int:
 
 
 for _name, _help in {
+    "resume": "Play the episodes of a run that are missing or failed.",
     "sweep": "Compare a grid of settings on the same tasks. Repeat any flag of run to make it an axis.",
     "compare": "Test whether runs differ from a baseline, task by task.",
     "score": "Score runs on a benchmark.",
     "report": "Write a page that shows a run or a sweep, and why its episodes failed.",
     "replay": "Play recorded actions again, check them, and write a video or a transcript.",
     "export": "Turn episodes into training data.",
+    "doctor": "Check Doom, the games, the GPU, the extras and a server, and say how to mend each.",
     "check-engine": "Check that the fast ALFWorld engine plays your games exactly as the alfworld package does.",
 }.items():
     _function = _name.replace("-", "_")
@@ -172,6 +169,8 @@ def main() -> int:
     notices.propagate = False
     for interrupt in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interrupt, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it is ignored.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         return app(sys.argv[1:] or ["--help"], exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
@@ -184,5 +183,5 @@ def main() -> int:
     except (AgentEvalError, OSError) as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:
-        stderr.print("Interrupted. Episodes that had ended are kept.")
+        stderr.print("Interrupted.")
         os._exit(130)  # An ordinary exit would wait for a thread that is still loading a model.

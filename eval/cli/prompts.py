@@ -35,7 +35,7 @@ def print_catalog(env: str | None) -> None:
     for name in [env] if env else _NO_DOWNLOAD:
         world = make_world(WorldSettings(env=name))
         rows = []
-        for template, source in builtin_sources(world.family).items():
+        for template, source in builtin_sources(world).items():
             prompt = Prompt(template, world)
             uses, blocks = ", ".join(prompt.variables), ", ".join(prompt.blocks)
             rows.append((template, f"{description(source)}\nUses: {uses}\nBlocks: {blocks}"))

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from ..record.folder import Run
 from ..record.summary import Score, SplitSummary, Summary
+from ..running import resume_command
 from ..statistics import Estimate
 from ..terminal import plain, stderr, stdout
 
@@ -130,6 +131,8 @@ def print_results(run: Run) -> None:
     if tokens.prompt is not None:
         cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
         stdout.print(f"Tokens: {tokens.prompt:,} in prompts{cached}, {tokens.completion or 0:,} in replies")
+    if summary.token_cost is not None:
+        stdout.print(f"Cost of these tokens: {summary.token_cost:,.4f}")
     if manifest.config.cache:
         stdout.print(f"Replies from the cache: {summary.cache_hits:,}")
     if set(summary.served_models) - {summary.model}:
@@ -151,3 +154,18 @@ def print_problems(summary: Summary, what: str = "the run") -> None:
         stderr.print(f"  {len(summary.errors) - 3} more messages are in summary.json.")
     if summary.missing_baselines:
         stderr.print(plain(f"  No score on the same tasks for: {', '.join(summary.missing_baselines)}."))
+
+
+def report_run(run: Run, *, as_json: bool) -> int:
+    """Print all that ends a run, and return its exit status."""
+    summary, limit = run.summary, run.manifest.config.token_limit
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+    else:
+        print_results(run)
+    if summary.complete:
+        return 0
+    print_problems(summary)
+    more = f" --token-limit {2 * summary.paid_tokens}" if limit and summary.paid_tokens >= limit else ""
+    stderr.print(plain(f"To play the rest, run: {resume_command(run.folder)}{more}"))
+    return 1

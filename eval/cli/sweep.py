@@ -6,16 +6,14 @@ import json as json_module
 import shlex
 import sys
 from collections import defaultdict
-from dataclasses import make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from ...envs.errors import InputError
 from ...prompts.settings import read_variable
 from .. import sweeps
-from ..config import RunConfig
 from ..plan import Planner
 from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
 from ..sweeps.grid import Grid, make_grid
@@ -23,24 +21,10 @@ from ..sweeps.planning import plan_arms
 from ..terminal import plain, stderr, stdout
 from .app import Switch
 from .compare import print_comparison
+from .flags import LISTS, repeatable_flags
 from .results import print_problems, print_results, print_table
 
-_LISTS = ("base_url", "stop", "omit")
-"""Repeating these gives one value with several parts, as in a run."""
-
-
-def _repeatable_flags() -> Any:
-    """The flags of a run, each as a list. Every arm's values are checked later, as a file's are."""
-    RunConfig.model_rebuild()
-    fields = []
-    for name, field in RunConfig.model_fields.items():
-        switch = bool in (field.annotation, *get_args(field.annotation))
-        about = Parameter(help=" ".join(str(field.description).split()), show_default=False)
-        fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
-    return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})
-
-
-Flags = _repeatable_flags()
+Flags = repeatable_flags()
 
 
 def sweep(
@@ -100,10 +84,10 @@ def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
                 raise InputError(f"--var {error}.") from None
             base["var"] = {variable: given[0] for variable, given in variables.items() if len(given) == 1}
             axes["var"] = {variable: given for variable, given in variables.items() if len(given) > 1}
-        elif len(values) > 1 and name not in _LISTS:
+        elif len(values) > 1 and name not in LISTS:
             axes[name] = values
         elif values:
-            base[name] = values if name in _LISTS else values[0]
+            base[name] = values if name in LISTS else values[0]
     return base, axes
 
 

@@ -78,5 +78,5 @@ def _prompt(manifest: Manifest, settings: ExportSettings, world: World) -> Promp
         world,
         variables=config.variables | settings.variables,
         without=settings.without or config.without,
-        sources={recorded.name: recorded.source, **recorded.parents} if recorded else None,
+        sources=recorded.sources if recorded else None,
     )

@@ -10,10 +10,10 @@ from typing import Any
 
 from ...agents.baselines import BASELINES
 from ...envs.errors import AgentEvalError, InputError
+from ...envs.process import cores
 from ...prompts.settings import PromptSettings
 from ..api import run_async
 from ..config import RunConfig
-from ..replay.pool import cores
 from .configuration import Configuration
 from .settings import ExportSettings, PlaySettings
 from .splits import Source

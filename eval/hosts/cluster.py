@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio.to_thread
 import ray
@@ -16,17 +16,20 @@ from ray.exceptions import RayError
 
 from ...envs.core import Frame
 from ...envs.errors import AgentEvalError, InputError, WorldError
-from ..config import RunConfig
 from ..plan import Plan, Planner, Sample
 from ..record.episodes import failed_episode
-from ..record.manifest import Manifest, describe_run, differences
-from .core import Executor, OnStep, Played
+from ..record.manifest import Manifest, describe_run, differences, other_versions
+from .core import REPLAYS, Executor, OnStep, Played
 from .local import LocalHost
 
 logger = logging.getLogger(__name__)
 
-_REPLAYS = 3
-"""How often an episode is begun again after its worker has died."""
+
+class Order(NamedTuple):
+    """A run for the workers. It is fetched from Ray's store only when it is new to one."""
+
+    plan_from: Any
+    """A reference to the configuration and to what the run was begun with."""
 
 
 class EpisodeWorker:
@@ -41,20 +44,20 @@ class EpisodeWorker:
         self._host, self._planner = LocalHost(), Planner()
         self._turn = asyncio.Lock()
         self._run = AsyncExitStack()
-        self._open: tuple[RunConfig, Executor] | None = None
+        self._open: tuple[Order, Executor] | None = None
         self._checked: str | None = None
 
-    async def prepare(self, config: RunConfig) -> Manifest | AgentEvalError:
+    async def prepare(self, order: Order) -> Manifest | AgentEvalError:
         try:
-            return (await self._executor(config)).manifest
+            return (await self._executor(order)).manifest
         except AgentEvalError as error:
             return error
 
     async def play(
-        self, config: RunConfig, digest: str, slot: int, task: int, repeat: int
+        self, order: Order, digest: str, slot: int, task: int, repeat: int
     ) -> tuple[Played, list[Frame | None]] | AgentEvalError:
         try:
-            executor = await self._executor(config)
+            executor = await self._executor(order)
         except AgentEvalError as error:
             return error
         self._checked = self._checked or executor.manifest.digest()
@@ -67,18 +70,18 @@ class EpisodeWorker:
         await self._run.aclose()
         await self._host.aclose()
 
-    async def _executor(self, config: RunConfig) -> Executor:
+    async def _executor(self, order: Order) -> Executor:
         async with self._turn:
-            if self._open is None or self._open[0] != config:
+            if self._open is None or self._open[0] != order:
                 self._open = self._checked = None
                 await self._run.aclose()
-                plan = await self._planner.plan(config)
-                self._open = config, await self._run.enter_async_context(self._host.open(plan))
+                plan = await self._planner.plan(*await order.plan_from)
+                self._open = order, await self._run.enter_async_context(self._host.open(plan))
             return self._open[1]
 
 
 class RayExecutor:
-    def __init__(self, plan: Plan, workers: list[Any], sent: RunConfig, theirs: Manifest) -> None:
+    def __init__(self, plan: Plan, workers: list[Any], sent: Order, theirs: Manifest) -> None:
         concurrency = plan.config.concurrency or (theirs.config.concurrency or 1) * len(workers)
         ours = describe_run(plan, theirs.model, concurrency)
         self.manifest = ours.model_copy(update={"versions": theirs.versions, "platform": theirs.platform})
@@ -110,12 +113,14 @@ class RayHost:
             await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
         await self._start_workers(plan)
         each = plan.config.concurrency and math.ceil(plan.config.concurrency / len(self._workers))
-        drivers_own = {"ray": None, "ray_workers": None, "watch": False, "tensorboard": None, "wandb": None}
-        sent = plan.config.model_copy(update={**drivers_own, "log_step": None, "concurrency": each})
+        rate = plan.config.requests_per_minute and plan.config.requests_per_minute / len(self._workers)
+        drivers_own = dict.fromkeys(("ray", "ray_workers", "tensorboard", "wandb", "log_step"))
+        theirs = {**drivers_own, "watch": False, "concurrency": each, "requests_per_minute": rate}
+        sent = Order(ray.put((plan.config.model_copy(update=theirs), plan.begun)))
         manifests = await asyncio.gather(*(_answer(worker.prepare.remote(sent)) for worker in self._workers))
         executor = RayExecutor(plan, self._workers, sent, manifests[0])
-        for theirs in manifests:
-            if unequal := differences(executor.manifest, theirs):
+        for manifest in manifests:
+            if unequal := [*differences(executor.manifest, manifest), *other_versions(executor.manifest, manifest)]:
                 raise InputError(
                     f"The Ray workers and this machine differ in {', '.join(unequal)}. "
                     "Give every node the same packages, and the same files at the same paths."
@@ -149,7 +154,7 @@ class RayHost:
             await self._stop_workers()
             logger.info("Starting %d Ray workers%s.", count, " with a GPU each" * gpus)
             actor: Any = ray.remote(EpisodeWorker)
-            options = {"max_restarts": -1, "max_task_retries": _REPLAYS, "max_concurrency": 2048}
+            options = {"max_restarts": -1, "max_task_retries": REPLAYS, "max_concurrency": 2048}
             spread = actor.options(num_cpus=0, num_gpus=gpus, scheduling_strategy="SPREAD", **options)
             self._workers, self._gpus = [spread.remote(Path.cwd()) for _ in range(count)], gpus
 

@@ -9,8 +9,14 @@ from ..plan import Plan
 from ..record.episodes import Episode, Step
 from ..record.manifest import Manifest
 
-OnStep = Callable[[int, Step, Frame | None], None]
-"""Takes a step's index, its record, and the frame that belongs in the file that the record names."""
+REPLAYS = 3
+"""How often an episode is begun again after its game or its worker has died."""
+
+OnStep = Callable[[int, Step, Frame | None], str | None]
+"""Takes a step's index, its record, and the frame that belongs in the file that the record names.
+
+It returns why the episode should make no further request, if there is a reason.
+"""
 
 
 class Played(NamedTuple):

@@ -1,6 +1,6 @@
 """Playing in this process."""
 
-import os
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -8,16 +8,18 @@ from ...agents.backends.choice import model_key, open_backend
 from ...agents.backends.reply_cache import CachedBackend
 from ...agents.core import Agent, Backend
 from ...agents.model_agent import ModelAgent
-from ...envs.errors import AgentEvalError, FatalModelError, InputError
+from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError
 from ...envs.latency.delays import Delays
-from ...envs.process import RemoteGame, Workers
+from ...envs.process import RemoteGame, Workers, cores
 from ..episode import play_episode
 from ..plan import Plan, Sample
 from ..play import Play, Table
 from ..realtime import RealtimeEpisode
 from ..record.manifest import describe_run
 from ..traffic import Traffic
-from .core import OnStep, Played
+from .core import REPLAYS, OnStep, Played
+
+logger = logging.getLogger(__name__)
 
 _MOST_SHARED_WORKERS = 16
 
@@ -28,23 +30,28 @@ class LocalExecutor:
         concurrency = config.concurrency or (1 if config.watch or plan.latency.timed else agent.concurrency)
         self.manifest = describe_run(plan, agent.info, concurrency)
         self._plan = plan
-        self._table = Table(config, agent, Delays(plan.latency, config.told_tics), Traffic())
+        served_model = plan.begun.served_model if plan.begun else None
+        self._table = Table(config, agent, Delays(plan.latency, config.told_tics), Traffic(), served_model)
         # A game that keeps to the wall clock must not wait for another.
         shared = plan.world.shares_process and not (config.watch or plan.latency.mode == "realtime")
-        count = min(os.cpu_count() or 1, _MOST_SHARED_WORKERS) if shared else concurrency
+        count = min(cores(), _MOST_SHARED_WORKERS) if shared else concurrency
         frames = config.frames or agent.info.backend != "baseline"
-        self.workers = Workers(plan.world, count, watch=config.watch, frames=frames)
+        self.workers = Workers(plan.world, count, watch=config.watch, frames=frames, timeout_s=config.game_timeout_s)
         self._games: dict[int, RemoteGame] = {}
 
     async def play(self, slot: int, task: int, repeat: int, on_step: OnStep) -> Played:
         game = self._games.setdefault(slot, RemoteGame(self.workers, len(self._games)))
-        play = Play(self._table, slot, self._plan.tasks[task], repeat, on_step)
-        realtime = self._plan.latency.mode == "realtime"
-        try:
-            outcome = await (RealtimeEpisode(play, game).play() if realtime else play_episode(play, game))
-        except AgentEvalError as error:
-            outcome = error
-        return Played(play.episode(outcome), isinstance(outcome, FatalModelError | InputError))
+        realtime, replays = self._plan.latency.mode == "realtime", 0
+        while True:
+            play = Play(self._table, slot, self._plan.tasks[task], repeat, on_step)
+            try:
+                outcome = await (RealtimeEpisode(play, game).play() if realtime else play_episode(play, game))
+            except AgentEvalError as error:
+                outcome = error
+            if not isinstance(outcome, CrashError) or replays == REPLAYS:
+                return Played(play.episode(outcome), isinstance(outcome, FatalModelError | InputError))
+            logger.warning("%s Its episodes are begun again.", f"{str(outcome).rstrip('.')}.")
+            replays += 1
 
 
 class LocalHost:

@@ -56,6 +56,10 @@ class Step(BaseModel):
     server: int | None = None
     from_cache: bool = False
 
+    @property
+    def paid_tokens(self) -> int:
+        return 0 if self.from_cache else (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+
 
 class Episode(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
@@ -82,6 +86,10 @@ class Episode(BaseModel):
     started_at: float
     ended_at: float
     steps: list[Step]
+
+    @property
+    def recorded_task(self) -> Task:
+        return Task(self.task, self.split, sha256=self.game_sha256)
 
 
 class Timing(NamedTuple):

@@ -53,9 +53,18 @@ def read_manifest(folder: Path) -> Manifest:
         stored = json.loads((folder / MANIFEST).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stored['format_version']}, which needs a newer agent-eval.")
-        if stored["format_version"] == 1 and stored["config"]["env"].startswith("alfworld"):
-            stored["config"].setdefault("engine", "textworld")
-        return Manifest.model_validate(stored)
+        manifest = Manifest.model_validate(stored)
+    return _from_format_1(manifest) if manifest.format_version == 1 else manifest
+
+
+def _from_format_1(manifest: Manifest) -> Manifest:
+    """It had one ALFWorld engine, and no fingerprint. A model folder's stays unknown."""
+    config, player = manifest.config, manifest.model
+    engine = "textworld" if config.env.startswith("alfworld") else None
+    fingerprint = player.revision if manifest.template else player.fingerprint
+    return manifest.model_copy(
+        update={"config": config.model_copy(update={"engine": engine}), "fingerprint": fingerprint}
+    )
 
 
 @contextmanager
@@ -78,6 +87,8 @@ def frames_folder(task_id: str, repeat: int) -> str:
 
 
 def read_episodes(folder: Path) -> Iterator[Episode]:
+    if not (folder / EPISODES).exists():  # The run was killed as it began.
+        return
     with (folder / EPISODES).open("rb") as lines:
         for number, line in enumerate(lines, start=1):
             try:

@@ -5,11 +5,13 @@ import json
 import platform
 from collections import Counter
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from ...agents.core import PlayerInfo, installed_versions
+from ...envs.registry import providing_packages
 from ..config import INCIDENTAL, RunConfig
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 """Format 2 adds fields to format 1. Their defaults say what a run of format 1 did."""
 
-_COUNTED_OTHERWISE = ("prompt", "games", "episodes", "repeats", "checkpoint", "baselines")
+_COUNTED_OTHERWISE = ("prompt", "games", "episodes", "repeats", "checkpoint", "revision", "baselines")
 
 
 class TemplateRecord(BaseModel):
@@ -27,6 +29,10 @@ class TemplateRecord(BaseModel):
     parents: dict[str, str]
     """The sources of the built-in templates that it extends or includes."""
     sha256: str
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return {self.name: self.source, **self.parents}
 
 
 class PlannedTask(BaseModel):
@@ -49,7 +55,13 @@ class Manifest(BaseModel):
     baselines: list[str]
     """The players whose runs belong in `baselines/`."""
     versions: dict[str, str]
+    later_versions: list[dict[str, str]] = []
+    """Those that differed when the run was continued."""
+    discarded_tokens: int = 0
+    """Of failed episodes that were replaced. They count towards `--token-limit`."""
     platform: str
+    working_folder: Path | None = None
+    """Where its relative paths start."""
     tasks: list[PlannedTask]
 
     def rules(self) -> dict[str, Any]:
@@ -59,10 +71,6 @@ class Manifest(BaseModel):
             settings["latency"] = self.latency_pool
         return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
 
-    def runtime(self) -> dict[str, Any]:
-        """The rest of what shapes an episode."""
-        return {"model id": self.model.id, **self.model.details, **self.versions}
-
     def covers(self, other: "Manifest") -> bool:
         """Whether it plans every play that `other` does."""
         planned = {(task.id, task.split, task.game_sha256) for task in self.tasks}
@@ -70,15 +78,22 @@ class Manifest(BaseModel):
         return same_tasks and self.config.repeats >= other.config.repeats
 
     def digest(self) -> str:
-        whole = [self.rules(), self.runtime(), [task.model_dump() for task in self.tasks]]
+        whole = [self.rules(), self.model.model_dump(), self.versions, [task.model_dump() for task in self.tasks]]
         return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
 
 def differences(earlier: Manifest, later: Manifest) -> list[str]:
     """Why the episodes of the two cannot go into one folder."""
-    before, now = earlier.rules() | earlier.runtime(), later.rules() | later.runtime()
-    unequal = [name for name in before | now if before.get(name) != now.get(name)]
+    before = {**earlier.rules(), "model id": earlier.model.id, **earlier.model.details}
+    now = {**later.rules(), "model id": later.model.id, **later.model.details}
+    if earlier.fingerprint is None:
+        del before["fingerprint"]
+    unequal = [name for name in before if before[name] != now.get(name)]
     return unequal if later.covers(earlier) else [*unequal, "tasks"]
+
+
+def other_versions(earlier: Manifest, later: Manifest) -> dict[str, str]:
+    return {name: now for name, now in later.versions.items() if earlier.versions.get(name, now) != now}
 
 
 def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> Manifest:
@@ -87,7 +102,9 @@ def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> M
     template = TemplateRecord(
         name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
     )
-    packages = installed_versions(("agent-eval", "jinja2", *world.packages, *player.packages))
+    packages = installed_versions(
+        ("agent-eval", "jinja2", *providing_packages(config.env), *world.packages, *player.packages)
+    )
     return Manifest(
         format_version=FORMAT_VERSION,
         created_at=datetime.now(UTC),
@@ -99,5 +116,6 @@ def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> M
         baselines=[*world.floors, "expert"] if config.baselines else [],
         versions={"python": platform.python_version(), **packages},
         platform=platform.platform(),
+        working_folder=Path.cwd(),
         tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
     )

@@ -7,6 +7,7 @@ from statistics import fmean, pstdev
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..config import SpendingSettings
 from ..statistics import Estimate, mean_value, success_rate
 from . import standing
 from .episodes import Episode
@@ -86,6 +87,10 @@ class Summary(BaseModel):
     tokens: Tokens
     cache_hits: int
     """Replies that came from `--cache`. Their tokens are counted like any others."""
+    paid_tokens: int
+    """What `--token-limit` counts: without cache hits, and with failed episodes that were replaced."""
+    token_cost: float | None
+    """Of the recorded episodes without cache hits, at the run's prices."""
     splits: dict[str, SplitSummary]
     metrics: dict[str, float]
 
@@ -96,6 +101,7 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
     tallies = {split: Tally() for split in planned}
     errors: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
+    paid: Counter[str] = Counter()
     served: set[str] = set()
     cache_hits, first_start, last_end = 0, math.inf, -math.inf
     for episode in episodes:
@@ -105,7 +111,9 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
             errors[episode.error] += 1
         for step in episode.steps:
             counts = {"prompt": step.prompt_tokens, "completion": step.completion_tokens, "cached": step.cached_tokens}
-            tokens.update({kind: count for kind, count in counts.items() if count is not None})
+            known = {kind: count for kind, count in counts.items() if count is not None}
+            tokens.update(known)
+            paid.update({} if step.from_cache else known)
             served.update([step.served_model] if step.served_model else [])
             cache_hits += step.from_cache
 
@@ -133,9 +141,19 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
         served_models=sorted(served),
         tokens=Tokens(**tokens),
         cache_hits=cache_hits,
+        paid_tokens=paid["prompt"] + paid["completion"] + manifest.discarded_tokens,
+        token_cost=_cost(paid, manifest.config) if tokens else None,
         splits=splits,
         metrics={**metrics, "time/eval": max(last_end - first_start, 0.0)},
     )
+
+
+def _cost(tokens: Counter[str], prices: SpendingSettings) -> float | None:
+    if prices.prompt_price is None or prices.reply_price is None:
+        return None
+    cached_price = prices.prompt_price if prices.cached_price is None else prices.cached_price
+    prompts = (tokens["prompt"] - tokens["cached"]) * prices.prompt_price + tokens["cached"] * cached_price
+    return (prompts + tokens["completion"] * prices.reply_price) / 1e6
 
 
 def _mean(scores: Scores, value: Value) -> Estimate | None:

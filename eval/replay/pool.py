@@ -1,21 +1,17 @@
 """Replaying many episodes at once, with the results in order."""
 
 import asyncio
-import os
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import TypeVar
 
+from ...envs.process import cores
 from ..record.episodes import Episode
 from ..record.folder import Run
 from .replayer import Replayer
 
 Result = TypeVar("Result")
-
-
-def cores() -> int:
-    return os.cpu_count() or 1
 
 
 async def replay_each(

@@ -13,7 +13,6 @@ from ...envs.registry import make_world
 from ..record.episodes import Episode, Step
 from ..record.folder import Run
 from .difference import require_same, where
-from .games import Games
 
 
 class Moment(NamedTuple):
@@ -37,7 +36,7 @@ class Replayer:
             config = config.model_copy(update={"image_format": "jpeg"})
         world = make_world(config)
         self._realtime = parse_latency(config.latency or 0).mode == "realtime"
-        self._games = Games(world)
+        self._world = world
         self._env = EnvProcess(world)
 
     async def __aenter__(self) -> Self:
@@ -52,7 +51,7 @@ class Replayer:
 
         A failed episode is played as far as it was recorded.
         """
-        last = Transition(await self._env.reset(self._games.task_of(episode)), reward=0.0)
+        last = Transition(await self._env.reset(self._world.find(episode.recorded_task)), reward=0.0)
         moments, rewards = [], []
         for index, step in enumerate(episode.steps):
             seen = last.observation

@@ -34,7 +34,7 @@ def require_writable(file: Path) -> None:
     if os.path.lexists(file):
         raise InputError(f"{file} exists already. Choose another --video, or delete it first.")
     if file.suffix.lower() == ".mp4":
-        require_extra("video", "MP4, unlike GIF,", "imageio_ffmpeg")
+        require_extra("video", "MP4, unlike GIF,")
 
 
 async def write_video(run: Run, episode: Episode, file: Path, tics: range) -> None:

@@ -17,7 +17,7 @@ from ..record.folder import file_name
 from .definition import check_keys, read_definition
 
 MAX_ARMS = 1000
-_SHARED = ("env", "episodes", "seed", "games", "repeats", "out", "ray", "ray_workers")
+_SHARED = ("env", "episodes", "seed", "games", "repeats", "out", "ray", "ray_workers", "token_limit")
 """Every arm plays the same tasks with the same seeds, in one place."""
 
 

@@ -24,6 +24,7 @@ class PlannedArm:
     """Its `out` is the arm's folder."""
     unplayed: int
     done: bool
+    paid_tokens: int
 
 
 async def plan_arms(grid: Grid, planner: Planner) -> list[PlannedArm]:
@@ -81,12 +82,12 @@ def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[Planned
     for arm, plan in plans:
         place = places.get(arm.name) or _new_name(arm.name, taken)
         taken.add(place.lower())
-        unplayed, done = len(plan.tasks) * plan.config.repeats, False
+        unplayed, done, paid_tokens = len(plan.tasks) * plan.config.repeats, False, 0
         if (folder / place / EPISODES).exists():
             run = load_run(folder / place)
-            unplayed -= run.summary.scored
+            unplayed, paid_tokens = unplayed - run.summary.scored, run.summary.paid_tokens
             done = not unplayed and run.summary.complete and run.manifest.baselines == wanted[arm.name].baselines
-        yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done)
+        yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done, paid_tokens)
 
 
 def _provisional(plan: Plan) -> Manifest:

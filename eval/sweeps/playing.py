@@ -2,19 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ...agents.backends.choice import model_key, open_backend
-from ...envs.errors import InputError
+from ..budget import Budget
 from ..plan import Planner
 from ..record.folder import Run, load_run
+from ..record.storage import locked, write_model
 from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord
-from ..record.writer import replace_text, require_free
-from ..running import open_host, play_run
+from ..record.writer import require_free
+from ..running import Sitting, open_host, play_run
 from .grid import Grid
 from .planning import PlannedArm, plan_arms
 
@@ -36,33 +33,21 @@ async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
     logger.info("Sweep in %s: %d arms, %d episodes to play.", grid.folder, len(arms), episodes)
 
     runs: dict[str, Run] = {}
-    with _locked(grid.folder):
+    require_free(grid.folder)
+    grid.folder.mkdir(parents=True, exist_ok=True)
+    budget = Budget(arms[0].plan.config.token_limit, sum(planned.paid_tokens for planned in arms))
+    with locked(grid.folder):
         records = [ArmRecord(name=p.arm.name, folder=_out(p).name, settings=p.arm.varied) for p in arms]
-        record = SweepRecord(format_version=SWEEP_FORMAT_VERSION, arms=records)
-        replace_text(grid.folder / SWEEP, record.model_dump_json(indent=2) + "\n")
+        write_model(grid.folder / SWEEP, SweepRecord(format_version=SWEEP_FORMAT_VERSION, arms=records))
         waiting = [planned for group in by_model.values() for planned in group]
         async with open_host(arms[0].plan.config.ray) as host:
+            sitting = Sitting(host, planner, budget, progress, again="run the same sweep again")
             for number, planned in enumerate(waiting, start=1):
                 logger.info("Arm %d of %d: %s", number, len(waiting), planned.arm.name)
-                runs[planned.arm.name] = await play_run(planned.plan, host, planner, progress=progress, go_on=True)
+                runs[planned.arm.name] = await play_run(planned.plan, sitting, go_on=True)
     return {planned.arm.name: runs.get(planned.arm.name) or load_run(_out(planned)) for planned in arms}
 
 
 def _out(planned: PlannedArm) -> Path:
     assert planned.plan.config.out
     return planned.plan.config.out
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    require_free(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another sweep is writing to {folder}. Wait for it, or choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ class Answer:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay_s: float = 0
+    raw: bool = False
+    """The body is all that is sent, with no status line or headers of ours."""
 
 
 def completion(content, finish_reason="stop", *, usage=None, delay_s=0.0, **message):
@@ -59,6 +62,10 @@ class ScriptedServer:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
+    def handle_error(self, *details):
+        if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):  # The client was killed.
+            super().handle_error(*details)
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -80,6 +87,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         with contextlib.suppress(ConnectionError):
+            if answer.raw:
+                self.wfile.write(body)
+                return
             self.send_response(answer.status)
             for name, value in {"Content-Type": "application/json", **answer.headers}.items():
                 self.send_header(name, value)

@@ -27,7 +27,7 @@ class TransformersBackend:
     def __init__(self, settings: AgentSettings, checkpoint: Checkpoint) -> None:
         model, processor, device = load(settings, checkpoint)
         images = processor.image_processor.to_dict() if checkpoint.vision else None
-        obstacle = why_not_packed(model.config)
+        obstacle = why_not_packed(model)
         if obstacle:
             logger.info("%s answers one request at a time, because %s.", checkpoint.id, obstacle)
         limits = limits_of(model.device)

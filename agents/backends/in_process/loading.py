@@ -35,6 +35,10 @@ def load(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     except Exception as error:  # Each file format and architecture fails in its own way.
         if isinstance(error.__cause__ or error, HfHubHTTPError | EntryNotFoundError):
             raise cannot_fetch(checkpoint.id, error) from None
+        if "trust_remote_code" in str(error) and not settings.trust_remote_code:
+            raise InputError(
+                f"{checkpoint.id} needs Python code of its own. If you trust it, pass --trust-remote-code."
+            ) from None
         cause = " ".join(str(error).split())[:400].rstrip(".")
         raise InputError(
             f"transformers {transformers.__version__} cannot load {checkpoint.id}: {cause}. "
@@ -44,7 +48,7 @@ def load(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
 
 def _read(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     device = settings.device or best_device()
-    source: dict[str, Any] = {"revision": checkpoint.commit, "trust_remote_code": False}
+    source: dict[str, Any] = {"revision": checkpoint.commit, "trust_remote_code": settings.trust_remote_code}
     processor_class = transformers.AutoProcessor if checkpoint.vision else transformers.AutoTokenizer
     model_class = transformers.AutoModelForImageTextToText if checkpoint.vision else transformers.AutoModelForCausalLM
     processor: Any = processor_class.from_pretrained(checkpoint.id, **source)

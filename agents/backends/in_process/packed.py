@@ -27,8 +27,10 @@ _HEAD_ROWS = 128
 """Logits are as wide as the vocabulary, so a tree's are made this many at a time."""
 
 
-def why_not_packed(config: Any) -> str | None:
-    text = config.get_text_config()
+def why_not_packed(model: Any) -> str | None:
+    config, text = model.config, model.config.get_text_config()
+    if not type(model).__module__.startswith("transformers."):
+        return "it brings code of its own"
     if config.model_type not in (*TEXT_MODELS, *VISION_MODELS):
         return f"batching is not known to be sound for {config.model_type}"
     if config.model_type == "idefics3" and text.model_type not in TEXT_MODELS:

@@ -1,0 +1,23 @@
+"""The flags of a run, for commands that take them without a whole configuration."""
+
+from collections.abc import Container
+from dataclasses import make_dataclass
+from typing import Annotated, Any, get_args
+
+from cyclopts import Parameter
+
+from ..config import RunConfig
+
+LISTS = ("base_url", "stop", "omit")
+"""Repeating these gives one value with several parts."""
+
+
+def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:
+    """A dataclass with a tuple for each flag. The values are text, and are checked where they come together."""
+    RunConfig.model_rebuild()
+    fields = []
+    for name, field in RunConfig.model_fields.items():
+        switch = bool in (field.annotation, *get_args(field.annotation))
+        about = Parameter(help=" ".join(str(field.description).split()), show_default=False, show=name in shown)
+        fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
+    return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})

@@ -1,0 +1,46 @@
+"""`agent-eval resume`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from .. import api
+from ..resuming import CHANGEABLE, open_run
+from .app import Switch
+from .flags import LISTS, repeatable_flags
+from .results import report_run
+
+Flags = repeatable_flags(shown=CHANGEABLE)
+"""The others are there to be refused by name."""
+
+
+def resume(
+    folder: Path,
+    /,
+    *,
+    flags: Annotated[Flags | None, Parameter(name="*")] = None,  # pyright: ignore[reportInvalidTypeForm]
+    json: Switch = False,
+) -> int:
+    """Play the episodes of a run that are missing or failed.
+
+    Args:
+        folder: The run folder. Its template, settings and model commit are used again. A flag replaces the recorded
+            value, and the value none removes it.
+        json: Print the summary as JSON, and nothing else, on standard output.
+    """
+    given = {name: values for name, values in (vars(flags) if flags else {}).items() if values}
+    changes: dict[str, Any] = {
+        name: None if values == ("none",) else values if name in LISTS else values[-1] for name, values in given.items()
+    }
+    start = open_run(folder).manifest.working_folder
+    if start and start.is_dir() and start != Path.cwd():
+        folder = folder.absolute()
+        changes |= {name: Path(changes[name]).absolute() for name in ("cache", "tensorboard") if changes.get(name)}
+    else:
+        start = Path.cwd()
+    with contextlib.chdir(start), contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
+        result = api.resume(folder, progress=True, **changes)
+    return report_run(result, as_json=json)

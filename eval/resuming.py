@@ -1,0 +1,63 @@
+"""From a run folder to the configuration that completes it."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..agents.aliases import model_id
+from ..agents.backends.redaction import redact_url
+from ..envs.errors import InputError
+from ..envs.settings import flag
+from .config import INCIDENTAL, RunConfig
+from .record.folder import MANIFEST, SUMMARY, Run, load_run
+from .record.storage import locked
+from .record.sweep import is_sweep
+
+logger = logging.getLogger(__name__)
+
+CHANGEABLE = INCIDENTAL - {"out"}
+
+
+def open_run(folder: Path) -> Run:
+    """Refuses a folder that is being written now, before a model is loaded for it."""
+    if is_sweep(folder):
+        raise InputError(f"{folder} is a sweep. Run its command again, which plays only what is missing.")
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}, so no run was begun there. Check the path, or start the run.")
+    with locked(folder):
+        return load_run(folder)
+
+
+def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
+    """`None` if there is nothing to do. A change that shapes episodes is refused, unless it changes nothing."""
+    recorded, player = run.manifest.config, run.manifest.model
+    given = RunConfig.model_validate({**dict(recorded), **changes})
+    if model_id(given.model) not in (model_id(recorded.model), player.id):
+        raise InputError(f"{run.folder} was begun by {player.id}, not {given.model}. For that model, start a new run.")
+    for name in changes.keys() - CHANGEABLE - {"model"}:
+        if getattr(given, name) != getattr(recorded, name):
+            raise InputError(
+                f"{run.folder} was begun with another {flag(name)}, and its episodes must be alike. "
+                "Leave it out, or start a new run."
+            )
+    if run.summary.complete and not run.summary.failed and (run.folder / SUMMARY).exists() and given == recorded:
+        logger.info("%s is complete, so there is nothing to play.", run.folder)
+        return None
+    limit, paid = given.token_limit, run.summary.paid_tokens
+    if limit and paid >= limit and run.summary.scored < run.summary.planned:
+        raise InputError(f"{run.folder} has used {paid:,} tokens, and its limit is {limit:,}. Raise --token-limit.")
+    pinned: dict[str, Any] = {"model": recorded.model, "out": run.folder}
+    if player.backend in ("transformers", "vllm"):
+        pinned["revision"] = player.revision
+    if "base_url" not in changes and any("***" in url for url in recorded.base_urls):
+        pinned["base_url"] = _address_with_key(recorded)
+    return given.model_copy(update=pinned)
+
+
+def _address_with_key(recorded: RunConfig) -> str:
+    address = os.environ.get("OPENAI_BASE_URL", "").strip()
+    if redact_url(address) != recorded.base_url:
+        raise InputError("The server's address held a key, which is not recorded. Give it again with --base-url.")
+    return address
