@@ -44,7 +44,8 @@ def test_greedy_replies_equal_plain_transformers_without_the_checkpoints_penalty
 
     (step,) = steps(model=str(tiny_qwen), **TEXT, max_steps=1, max_tokens=40, temperature=0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_qwen)
-    inputs = tokenizer.apply_chat_template([{"role": "user", "content": step.request[0].parts[0]}], return_tensors="pt")
+    chat = [{"role": "user", "content": step.request[0].parts[0]}]
+    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     model = transformers.AutoModelForCausalLM.from_pretrained(tiny_qwen)
     ending = {"max_new_tokens": 40, "eos_token_id": tokenizer.eos_token_id}
     output = model.generate(**inputs, do_sample=False, repetition_penalty=1.0, **ending)
