@@ -13,8 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import httpx2
-import openai
+import aiohttp
 import psutil
 import vizdoom
 from PIL import Image
@@ -39,12 +38,12 @@ def harness(url: str, **settings: Any) -> tuple[float, float, str]:
 
 def _bare(url: str, lane: Callable[[Post], Awaitable[None]]) -> float:
     async def all_lanes() -> None:
-        client = openai.AsyncOpenAI(base_url=url, api_key="none", http_client=openai.DefaultAioHttpClient())
-        async with client:
+        async with aiohttp.ClientSession() as client:
 
             async def post(content: Any) -> object:
                 body = {"model": MODEL, "messages": [{"role": "user", "content": content}]}
-                return (await client.post("/chat/completions", body=body, cast_to=httpx2.Response)).json()
+                async with client.post(f"{url}/chat/completions", json=body) as answer:
+                    return await answer.json()
 
             await asyncio.gather(*(lane(post) for _ in range(IN_FLIGHT)))
 

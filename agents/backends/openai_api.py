@@ -1,15 +1,11 @@
-"""Any OpenAI-compatible server or API, through the official client."""
+"""Any OpenAI-compatible server or API."""
 
 import asyncio
 import logging
 import random
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
-import aiohttp
-import httpx2
-import openai
 from pydantic import BaseModel
 
 from ...envs.errors import FatalModelError, InputError, ModelError
@@ -17,20 +13,15 @@ from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from . import json_choice
+from .connection import Answer, Connection
 from .context_window import window_filled
 from .pace import Pace
-from .redaction import redact, redact_url, url_secrets
-from .refusals import MAX_RETRY_AFTER_S, PassingError, ServerDownError, classify, excerpt
-from .reply_size import bound_size
+from .refusals import MAX_RETRY_AFTER_S, PassingError, ServerDownError, classify
 from .wire import from_wire, to_wire
 
 logger = logging.getLogger(__name__)
 
 _DOWN_AFTER_TRIES = 10
-_UNREACHED = (openai.APIConnectionError, aiohttp.ClientError)
-"""The client lets aiohttp's own error through when an answer is not HTTP."""
-_SHORTEST_KEY_IN_A_REPLY = 16
-"""A placeholder such as `not-needed` may be the model's own words."""
 
 
 class _Listed(BaseModel):
@@ -45,46 +36,29 @@ class _Listing(BaseModel):
 class OpenAIBackend:
     concurrency = 16
 
-    def __init__(self, settings: AgentSettings, url: str, key: str, pace: Pace, *, proxies: bool = True) -> None:
+    def __init__(self, settings: AgentSettings, connection: Connection, pace: Pace) -> None:
+        self.info = PlayerInfo(id=model_id(settings.model), backend="openai")
         self._settings = settings
-        self._shown_url = redact_url(url)
-        self._secrets = [key, *url_secrets(url)]
-        self._token_limit_field = "max_tokens"
+        self._connection = connection
+        self._shown_url = connection.shown_url
         self._pace = pace
+        self._token_limit_field = "max_tokens"
+        self._window: int | None = None
         self._failed_tries = 0
         """In a row, of any requests."""
-        self._window: int | None = None
-        self.info = PlayerInfo(id=model_id(settings.model), backend="openai", packages=("openai",))
-        parts = urlsplit(url)
-        user, _, host = parts.netloc.rpartition("@")
-        login = (unquote(parts.username or ""), unquote(parts.password or "")) if user else None
-        address = parts._replace(netloc=host, query="", fragment="").geturl()
-        self.client = openai.AsyncOpenAI(
-            base_url=address.rstrip("/").removesuffix("/chat/completions"),
-            default_query=dict(parse_qsl(parts.query)),
-            default_headers={"Accept-Encoding": "identity"},
-            api_key=key or "none",  # The client insists on a key even where the server wants none.
-            timeout=openai.Timeout(None, connect=10),
-            # The client's own retries would count their waits as the model's time, and repeat quota errors.
-            max_retries=0,
-            # It takes half the CPU time of the default transport, which limits a run with many episodes in flight.
-            http_client=openai.DefaultAioHttpClient(
-                trust_env=proxies, auth=login, event_hooks={"response": [bound_size]}
-            ),
-        )
 
     async def models(self) -> list[_Listed]:
         try:
-            answer = await self.client.models.with_raw_response.list(timeout=30)
-            return _Listing.model_validate_json(answer.text).data
-        except _UNREACHED as error:
+            answer = await self._connection.send("/models", None, timeout_s=30)
+        except (PassingError, TimeoutError) as error:
             raise FatalModelError(
-                f"Cannot reach {self._shown_url} ({self._cause(error)}). Start the server, or correct --base-url."
+                f"Cannot reach {self._shown_url} ({str(error) or 'timed out'}). Start it, or correct --base-url."
             ) from None
-        except openai.AuthenticationError as error:
-            raise self._classify(error) from None
-        except (openai.APIStatusError, ValueError, ModelError):
-            # Not every server has a list, and not every key may read it.
+        if answer.status == 401:
+            raise classify(answer.status, answer.text, answer.headers, self._settings, history=0)
+        try:
+            return _Listing.model_validate_json(answer.text).data
+        except ValueError:  # Not every server has a list, and not every key may read it.
             return []
 
     async def check(self) -> bool:
@@ -157,28 +131,22 @@ class OpenAIBackend:
         limit: dict[str, Any] = {self._token_limit_field: request.sampling.max_tokens}
         await self._pace.wait()
         try:
-            # The client's own time-out would be for each read, so a server that trickles would never meet it.
-            async with asyncio.timeout(self._settings.timeout_s):
-                answer = await self.client.post("/chat/completions", body=body | limit, cast_to=httpx2.Response)
+            answer = await self._connection.send("/chat/completions", body | limit, self._settings.timeout_s)
         except TimeoutError:
             raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
-        except _UNREACHED as error:
-            raise PassingError(self._cause(error)) from None
-        except openai.APIStatusError as error:
-            if "max_tokens" in limit and self._wants_other_limit_field(error):
+        if answer.status >= 300:
+            if "max_tokens" in limit and self._wants_other_limit_field(answer):
                 return await self._attempt(request, body)
-            raise self._classify(error, request.history) from None
+            raise classify(answer.status, answer.text, answer.headers, self._settings, request.history)
         try:
-            reply = from_wire(redact(answer.text, self._secrets, _SHORTEST_KEY_IN_A_REPLY))
+            reply = from_wire(answer.text, answer.seconds)
         except (ValueError, RecursionError):
-            raise PassingError(f"not a completion: {excerpt(redact(answer.text, self._secrets))}") from None
+            raise PassingError(f"not a completion: {self._connection.quote(answer.text)}") from None
         self._require_models_own_ending(request, reply)
-        # From sending the request to the end of the answer, without the client's work before and after.
-        return replace(reply, model_s=answer.elapsed.total_seconds())
+        return reply
 
-    def _wants_other_limit_field(self, error: openai.APIStatusError) -> bool:
-        text = error.response.text
-        wants = error.status_code == 400 and "max_completion_tokens" in text and "context" not in text
+    def _wants_other_limit_field(self, answer: Answer) -> bool:
+        wants = answer.status == 400 and "max_completion_tokens" in answer.text and "context" not in answer.text
         if wants and self._token_limit_field == "max_tokens":
             logger.warning("The server wants max_completion_tokens, so --max-tokens is sent under that name.")
             self._token_limit_field = "max_completion_tokens"
@@ -193,10 +161,3 @@ class OpenAIBackend:
         prompt, completion, limit = reply.prompt_tokens or 0, reply.completion_tokens or 0, request.sampling.max_tokens
         if reply.cut_off and self._window and limit and completion < limit and prompt + completion >= self._window:
             raise window_filled(prompt, limit, self._window, request.history)
-
-    def _classify(self, error: openai.APIStatusError, history: int = 0) -> ModelError:
-        text = redact(error.response.text, self._secrets)
-        return classify(error.status_code, text, error.response.headers, self._settings, history)
-
-    def _cause(self, error: Exception) -> str:
-        return excerpt(redact(str(error.__cause__ or "") or str(error), self._secrets)).rstrip(".")

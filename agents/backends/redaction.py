@@ -13,11 +13,15 @@ def redact_url(url: str) -> str:
     return parts._replace(netloc=host, query=query, fragment="").geturl()
 
 
+def basic_login(url: str) -> str:
+    parts = urlsplit(url)
+    return base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+
+
 def url_secrets(url: str) -> list[str]:
     parts = urlsplit(url)
     written = [parts.password or parts.username or "", *(pair.partition("=")[2] for pair in parts.query.split("&"))]
-    login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
-    return [*written, *map(unquote, written), *([login] if parts.username else [])]
+    return [*written, *map(unquote, written), *([basic_login(url)] if parts.username else [])]
 
 
 def redact(text: str, secrets: Iterable[str], shortest: int = 6) -> str:

@@ -3,13 +3,14 @@
 import logging
 import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ...envs.errors import InputError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
+from .connection import Connection
 from .openai_api import OpenAIBackend
 from .pace import Pace
 from .refusals import ServerDownError
@@ -52,10 +53,8 @@ async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]
         raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
         pace = Pace(settings)
-        servers = [OpenAIBackend(settings, url, key, pace) for url in settings.base_urls]
-        for server in servers:
-            await clients.enter_async_context(server.client)
-        yield servers
+        connections = [await clients.enter_async_context(aclosing(Connection(url, key))) for url in settings.base_urls]
+        yield [OpenAIBackend(settings, connection, pace) for connection in connections]
 
 
 @asynccontextmanager

@@ -64,6 +64,7 @@ class VllmBackend:
     concurrency = 64
 
     def __init__(self, executable: str, settings: AgentSettings, checkpoint: Checkpoint) -> None:
+        from .connection import Connection
         from .openai_api import OpenAIBackend
 
         arguments = serve_arguments(settings, checkpoint)
@@ -79,7 +80,8 @@ class VllmBackend:
         # The key keeps other users of the machine out, and keeps us out of a server that took the port first.
         self._key = secrets.token_hex(16)
         served = settings.model_copy(update={"model": checkpoint.id})
-        self._api = OpenAIBackend(served, f"http://127.0.0.1:{port}/v1", self._key, Pace(settings), proxies=False)
+        self._connection = Connection(f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
+        self._api = OpenAIBackend(served, self._connection, Pace(settings))
         self._keep_log = False
         with tempfile.NamedTemporaryFile(prefix="agent-eval-vllm-", suffix=".log", delete=False) as log:
             self._log = Path(log.name)
@@ -119,7 +121,7 @@ class VllmBackend:
     async def stop(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
-        await self._api.client.close()
+        await self._connection.aclose()
         await asyncio.to_thread(self._process.wait)
         if not self._keep_log:
             self._log.unlink(missing_ok=True)

@@ -61,11 +61,11 @@ class _Completion(BaseModel):
     model: str | None = None
 
 
-def from_wire(body: str) -> Reply:
+def from_wire(body: str, model_s: float) -> Reply:
     """Raises `ValueError` unless `body` is a completion with at least one choice."""
-    # JSON can spell half of a surrogate pair, which no file or later request could hold.
-    encodable = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
-    completion = _Completion.model_validate_json(encodable)
+    if "\\ud" in body.lower():  # JSON can spell half of a surrogate pair, which no file or later request could hold.
+        body = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace").decode()
+    completion = _Completion.model_validate_json(body)
     choice, usage = completion.choices[0], completion.usage or _Usage()
     content = choice.message.content or choice.message.refusal or ""
     return Reply(
@@ -75,6 +75,7 @@ def from_wire(body: str) -> Reply:
         finish_reason=choice.finish_reason,
         prompt_tokens=usage.prompt_tokens,
         completion_tokens=usage.completion_tokens,
-        cached_tokens=(usage.prompt_tokens_details or _PromptDetails()).cached_tokens,
+        cached_tokens=usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None,
         served_model=completion.model,
+        model_s=model_s,
     )

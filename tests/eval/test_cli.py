@@ -107,4 +107,4 @@ def test_help_imports_nothing_heavy():
     code = "import sys; from agent_eval.eval.cli.app import main; main(); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
     assert "--frame-skip" in done.stdout
-    assert not {"torch", "transformers", "openai", "vizdoom", "numpy", "scipy", "textworld"} & set(done.stderr.split())
+    assert not {"torch", "transformers", "aiohttp", "vizdoom", "numpy", "scipy", "textworld"} & set(done.stderr.split())

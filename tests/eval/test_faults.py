@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_eval.agents.backends.reply_size import MAX_REPLY_BYTES
+from agent_eval.agents.backends.connection import MAX_REPLY_BYTES
 from agent_eval.eval import load_run
 from support.play import cli
 from support.recovery import outcome, steady_reply

@@ -36,7 +36,7 @@ def test_the_folder_holds_the_resolved_settings_and_what_was_sent(server):
     resolved = {"skill": 5, "hud": True, "resolution": "320x240", "max_tokens": 512, "backend": "openai"}
     assert manifest["format_version"] == 2 and resolved.items() <= manifest["config"].items()
     assert "<think>" in manifest["template"]["source"] and "default" in manifest["template"]["parents"]
-    assert {"agent-eval", "vizdoom", "openai"} <= set(manifest["versions"])
+    assert {"agent-eval", "vizdoom"} <= set(manifest["versions"])
     (line,) = map(json.loads, Path("out/episodes.jsonl").read_text().splitlines())
     assert (line["task"], line["split"], line["status"], line["rounds"]) == ("0", "deadly_corridor", "ok", 3)
     assert line["return"] == sum(step["reward"] for step in line["steps"]) > 0
