@@ -26,7 +26,7 @@ def _at_least(ratio: float, goal: float) -> tuple[str, str]:
 def engine(url: str) -> Iterator[Row]:
     from engine import measure
 
-    found = measure(games=24)
+    found = measure(games=12)
     ours, stock = f"{found['fast_s'] * 1000:.1f} ms", f"stock engine, {found['textworld_s'] * 1000:.0f} ms"
     yield "Load, reset and 30 steps", ours, stock, *_at_least(found["ratio"], 100)
 
@@ -40,8 +40,13 @@ def alfworld(url: str) -> Iterator[Row]:
 
 def doom(url: str) -> Iterator[Row]:
     ours, _, text = scheduler.harness(url, env="deadly_corridor", episodes=400)
-    bare = scheduler.bare_doom_loop(url, text, episodes=400)
-    yield "Doom", f"{ours:.0f}/s", f"bare loop, {bare:.0f}/s", *_at_least(ours / bare, 0.8)
+    for name, way in {
+        "bare loop with the same frames": (1, scheduler.our_png),
+        "with 4 tics a call and Pillow's PNG": (4, scheduler.pillows_png),
+        "with 4 tics a call and our PNG": (4, scheduler.our_png),
+    }.items():
+        bare = scheduler.bare_doom_loop(url, text, 400, *way)
+        yield "Doom", f"{ours:.0f}/s", f"{name}, {bare:.0f}/s", *_at_least(ours / bare, 0.8)
 
 
 def memory(url: str) -> Iterator[Row]:

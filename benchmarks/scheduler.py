@@ -19,6 +19,7 @@ import vizdoom
 from PIL import Image
 from steady_server import MODEL, steady_rate
 
+from agent_eval.envs.doom.images import encode
 from agent_eval.eval import RunConfig, run
 
 IN_FLIGHT = 64
@@ -61,8 +62,17 @@ def bare_text_loop(url: str, text: str, decisions: int) -> float:
     return _bare(url, lane)
 
 
-def bare_doom_loop(url: str, text: str, episodes: int) -> float:
-    """It steps and encodes in threads, for which ViZDoom and Pillow let go of the interpreter, and posts."""
+def our_png(pixels: Any) -> bytes:
+    return encode(pixels, "png")
+
+
+def pillows_png(pixels: Any) -> bytes:
+    Image.fromarray(pixels).save(png := io.BytesIO(), "png", compress_level=1)
+    return png.getvalue()
+
+
+def bare_doom_loop(url: str, text: str, episodes: int, tics_at_once: int, png: Callable[[Any], bytes]) -> float:
+    """It steps and encodes in threads, for which ViZDoom and zlib let go of the interpreter, and posts."""
     seeds, threads = iter(range(episodes)), ThreadPoolExecutor(4)
 
     def frames() -> Iterator[str]:
@@ -76,10 +86,9 @@ def bare_doom_loop(url: str, text: str, episodes: int) -> float:
             game.set_seed(seed)
             game.new_episode()
             while state := game.get_state():
-                png = io.BytesIO()
-                Image.fromarray(state.screen_buffer).save(png, "png", compress_level=1)
-                yield f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-                game.make_action(forward, 4)
+                yield f"data:image/png;base64,{base64.b64encode(png(state.screen_buffer)).decode()}"
+                for _ in range(4 // tics_at_once):
+                    game.make_action(forward, tics_at_once)
         game.close()
 
     async def lane(post: Post) -> None:

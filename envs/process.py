@@ -58,20 +58,21 @@ class Worker:
             )
         assert self._process.stdin and self._process.stdout
         self._calls, self._answers = self._process.stdin, self._process.stdout
-        self._unread = bytearray()
+        self._unsent, self._unread = bytearray(pickle.dumps(make)), bytearray()
         self._waiting: deque[asyncio.Future[Any]] = deque()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._death: str | None = None
         self._timeout_s = timeout_s
         self._silent_s = 0
-        self._send(make)
 
     @property
     def running(self) -> bool:
         return self._death is None
 
     def call(self, method: str, *arguments: object) -> Any:
-        self._send((0, method, arguments))
+        self._unsent += pickle.dumps((0, method, arguments))
+        while self.running and self._unsent:
+            self._send()
         answers: list[Any] = []
         while self.running and not answers:
             answers = self._receive()
@@ -84,8 +85,12 @@ class Worker:
             self._loop = asyncio.get_running_loop()
             self._loop.add_reader(self._answers, self._hand_out)
             self._loop.call_later(1, self._watch)
+            os.set_blocking(self._calls.fileno(), False)
+            self._loop.call_soon(self._send_when_ready)
+        elif not self._unsent:  # The calls of one turn of the loop go out together.
+            self._loop.call_soon(self._send_when_ready)
+        self._unsent += pickle.dumps((game, method, arguments))
         self._waiting.append(answer := self._loop.create_future())
-        self._send((game, method, arguments))
         return _unless_error(await answer)
 
     def stop(self) -> None:
@@ -96,11 +101,20 @@ class Worker:
         self._hang_up("The game's worker process was stopped.")
         await asyncio.to_thread(self._reap)
 
-    def _send(self, message: object) -> None:
+    def _send(self) -> None:
+        try:
+            del self._unsent[: os.write(self._calls.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:  # The missing answer reports it.
+            self._unsent.clear()
+
+    def _send_when_ready(self) -> None:
+        assert self._loop
         if self.running:
-            with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
-                self._calls.write(pickle.dumps(message))
-                self._calls.flush()
+            self._send()
+            if self._unsent:
+                self._loop.call_later(0.001, self._send_when_ready)
 
     def _receive(self) -> list[Any]:
         """One read, and the answers that it completes."""
@@ -147,10 +161,9 @@ class Worker:
         while self._waiting:
             self._settle(CrashError(why))
         self._answers.close()
-        with contextlib.suppress(BrokenPipeError):
-            self._calls.close()
+        self._calls.close()
 
-    def _reap(self, after_s: float = worker.LONGEST_STOP_S) -> None:
+    def _reap(self, after_s: float = worker.GRACE_S) -> None:
         if self._process.returncode is not None:
             return
         with contextlib.suppress(subprocess.TimeoutExpired):

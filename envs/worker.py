@@ -4,49 +4,27 @@ The input also closes when the parent is killed, so a worker never outlives it.
 """
 
 import contextlib
+import gc
 import os
 import pickle
-import queue
 import shutil
 import signal
 import subprocess
 import sys
-import threading
-import time
+from collections.abc import Callable
 from typing import Any
 
 from .errors import CrashError, WorldError
 
-GRACE_S = 3.0
-"""How long a game gets to close by itself."""
-LONGEST_STOP_S = 10
-"""After that a worker is killed. It may hang in native code that holds the interpreter."""
+GRACE_S = 3
+"""How long the games get to close by themselves. One may hang in native code."""
 
 
 def _post_guard(scratch: str, lifeline: int) -> None:
-    """A shell that kills this process group once the parent is gone, even if the worker was killed with it."""
-    script = f'read -r _; sleep {LONGEST_STOP_S}; rm -rf "$0"; kill -s KILL 0'
+    """A shell that kills this process group once the parent is gone, even if the worker hangs or was killed too."""
+    script = f'read -r _; sleep {GRACE_S}; rm -rf "$0"; kill -s KILL 0'
     subprocess.Popen(["/bin/sh", "-c", script, scratch], stdin=lifeline, stdout=subprocess.DEVNULL)
     os.close(lifeline)
-
-
-def _vanish(scratch: str) -> None:
-    shutil.rmtree(scratch, ignore_errors=True)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _listen(calls: queue.SimpleQueue[Any], games: dict[int, Any], scratch: str) -> None:
-    try:
-        with contextlib.suppress(EOFError):
-            while True:
-                calls.put(pickle.load(sys.stdin.buffer))
-    finally:
-        calls.put(None)
-        while True:  # Wait for as long as games keep closing.
-            left = len(games)
-            time.sleep(GRACE_S)
-            if len(games) >= left:
-                _vanish(scratch)
 
 
 def _close(games: dict[int, Any], number: int) -> None:
@@ -54,33 +32,33 @@ def _close(games: dict[int, Any], number: int) -> None:
         games.pop(number).close()
 
 
+def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method: str, arguments: Any) -> bytes:
+    try:
+        if number not in games:
+            games[number] = make()
+        return pickle.dumps(getattr(games[number], method)(*arguments))
+    except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
+        _close(games, number)
+        ours = isinstance(error, WorldError)
+        return pickle.dumps(error if ours else CrashError(f"The game failed with {type(error).__name__}: {error}"))
+
+
 def serve(scratch: str) -> None:
     # Engines print to standard output, so the answers get a descriptor of their own.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    make = pickle.load(sys.stdin.buffer)
-    calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    gc.set_threshold(50_000)  # Reading a game makes many lists and no cycles.
     games: dict[int, Any] = {}
-    threading.Thread(target=_listen, args=(calls, games, scratch), daemon=True).start()
-    while call := calls.get():
-        number, method, arguments = call
-        try:
-            if number not in games:
-                games[number] = make()
-            answer = getattr(games[number], method)(*arguments)
-        except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
-            ours = isinstance(error, WorldError)
-            answer = error if ours else CrashError(f"The game failed with {type(error).__name__}: {error}")
-            _close(games, number)
-        try:
-            data = pickle.dumps(answer)
-            answers.write(len(data).to_bytes(4) + data)
+    with contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
+        make = pickle.load(sys.stdin.buffer)
+        while True:
+            answer = _answer(make, games, *pickle.load(sys.stdin.buffer))
+            answers.write(len(answer).to_bytes(4) + answer)
             answers.flush()
-        except BrokenPipeError:
-            break
     for number in list(games):
         _close(games, number)
-    _vanish(scratch)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

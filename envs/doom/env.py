@@ -1,15 +1,12 @@
 """Deadly Corridor under an action delay, with encoded frames."""
 
 import hashlib
-import io
 import itertools
 import os
 import sys
 import time
 from collections import deque
 from dataclasses import replace
-
-from PIL import Image
 
 from ..core import Frame, Observation, Task, Transition
 from ..latency.clock import ActionClock, dropped_frames
@@ -18,9 +15,8 @@ from ..settings import DoomSettings, ImageFormat
 from .actions import BUTTONS, LABELS, NOOP
 from .expert.planner import choose
 from .game import Corridor
+from .images import encode
 
-# Level 1 is lossless like any PNG, and takes a quarter of the default level's time.
-_ENCODER_OPTIONS = {"png": {"compress_level": 1}, "jpeg": {"quality": 90}}
 _EXPERT_MEMORY_TICS = 16
 
 
@@ -92,6 +88,6 @@ class DoomEnv:
         pixels = self._game.pixels()
         if pixels is None:
             return None
-        encoded = io.BytesIO()
-        Image.fromarray(pixels).save(encoded, self._image_format, **_ENCODER_OPTIONS[self._image_format])
-        return Frame(encoded.getvalue(), self._image_format, hashlib.sha256(pixels.tobytes()).hexdigest())
+        return Frame(
+            encode(pixels, self._image_format), self._image_format, hashlib.sha256(pixels.tobytes()).hexdigest()
+        )

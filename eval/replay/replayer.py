@@ -32,7 +32,7 @@ class Replayer:
 
     def __init__(self, run: Run, *, check_only: bool = False) -> None:
         config = run.manifest.config
-        if check_only and config.image_format:  # The hash is of the pixels, and JPEG takes a tenth of PNG's time.
+        if check_only and config.image_format:  # The hash is of the pixels, and JPEG is quicker.
             config = config.model_copy(update={"image_format": "jpeg"})
         world = make_world(config)
         self._realtime = parse_latency(config.latency or 0).mode == "realtime"

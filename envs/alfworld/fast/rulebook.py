@@ -3,13 +3,13 @@
 from functools import lru_cache, partial
 
 from .actions import Action, is_certain
-from .facts import Relation
+from .facts import Relation, Row
 from .grammar import read_grammar
 from .pddl import read_domain
 from .queries import Query, Scope, Variable
 from .refusals import MAX_GRAMMAR_CHARACTERS, excerpt, malformed, unsupported
 from .search import relations
-from .text import LIST_SYMBOLS, Use, Writer, compile_text
+from .text import LIST_SYMBOLS, Narrator, Use, Writer, compile_text
 
 
 class CompiledDomain:
@@ -39,8 +39,20 @@ class CompiledDomain:
 _compile_domain = lru_cache(4)(CompiledDomain)
 
 
+def _remembered(write: Writer) -> Writer:
+    """For a text of names alone, such as a command. It is written again after every step."""
+    written: dict[Row, str] = {}
+
+    def remembered(narrator: Narrator, row: Row) -> str:
+        if row not in written:
+            written[row] = write(narrator, row)
+        return written[row]
+
+    return remembered
+
+
 class Rulebook:
-    """Everything of a game but its problem. Making one refuses what the fast engine cannot play."""
+    """Everything of one game but its problem. Making one refuses what the fast engine cannot play."""
 
     def __init__(self, domain: str, grammar: str) -> None:
         self.compiled = _compile_domain(domain)
@@ -78,7 +90,7 @@ class Rulebook:
         text = self.compiled.text(source, scope)
         self._waiting += text.uses
         self._reads(text.relations)
-        return text.write
+        return text.write if text.uses or text.relations else _remembered(text.write)
 
     def _query(self, source: str, scope: Scope) -> Query | None:
         if not source:
