@@ -7,6 +7,7 @@ import io
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -73,14 +74,15 @@ def pillows_png(pixels: Any) -> bytes:
 
 def bare_doom_loop(url: str, text: str, episodes: int, tics_at_once: int, png: Callable[[Any], bytes]) -> float:
     """It steps and encodes in threads, for which ViZDoom and zlib let go of the interpreter, and posts."""
-    seeds, threads = iter(range(episodes)), ThreadPoolExecutor(4)
+    seeds, threads, starting = iter(range(episodes)), ThreadPoolExecutor(4), threading.Lock()
 
     def frames() -> Iterator[str]:
         game = vizdoom.DoomGame()
         game.load_config(str(Path(vizdoom.scenarios_path, "deadly_corridor.cfg")))
         game.set_screen_format(vizdoom.ScreenFormat.RGB24)
         game.set_window_visible(False)
-        game.init()
+        with starting:  # Two games that start at once can hang.
+            game.init()
         forward = [button == vizdoom.Button.MOVE_FORWARD for button in game.get_available_buttons()]
         for seed in seeds:
             game.set_seed(seed)

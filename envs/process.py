@@ -64,6 +64,8 @@ class Worker:
         self._death: str | None = None
         self._timeout_s = timeout_s
         self._silent_s = 0
+        self.loading = asyncio.Lock()
+        """Held for a reset. They are slow, and a queue of them would hold up the steps of the other games."""
 
     @property
     def running(self) -> bool:
@@ -86,11 +88,12 @@ class Worker:
             self._loop.add_reader(self._answers, self._hand_out)
             self._loop.call_later(1, self._watch)
             os.set_blocking(self._calls.fileno(), False)
-            self._loop.call_soon(self._send_when_ready)
-        elif not self._unsent:  # The calls of one turn of the loop go out together.
-            self._loop.call_soon(self._send_when_ready)
+            self._send_when_ready()
+        idle = not self._unsent
         self._unsent += pickle.dumps((game, method, arguments))
         self._waiting.append(answer := self._loop.create_future())
+        if idle:
+            self._send_when_ready()
         return _unless_error(await answer)
 
     def stop(self) -> None:
@@ -215,8 +218,10 @@ class RemoteGame:
         self._number = number
 
     async def reset(self, task: Task) -> Observation:
-        self._call = partial(self._workers.of_game(self._number).call_async, game=self._number)
-        return await self._call("reset", task)
+        shared = self._workers.of_game(self._number)
+        self._call = partial(shared.call_async, game=self._number)
+        async with shared.loading:
+            return await self._call("reset", task)
 
     async def step(self, action: str | None, latency_tics: int = 0) -> Transition:
         return await self._call("step", action, latency_tics)

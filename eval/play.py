@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections import deque
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ..agents.core import Agent, Decision, Turn
@@ -47,7 +48,7 @@ class Answer:
     question: Question
     decision: Decision
     latency_tics: int
-    in_flight: int
+    in_flight: int | None
 
 
 class Play:
@@ -86,19 +87,19 @@ class Play:
         return Question(turn, expected_tics, expert_action if config.expert_labels else None)
 
     async def ask(self, question: Question) -> Answer:
-        with self._table.traffic.request() as request:
+        with self._table.traffic.request() if self._table.delays.latency.timed else nullcontext() as request:
             decision = await self._table.agent.act(question.turn)
         before, now = self._table.served_model, decision.reply and decision.reply.served_model
         if before and now and now != before:
             raise FatalModelError(f"The server answers as {now!r}, but {before!r} began this run. Serve that model.")
         latency_tics = self._delays.settle(question.expected_tics, decision.model_s or 0)
-        return Answer(question, decision, latency_tics, request.peak)
+        return Answer(question, decision, latency_tics, request.peak if request else None)
 
     def record(self, answer: Answer, transition: Transition, lag_s: float | None = None) -> None:
         turn, decision = answer.question.turn, answer.decision
         frame = turn.observation.frame if self._table.config.frames else None
         frame_file = frame and f"{frames_folder(self.task.id, self._repeat)}/{turn.step:04d}.{frame.format}"
-        timing = Timing(answer.latency_tics, answer.in_flight if self._table.delays.latency.timed else None, lag_s)
+        timing = Timing(answer.latency_tics, answer.in_flight, lag_s)
         step = make_step(turn, decision, transition, timing, answer.question.expert_action, frame_file)
         self._steps.append(step)
         self._history.append(Round(turn.step, turn.observation, step.reply or "", decision.action))

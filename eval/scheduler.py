@@ -1,6 +1,9 @@
 """Keeping `--concurrency` episodes in flight. Each advances by itself, so the model always has work."""
 
 import asyncio
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from ..envs.core import Frame
@@ -13,6 +16,17 @@ from .record.writer import RunWriter
 
 class _FatalEpisodeError(Exception):
     """Its cause is on record, and all other episodes would meet it too."""
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Each pass of the garbage collector holds up all episodes, and the steps in flight are no garbage."""
+    before = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 async def play_all(executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
@@ -38,9 +52,10 @@ async def play_all(executor: Executor, writer: RunWriter, budget: Budget, progre
                 raise _FatalEpisodeError
 
     try:
-        async with asyncio.TaskGroup() as group:
-            for slot in range(executor.manifest.config.concurrency or 1):
-                group.create_task(keep_playing(slot))
+        with _rare_collections():
+            async with asyncio.TaskGroup() as group:
+                for slot in range(executor.manifest.config.concurrency or 1):
+                    group.create_task(keep_playing(slot))
     except ExceptionGroup as failures:
         _, unrecorded = failures.split(_FatalEpisodeError)
         if unrecorded:

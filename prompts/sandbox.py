@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 from jinja2 import FunctionLoader, StrictUndefined, Template, TemplateError, nodes
@@ -87,11 +88,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self.filters[name] = _bounded_filter(name, self.filters[name])
 
     def render(self, template: Template, values: Mapping[str, Any]) -> str:
-        self._work, size, pieces = 0, 0, []
-        for piece in template.generate(values):
-            _require_size(size := size + len(piece))
-            pieces.append(piece)
-        return "".join(pieces)
+        self._work, text, pieces = 0, "", template.generate(values)
+        while some := list(islice(pieces, 32)):
+            text += "".join(some)
+            _require_size(len(text))
+        return text
 
     def join_path(self, template: str, parent: str) -> str:
         return builtin_name(template, self._family)
