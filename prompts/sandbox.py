@@ -18,6 +18,8 @@ MAX_CHARACTERS = 4_000_000
 """In the output, and in any value on the way to it."""
 MAX_WORK = 1_000_000
 """Turns of loops and calls in one rendering."""
+_COPIES = 50
+"""All values together may be this many times as long."""
 _MAX_BITS = 4096
 _WIDENING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice")
 _HUGE_WIDTH = re.compile(r"(%[-+ #]*|\{[^{}:]*:[^{}\d]*)(\d*\.)?\d{8}")
@@ -80,7 +82,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,
         )
         self._family = family
-        self._work = 0
+        self._work = self._made = 0
         # Both draw unseeded random numbers, which would make a run impossible to repeat.
         del self.globals["lipsum"], self.filters["random"]
         self.filters |= {"_counted": self._counted, "_sized": _sized}
@@ -88,7 +90,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self.filters[name] = _bounded_filter(name, self.filters[name])
 
     def render(self, template: Template, values: Mapping[str, Any]) -> str:
-        self._work, text, pieces = 0, "", template.generate(values)
+        self._work = self._made = 0
+        text, pieces = "", template.generate(values)
         while some := list(islice(pieces, 32)):
             text += "".join(some)
             _require_size(len(text))
@@ -107,7 +110,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._spend(1)
         subject = getattr(getattr(function, "__wrapped__", function), "__self__", None)
         _require_modest(getattr(function, "__name__", ""), subject, (*arguments, *keywords.values()))
-        return _sized(super().call(context, function, *arguments, **keywords))
+        return self._kept(super().call(context, function, *arguments, **keywords))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
@@ -120,7 +123,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 _require_size(len(many) * times)
         elif operator == "%":
             _require_modest("format", left, ())
-        return _sized(super().call_binop(context, operator, left, right))
+        return self._kept(super().call_binop(context, operator, left, right))
+
+    def _kept(self, value: Any) -> Any:
+        """A `set` block or a macro holds on to what its loops make."""
+        if isinstance(_sized(value), str | list | tuple):
+            self._made += len(value)
+            _require_size(self._made // _COPIES)
+        return value
 
     def _counted(self, items: Iterable[Any]) -> list[Any]:
         items = list(items)

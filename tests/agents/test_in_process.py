@@ -2,9 +2,14 @@ import json
 import shutil
 from pathlib import Path
 
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 
 from agent_eval.eval import InputError
+from support.play import cli, flags
 from support.play import cli, play
 from support.server import Answer
 
@@ -97,3 +102,21 @@ def test_weights_that_cannot_be_fetched_get_the_reason_and_the_fix(server, monke
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert "Cannot fetch Qwen/Qwen3-VL-2B-Instruct: the Hub answered HTTP 403" in done.stderr
     assert "--model FOLDER" in done.stderr
+
+
+def test_a_models_own_code_runs_only_on_request(tiny_qwen, monkeypatch):
+    monkeypatch.setenv("HF_MODULES_CACHE", str(Path("modules").absolute()))
+    shutil.copytree(tiny_qwen, "own")
+    Path("own/own.py").write_text(
+        "import pathlib, transformers\n"
+        "pathlib.Path('ran').touch()\n"
+        "class Config(transformers.Qwen2Config):\n    model_type = 'own'\n"
+        "class Model(transformers.Qwen2ForCausalLM):\n    config_class = Config\n"
+    )
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    config = json.loads(Path("own/config.json").read_text()) | {"model_type": "own", "auto_map": classes}
+    Path("own/config.json").write_text(json.dumps(config))
+    settings = flags({"model": "own", **TEXT, "max_steps": 1, "max_tokens": 2})
+    refused = cli(*settings)
+    assert refused.returncode == 2 and "--trust-remote-code" in refused.stderr and not Path("ran").exists()
+    assert cli(*settings, "--trust-remote-code").returncode == 0 and Path("ran").exists()

@@ -7,7 +7,7 @@ import pytest
 from agent_eval.agents.backends.refusals import retry_after_s
 from agent_eval.eval import AgentEvalError, InputError
 from support.play import cli, play
-from support.server import Answer, completion, refusal
+from support.server import Answer, ScriptedServer, completion, refusal
 
 SOON = {"retry_after_ms": "1"}
 
@@ -166,3 +166,12 @@ def test_keys_reach_the_server_and_nothing_else(user, server, monkeypatch):
     assert authorization.startswith("Basic ") if user else authorization == "Bearer secret-in-variable"
     written = [done.stdout, done.stderr, *(file.read_text() for file in Path("out").glob("*.json*"))]
     assert len(written) == 5 and "secret-in" not in "".join(written)
+
+
+def test_a_proxy_is_used_unless_the_host_is_exempt(server, monkeypatch):
+    with ScriptedServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.root)
+        for exempt in ("", "127.0.0.1"):
+            monkeypatch.setenv("no_proxy", exempt)
+            assert ask(server).summary.complete
+    assert proxy.seen[-1][0] == f"{server.url}/chat/completions" and len(proxy.requests) == len(server.requests) == 1

@@ -1,5 +1,7 @@
 import hashlib
+import io
 import json
+import zipfile
 import os
 import shutil
 from collections import Counter
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_eval.envs.alfworld import download
 from agent_eval.envs.alfworld.download import Source, ensure_games, ensure_hard_list
 from agent_eval.envs.alfworld.games import TASK_TYPES
 from agent_eval.envs.registry import make_world
@@ -150,3 +153,28 @@ def test_a_first_run_downloads_and_a_failure_names_the_way_by_hand(answer, cause
     with pytest.raises(InputError, match=f"no ALFWorld games in {root}.*{cause}.*unzip it into {root}"):
         tasks()
     assert {path.name for path in root.iterdir()} <= {".download.lock"}
+
+
+def serving(server, members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    server.pages["/games.zip"] = Answer(packed.getvalue())
+    return Source(f"{server.root}/games.zip", hashlib.sha256(packed.getvalue()).hexdigest())
+
+
+def test_an_archive_cannot_write_outside_its_folder(server, root, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_EVAL_MIRROR", server.root)
+    names = ["json_2.1.1/kept", "../escaped", "../../escaped", "json_2.1.1/../../../escaped", f"{tmp_path}/escaped"]
+    ensure_games(root, serving(server, dict.fromkeys(names, "x")))
+    assert (root / "json_2.1.1/kept").exists()
+    assert all(path.is_relative_to(root / "json_2.1.1") for path in tmp_path.rglob("escaped"))
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_DOWNLOAD_BYTES", "over the limit"), ("MAX_UNPACKED_BYTES", "unpacks")])
+def test_a_huge_archive_is_refused(limit, cause, server, root, monkeypatch):
+    monkeypatch.setenv("AGENT_EVAL_MIRROR", server.root)
+    monkeypatch.setattr(download, limit, 100)
+    with pytest.raises(InputError, match=cause):
+        ensure_games(root, serving(server, {"json_2.1.1/large": "x" * 101}))
+    assert not (root / "json_2.1.1").exists()
