@@ -33,7 +33,10 @@ class Case(NamedTuple):
 
 
 FULL = (
-    Case({"model": "smollm", "env": "alfworld_unseen", "episodes": 16, "max_steps": 2}, plain_requests=3),
+    Case(
+        {"model": "smollm", "env": "alfworld_unseen", "episodes": 16, "max_steps": 2, "max_tokens": 128},
+        plain_requests=3,
+    ),
     Case({"model": "smolvlm", "env": "deadly_corridor", "episodes": 4, "max_steps": 6}, plain_requests=4),
 )
 QUICK = (

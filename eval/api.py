@@ -37,7 +37,7 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
 
     `changes` are settings that say where and how fast it is played, such as `base_url` or `token_limit`.
     """
-    from .resuming import open_run, resumed_config
+    from .playing.resuming import open_run, resumed_config
 
     run = open_run(Path(folder))
     config = resumed_config(run, changes)
@@ -45,9 +45,9 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
 
 
 async def _play(config: RunConfig, progress: bool, earlier: Run | None = None) -> Run:
-    from .budget import Budget
-    from .plan import Begun, Planner
-    from .running import Sitting, open_host, play_run
+    from .playing.budget import Budget
+    from .playing.plan import Begun, Planner
+    from .playing.running import Sitting, open_host, play_run
 
     planner = Planner()
     plan = await planner.plan(config, earlier and Begun.of(earlier))

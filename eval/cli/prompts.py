@@ -21,7 +21,7 @@ from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ...prompts.variables import Round, describe_variables
-from ..plan import resolve_latency
+from ..playing.plan import resolve_latency
 from ..record.folder import load_run
 from ..record.requests import recorded_request
 from ..terminal import plain, stdout

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from rich import box
 from rich.table import Table
 
+from ..playing.running import resume_command
 from ..record.folder import Run
 from ..record.summary import Score, SplitSummary, Summary
-from ..running import resume_command
 from ..statistics import Estimate
 from ..terminal import plain, stderr, stdout
 

@@ -14,7 +14,7 @@ from cyclopts import Parameter
 from ...envs.errors import InputError
 from ...prompts.settings import read_variable
 from .. import sweeps
-from ..plan import Planner
+from ..playing.plan import Planner
 from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
 from ..sweeps.grid import Grid, make_grid
 from ..sweeps.planning import plan_arms

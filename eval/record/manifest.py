@@ -15,7 +15,7 @@ from ...envs.registry import providing_packages
 from ..config import INCIDENTAL, RunConfig
 
 if TYPE_CHECKING:
-    from ..plan import Plan
+    from ..playing.plan import Plan
 
 FORMAT_VERSION = 2
 """Format 2 adds fields to format 1. Their defaults say what a run of format 1 did."""

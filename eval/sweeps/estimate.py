@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from ...prompts.messages import Message
-from ..plan import Plan, Sample
+from ..playing.plan import Plan, Sample
 
 CHARACTERS_PER_TOKEN = 4
 PIXELS_PER_TOKEN = 28 * 28

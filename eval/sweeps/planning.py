@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...agents.core import PlayerInfo
 from ...envs.errors import InputError
-from ..plan import Plan, Planner, Sample
+from ..playing.plan import Plan, Planner, Sample
 from ..record.folder import EPISODES, MANIFEST, file_name, load_run, read_manifest
 from ..record.manifest import Manifest, describe_run
 from ..record.sweep import is_sweep, read_sweep

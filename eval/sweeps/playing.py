@@ -5,13 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...agents.backends.choice import model_key, open_backend
-from ..budget import Budget
-from ..plan import Planner
+from ..playing.budget import Budget
+from ..playing.plan import Planner
+from ..playing.running import Sitting, open_host, play_run
 from ..record.folder import Run, load_run
 from ..record.storage import locked, write_model
 from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord
 from ..record.writer import require_free
-from ..running import Sitting, open_host, play_run
 from .grid import Grid
 from .planning import PlannedArm, plan_arms
 

@@ -2,15 +2,10 @@ import json
 import shutil
 from pathlib import Path
 
-import json
-import shutil
-from pathlib import Path
-
 import pytest
 
 from agent_eval.eval import InputError
-from support.play import cli, flags
-from support.play import cli, play
+from support.play import cli, flags, play
 from support.server import Answer
 
 DOOM = {"env": "deadly_corridor", "episodes": 1, "skill": 1, "backend": "transformers", "device": "cpu"}

@@ -1,9 +1,9 @@
 import hashlib
 import io
 import json
-import zipfile
 import os
 import shutil
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -171,7 +171,9 @@ def test_an_archive_cannot_write_outside_its_folder(server, root, tmp_path, monk
     assert all(path.is_relative_to(root / "json_2.1.1") for path in tmp_path.rglob("escaped"))
 
 
-@pytest.mark.parametrize(("limit", "cause"), [("MAX_DOWNLOAD_BYTES", "over the limit"), ("MAX_UNPACKED_BYTES", "unpacks")])
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("MAX_DOWNLOAD_BYTES", "over the limit"), ("MAX_UNPACKED_BYTES", "unpacks")]
+)
 def test_a_huge_archive_is_refused(limit, cause, server, root, monkeypatch):
     monkeypatch.setenv("AGENT_EVAL_MIRROR", server.root)
     monkeypatch.setattr(download, limit, 100)

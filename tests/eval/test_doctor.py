@@ -27,7 +27,9 @@ def test_each_failure_comes_with_its_fix(server, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     write_game(games := Path(os.environ["ALFWORLD_DATA"]), "valid_seen/pick_and_place_simple-Key-None-Shelf-1/trial_1")
     (games / "train_hard.jsonl").touch()
-    done = cli("doctor", "--model", "other", *(f"--base-url={u}" for u in (server.url, server.root, "http://127.0.0.1:1")))
+    done = cli(
+        "doctor", "--model", "other", *(f"--base-url={u}" for u in (server.url, server.root, "http://127.0.0.1:1"))
+    )
     fixes = {
         "Doom": "--force-reinstall vizdoom",
         "ALFWorld's games": "unzip it into",

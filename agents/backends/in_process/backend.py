@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
-import anyio.to_thread
-
 from ...core import PlayerInfo, Reply, Request
 from ...settings import AgentSettings
 from ..checkpoint import Checkpoint
@@ -56,12 +54,16 @@ class TransformersBackend:
 
 @asynccontextmanager
 async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> AsyncIterator[TransformersBackend]:
-    # A download cannot be interrupted, so Ctrl-C leaves its thread behind.
-    backend = await anyio.to_thread.run_sync(TransformersBackend, settings, checkpoint, abandon_on_cancel=True)
-    with ThreadPoolExecutor(1, "model") as thread:
-        serving = asyncio.wrap_future(thread.submit(backend.batch.serve))
+    # One thread loads and serves. Each thread that uses torch gets OpenMP workers of its own, and once those outnumber
+    # the cores they sleep between operations rather than spin.
+    thread, loop = ThreadPoolExecutor(1, "model"), asyncio.get_running_loop()
+    try:
+        backend = await loop.run_in_executor(thread, TransformersBackend, settings, checkpoint)
+        serving = loop.run_in_executor(thread, backend.batch.serve)
         try:
             yield backend
         finally:
             backend.batch.close()
             await serving
+    finally:
+        thread.shutdown(wait=False)  # A download cannot be interrupted.

@@ -5,22 +5,22 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
-from ..agents.baselines import make_baseline
-from ..agents.core import Agent
-from ..envs.core import Observation, Task, World
-from ..envs.errors import InputError
-from ..envs.latency.delays import with_told_latency
-from ..envs.latency.modes import Latency, parse_latency, to_tics
-from ..envs.process import EnvProcess
-from ..envs.registry import make_world
-from ..envs.settings import WorldSettings
-from ..prompts.messages import Message
-from ..prompts.template import Prompt
-from ..prompts.variables import Round
-from .config import RunConfig
-from .dashboards import check_dashboards
-from .record.folder import Run, load_run
+from ...agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
+from ...agents.baselines import make_baseline
+from ...agents.core import Agent
+from ...envs.core import Observation, Task, World
+from ...envs.errors import InputError
+from ...envs.latency.delays import with_told_latency
+from ...envs.latency.modes import Latency, parse_latency, to_tics
+from ...envs.process import EnvProcess
+from ...envs.registry import make_world
+from ...envs.settings import WorldSettings
+from ...prompts.messages import Message
+from ...prompts.template import Prompt
+from ...prompts.variables import Round
+from ..config import RunConfig
+from ..dashboards import check_dashboards
+from ..record.folder import Run, load_run
 
 logger = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ class Planner:
         return self._openings[world.settings]
 
     def _policy(self, config: RunConfig, world: World) -> Agent:
-        from ..agents.policy import load_policy
+        from ...agents.policy import load_policy
 
         key = (config.model, config.checkpoint, config.deterministic, world.action_kind)
         if key not in self._policies:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from .record.episodes import Step
+from ..record.episodes import Step
 
 
 class Tab:

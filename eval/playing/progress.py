@@ -9,8 +9,8 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
 
-from .record.episodes import Episode, Step
-from .terminal import plain, stderr
+from ..record.episodes import Episode, Step
+from ..terminal import plain, stderr
 
 _PLAIN_LINE_EVERY_S = 10
 

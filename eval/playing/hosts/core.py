@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
-from ...envs.core import Frame
+from ....envs.core import Frame
+from ...record.episodes import Episode, Step
+from ...record.manifest import Manifest
 from ..plan import Plan
-from ..record.episodes import Episode, Step
-from ..record.manifest import Manifest
 
 REPLAYS = 3
 """How often an episode is begun again after its game or its worker has died."""

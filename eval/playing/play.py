@@ -6,16 +6,16 @@ from collections import deque
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from ..agents.core import Agent, Decision, Turn
-from ..envs.core import Observation, Task, Transition
-from ..envs.errors import FatalModelError, ModelError
-from ..envs.latency.delays import Delays, with_told_latency
-from ..envs.process import RemoteGame
-from ..prompts.variables import Round
-from .config import RunConfig
+from ...agents.core import Agent, Decision, Turn
+from ...envs.core import Observation, Task, Transition
+from ...envs.errors import FatalModelError, ModelError
+from ...envs.latency.delays import Delays, with_told_latency
+from ...envs.process import RemoteGame
+from ...prompts.variables import Round
+from ..config import RunConfig
+from ..record.episodes import Episode, Step, Timing, failed_episode, make_step, scored_episode
+from ..record.folder import frames_folder
 from .hosts.core import OnStep
-from .record.episodes import Episode, Step, Timing, failed_episode, make_step, scored_episode
-from .record.folder import frames_folder
 from .traffic import Traffic
 
 

@@ -5,10 +5,10 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from ..envs.core import Observation, Transition
-from ..envs.errors import ModelError
-from ..envs.latency.modes import TICS_PER_S
-from ..envs.process import RemoteGame
+from ...envs.core import Observation, Transition
+from ...envs.errors import ModelError
+from ...envs.latency.modes import TICS_PER_S
+from ...envs.process import RemoteGame
 from .play import Answer, Play
 
 _SLACK_S = 0.5 / TICS_PER_S

@@ -10,19 +10,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..envs.errors import StorageError, require_extra
-from ..envs.latency.modes import parse_latency
-from ..envs.settings import WorldSettings
+from ...envs.errors import StorageError, require_extra
+from ...envs.latency.modes import parse_latency
+from ...envs.settings import WorldSettings
+from ..config import RunConfig
+from ..dashboards import send_metrics
+from ..record.folder import BASELINES, MANIFEST, Run, baseline_folder
+from ..record.manifest import Manifest
+from ..record.writer import RunWriter, new_folder
 from .budget import Budget
-from .config import RunConfig
-from .dashboards import send_metrics
 from .hosts.core import Host
 from .hosts.local import LocalHost
 from .plan import Begun, Plan, Planner
 from .progress import Progress
-from .record.folder import BASELINES, MANIFEST, Run, baseline_folder
-from .record.manifest import Manifest
-from .record.writer import RunWriter, new_folder
 from .scheduler import play_all
 
 logger = logging.getLogger(__name__)

@@ -1,7 +1,7 @@
 """The episode loop. It names no environment and no back end."""
 
-from ..envs.core import Transition
-from ..envs.process import RemoteGame
+from ...envs.core import Transition
+from ...envs.process import RemoteGame
 from .play import Play
 
 

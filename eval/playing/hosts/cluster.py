@@ -14,11 +14,11 @@ import anyio.to_thread
 import ray
 from ray.exceptions import RayError
 
-from ...envs.core import Frame
-from ...envs.errors import AgentEvalError, InputError, WorldError
+from ....envs.core import Frame
+from ....envs.errors import AgentEvalError, InputError, WorldError
+from ...record.episodes import failed_episode
+from ...record.manifest import Manifest, describe_run, differences, other_versions
 from ..plan import Plan, Planner, Sample
-from ..record.episodes import failed_episode
-from ..record.manifest import Manifest, describe_run, differences, other_versions
 from .core import REPLAYS, Executor, OnStep, Played
 from .local import LocalHost
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ..envs.core import Frame
+from ...envs.core import Frame
+from ..record.episodes import Step
+from ..record.writer import RunWriter
 from .budget import Budget, Tab
 from .hosts.core import Executor
 from .progress import Progress
-from .record.episodes import Step
-from .record.writer import RunWriter
 
 
 class _FatalEpisodeError(Exception):

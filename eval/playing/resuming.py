@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..agents.aliases import model_id
-from ..agents.backends.redaction import redact_url
-from ..envs.errors import InputError
-from ..envs.settings import flag
-from .config import INCIDENTAL, RunConfig
-from .record.folder import MANIFEST, SUMMARY, Run, load_run
-from .record.storage import locked
-from .record.sweep import is_sweep
+from ...agents.aliases import model_id
+from ...agents.backends.redaction import redact_url
+from ...envs.errors import InputError
+from ...envs.settings import flag
+from ..config import INCIDENTAL, RunConfig
+from ..record.folder import MANIFEST, SUMMARY, Run, load_run
+from ..record.storage import locked
+from ..record.sweep import is_sweep
 
 logger = logging.getLogger(__name__)
 

@@ -4,18 +4,18 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from ...agents.backends.choice import model_key, open_backend
-from ...agents.backends.reply_cache import CachedBackend
-from ...agents.core import Agent, Backend
-from ...agents.model_agent import ModelAgent
-from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError
-from ...envs.latency.delays import Delays
-from ...envs.process import RemoteGame, Workers, cores
+from ....agents.backends.choice import model_key, open_backend
+from ....agents.backends.reply_cache import CachedBackend
+from ....agents.core import Agent, Backend
+from ....agents.model_agent import ModelAgent
+from ....envs.errors import AgentEvalError, CrashError, FatalModelError, InputError
+from ....envs.latency.delays import Delays
+from ....envs.process import RemoteGame, Workers, cores
+from ...record.manifest import describe_run
 from ..episode import play_episode
 from ..plan import Plan, Sample
 from ..play import Play, Table
 from ..realtime import RealtimeEpisode
-from ..record.manifest import describe_run
 from ..traffic import Traffic
 from .core import REPLAYS, OnStep, Played
 
