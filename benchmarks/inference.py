@@ -37,7 +37,7 @@ FULL = (
         {"model": "smollm", "env": "alfworld_unseen", "episodes": 16, "max_steps": 2, "max_tokens": 128},
         plain_requests=3,
     ),
-    Case({"model": "smolvlm", "env": "deadly_corridor", "episodes": 4, "max_steps": 6}, plain_requests=4),
+    Case({"model": "smolvlm", "env": "deadly_corridor", "episodes": 4, "max_steps": 4}, plain_requests=4),
 )
 QUICK = (
     Case({"model": "smollm", "env": "alfworld_demo", "max_steps": 1, "max_tokens": 32}, plain_requests=1),

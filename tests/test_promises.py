@@ -26,7 +26,9 @@ def public_surface():
             parts = inspect.signature(member).parameters if named else getattr(member, "model_fields", ())
             surface[f"{module.__name__}.{name}"] = " ".join(parts)
     for command in (name for name in app if not name.startswith("-")):
-        arguments = app[command].assemble_argument_collection().filter_by(show=True)
+        arguments = (
+            app[command].assemble_argument_collection(default_parameter=app.default_parameter).filter_by(show=True)
+        )
         flags = (name for argument in arguments for name in argument.names if name.startswith("--"))
         surface[f"agent-eval {command}"] = " ".join(sorted(flags))
     return surface

@@ -27,8 +27,7 @@ def resume(
     """Play the episodes of a run that are missing or failed.
 
     Args:
-        folder: The run folder. Its template, settings and model commit are used again. A flag replaces the recorded
-            value, and the value none removes it.
+        folder: The run folder. A flag replaces its recorded value, and the value none removes it.
         json: Print the summary as JSON, and nothing else, on standard output.
     """
     given = {name: values for name, values in (vars(flags) if flags else {}).items() if values}
