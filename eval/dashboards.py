@@ -27,8 +27,8 @@ def check_dashboards(config: RunConfig) -> None:
 def send_metrics(run: Run) -> None:
     """An incomplete run sends nothing, since a curve would not show the missing episodes."""
     config = run.manifest.config
-    for name, send in (("TensorBoard", config.tensorboard and _tensorboard), ("W&B", config.wandb and _wandb)):
-        if not send:
+    for name, wanted, send in (("TensorBoard", config.tensorboard, _tensorboard), ("W&B", config.wandb, _wandb)):
+        if not wanted:
             continue
         if not run.summary.complete:
             logger.warning("Nothing was sent to %s, because the run is incomplete.", name)

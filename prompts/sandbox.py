@@ -57,7 +57,7 @@ class _Generator(CodeGenerator):
     """The sandbox has no hook for loops and for `~`, so they get a filter."""
 
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
-        def through(name: str, value: nodes.Expr) -> nodes.Expr:
+        def through(name: str, value: Any) -> nodes.Expr:
             return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno, environment=self.environment)
 
         for loop in list(node.find_all(nodes.For)):

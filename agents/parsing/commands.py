@@ -32,7 +32,7 @@ class Commands:
     def _admissible(self) -> dict[str, str]:
         return {_key(command): command for command in self._commands}
 
-    @cached_property
+    @property
     def pattern(self) -> re.Pattern[str]:
         odd = [command for command in self._commands if not re.fullmatch(_WELL_FORMED, command)]
         spellings = "|".join([_WELL_FORMED, *map(re.escape, sorted(odd, key=len, reverse=True))])

@@ -8,8 +8,10 @@ from typing import Protocol
 class Vocabulary(Protocol):
     """How the actions of one kind of world are spelt."""
 
-    pattern: re.Pattern[str]
-    """Matches one mention."""
+    @property
+    def pattern(self) -> re.Pattern[str]:
+        """Matches one mention."""
+        ...
 
     def actions(self, sentence: str, mentions: list[re.Match[str]]) -> set[str | None]:
         """The actions that these mentions make up, with `None` for an impossible one."""

@@ -9,7 +9,6 @@ from ...envs.errors import InputError
 from ...envs.latency.delays import told_variables
 from ...prompts.messages import Message
 from ..record.episodes import Episode
-from ..replay.replayer import delay_tics
 from .examples import Example
 from .parquet import IMAGE
 
@@ -42,7 +41,7 @@ class RolloutRows:
         self.columns |= _DECISION
 
     def row(self, episode: Episode, example: Example) -> Row | None:
-        seen, action, delay = example.observation, example.action, delay_tics(example.step)
+        seen, action, delay = example.observation, example.action, example.step.delay_tics
         texts = ("\n".join(part for part in message.parts if isinstance(part, str)) for message in example.request)
         return {
             **({"image": _image(seen.frame), "tic": seen.tic} if seen.frame else {}),

@@ -26,7 +26,7 @@ class Budget:
         self._dearest = 0
         self._uncounted = False
         self._tabs: set[Tab] = set()
-        self._change = asyncio.Condition()
+        self._closed_a_tab = asyncio.Event()
 
     @property
     def why_stop(self) -> str | None:
@@ -39,14 +39,16 @@ class Budget:
     @asynccontextmanager
     async def tab(self) -> AsyncIterator[Tab]:
         """Waits for room."""
-        async with self._change:
-            await self._change.wait_for(self._has_room)
-            self._tabs.add(tab := Tab())
-        yield tab
-        async with self._change:
+        while not self._has_room():
+            self._closed_a_tab.clear()
+            await self._closed_a_tab.wait()
+        self._tabs.add(tab := Tab())
+        try:
+            yield tab
+        finally:
             self._tabs.remove(tab)
             self._dearest = max(self._dearest, tab.spent, 1)
-            self._change.notify_all()
+            self._closed_a_tab.set()
 
     def spend(self, tab: Tab, step: Step) -> None:
         tab.spent += step.paid_tokens

@@ -59,5 +59,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
 def _address_with_key(recorded: RunConfig) -> str:
     address = os.environ.get("OPENAI_BASE_URL", "").strip()
     if redact_url(address) != recorded.base_url:
-        raise InputError("The server's address held a key, which is not recorded. Give it again with --base-url.")
+        raise InputError(
+            "The server's address had a login or a query, which is not recorded. Give it again with --base-url."
+        )
     return address

@@ -57,6 +57,11 @@ class Step(BaseModel):
     from_cache: bool = False
 
     @property
+    def delay_tics(self) -> int:
+        """From the frame to its action taking effect, with any hold-up. A text world has none."""
+        return (self.tic_applied or 0) - (self.tic_observed or 0)
+
+    @property
     def paid_tokens(self) -> int:
         return 0 if self.from_cache else (self.prompt_tokens or 0) + (self.completion_tokens or 0)
 
@@ -145,7 +150,7 @@ def make_step(
 def scored_episode(
     task: Task, repeat: int, privileged: bool, started_at: float, steps: list[Step], last: Transition
 ) -> Episode:
-    delays = [(step.tic_applied or 0) - step.tic_observed for step in steps if step.tic_observed is not None]
+    delays = [step.delay_tics for step in steps if step.tic_observed is not None]
     return Episode(
         **_identity(task, repeat, privileged, started_at, steps),
         status="ok",

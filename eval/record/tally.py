@@ -65,7 +65,7 @@ class Tally:
             if step.in_flight:
                 self.most_in_flight = max(self.most_in_flight or 0, step.in_flight)
             if step.tic_observed is not None and step.tic_applied is not None:
-                self.latencies[step.tic_applied - step.tic_observed] += 1
+                self.latencies[step.delay_tics] += 1
                 due = max(step.tic_observed + (step.latency_tics or 0), last_applied)
                 self.counts["late"] += step.tic_applied > due
                 last_applied = step.tic_applied

@@ -22,11 +22,6 @@ class Moment(NamedTuple):
     expert_action: str | None
 
 
-def delay_tics(step: Step) -> int:
-    """From the step's frame to its action taking effect, with any hold-up. A text world has none."""
-    return (step.tic_applied or 0) - (step.tic_observed or 0)
-
-
 class Replayer:
     """With `check_only` the frames are not the ones that were sent, and only their hashes are of use."""
 
@@ -57,7 +52,7 @@ class Replayer:
             seen = last.observation
             require_same(episode, max(index - 1, 0), ending=(None, last.ending))
             require_same_view(episode, index, seen)
-            expert_action = await self._env.expert_action(delay_tics(step)) if ask_expert else None
+            expert_action = await self._env.expert_action(step.delay_tics) if ask_expert else None
             moments.append(Moment(with_told_latency(seen, step.told_latency_tics or 0), expert_action))
             try:
                 last = await self._act(step)
@@ -72,7 +67,7 @@ class Replayer:
         return moments
 
     async def _act(self, step: Step) -> Transition:
-        first = await self._env.step(step.action, delay_tics(step))
+        first = await self._env.step(step.action, step.delay_tics)
         # In realtime an answer can be handed over at the very tic of a frame, just after that frame was dropped.
         just_missed = self._realtime and first.observation.tic == step.tic_applied and not first.ending
         if not (just_missed and (first.dropped_frames or 0) < (step.dropped_frames or 0)):

@@ -20,7 +20,7 @@ from ...envs.registry import make_world
 from ..record.episodes import Episode
 from ..record.folder import Run
 from .difference import require_same
-from .replayer import delay_tics, require_same_end, require_same_view
+from .replayer import require_same_end, require_same_view
 
 _LEAST_WIDTH = 320
 """The longest action label needs this much."""
@@ -57,7 +57,7 @@ async def _pictures(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
     every_tic = {"frame_skip": 1, "capacity": "unlimited", "image_format": "png"}
     shown = {step.tic_observed: index for index, step in enumerate(episode.steps)}
     due = {step.tic_applied: step for step in episode.steps}  # Of those due at one tic, the last one counts.
-    action, latency_tics, return_, index = NOOP, delay_tics(episode.steps[0]), 0.0, 0
+    action, latency_tics, return_, index = NOOP, episode.steps[0].delay_tics, 0.0, 0
     async with EnvProcess(make_world(run.manifest.config.model_copy(update=every_tic))) as env:
         last = Transition(await env.reset(Task(episode.task, episode.split)), reward=0.0)
         for tic in range(episode.tics or 0):
@@ -66,7 +66,7 @@ async def _pictures(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
                 index = shown[tic]
                 require_same_view(episode, index, last.observation)
             if tic in due:
-                action, latency_tics = due[tic].action or NOOP, delay_tics(due[tic])
+                action, latency_tics = due[tic].action or NOOP, due[tic].delay_tics
             frame = last.observation.frame
             assert frame
             last = await env.step(action, 0)

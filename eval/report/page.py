@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import json
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 from statistics import median
 from typing import Any, BinaryIO
 
@@ -52,7 +52,7 @@ def _data_block(name: str, content: bytes) -> bytes:
 
 
 def _assets(names: Sequence[str]) -> str:
-    return "\n".join((resources.files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join((Path(__file__).with_name("assets") / name).read_text(encoding="utf-8") for name in names)
 
 
 def _opening(contents: Contents, plots: Sequence[Plot]) -> str:

@@ -71,3 +71,9 @@ def test_requests_and_further_tries_keep_to_the_rate_and_the_wait_is_not_the_mod
     assert len(arrivals) == 7 and arrivals[-1] - arrivals[0] > 5 * 0.5
     last = max(episodes, key=lambda episode: episode.ended_at)
     assert last.ended_at - last.started_at - last.steps[0].model_s > 1
+
+
+def test_an_arm_that_is_stopped_gives_its_room_to_the_next(demo, server):
+    server.queued = [completion("look")] * 4 + [refusal(404, "gone")]
+    result = sweep(base=demo | {"token_limit": 9 * EPISODE_TOKENS}, axes={"history": [0, 1]})
+    assert [run.summary.complete for run in result.runs.values()] == [False, True]

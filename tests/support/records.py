@@ -39,7 +39,8 @@ def write_run(out, results, *, env="alfworld_seen", game=None, silent=0, rounds=
     tokens = {"prompt_tokens": 10, "completion_tokens": 3}
     steps = [Step(**_STEP | tokens | {"action": None if index < silent else "look"}) for index in range(rounds)]
     same = {"task_type": None, "game_sha256": game, "privileged": False, "rounds": rounds, "steps": steps}
-    with RunWriter(Manifest(**manifest | (recorded or {}))) as writer:
+    written = Manifest(**manifest | (recorded or {}))
+    with RunWriter(written.config.out, written) as writer:
         for index, ((split, task), repeats) in enumerate(plays.items()):
             for repeat, result in enumerate(repeats):
                 line = same | {
