@@ -1,7 +1,8 @@
 """The same ALFWorld task on Inspect AI. Games, template and parser are ours, so only the harness differs."""
 
 import asyncio
-import os
+import contextlib
+import sys
 import tempfile
 import time
 from typing import Any
@@ -24,7 +25,6 @@ from agent_eval.prompts.variables import Round
 
 def inspect(url: str, concurrency: int, **settings: Any) -> tuple[float, float]:
     """Decisions a second, and the seconds of the whole run."""
-    os.environ["INSPECT_DISPLAY"] = "none"
     started = time.perf_counter()
     world = make_world(WorldSettings(**settings))
     tasks, prompt = {task.id: task for task in world.tasks()}, Prompt("default", world)
@@ -62,7 +62,7 @@ def inspect(url: str, concurrency: int, **settings: Any) -> tuple[float, float]:
         finally:
             await workers.stop()
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
         (log,) = asyncio.run(evaluate(folder))
         assert log.status == "success" and log.results.completed_samples == len(tasks), log.error
     return steady_rate(url), time.perf_counter() - started

@@ -27,7 +27,7 @@ class Commands:
     def __init__(self, admissible: Sequence[str]) -> None:
         self._commands = admissible
 
-    # Most replies mark an admissible command to the letter, and then need neither of these.
+    # Most replies mark an admissible command to the letter, and then need neither this nor the pattern.
     @cached_property
     def _admissible(self) -> dict[str, str]:
         return {_key(command): command for command in self._commands}

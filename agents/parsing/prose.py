@@ -45,7 +45,8 @@ _NEGATION_CARRIES = re.compile(r"[ *_`'\"]*(?:,? ?n?or|and|\+|/)[ *_`'\"]*", re.
 
 def named_actions(text: str, vocabulary: Vocabulary) -> list[set[str | None]]:
     """For each sentence that names an action without negating it, the actions that it names."""
-    named = (vocabulary.actions(s, _affirmed(s, vocabulary.pattern)) for s in _sentences(text, vocabulary.pattern))
+    pattern = vocabulary.pattern
+    named = (vocabulary.actions(s, _affirmed(s, pattern)) for s in _sentences(text, pattern))
     return [actions for actions in named if actions]
 
 
