@@ -90,6 +90,12 @@ class Reply:
         return self.finish_reason == "length"
 
 
+def total_tokens(counts: Iterable[int | None]) -> int | None:
+    """`None` where the server reported none of them."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
 class Backend(Protocol):
     """A loaded model or a checked server."""
 

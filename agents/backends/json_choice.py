@@ -1,14 +1,14 @@
 """Constrained decoding on a server: a JSON schema whose `action` is an enum, which is the portable way."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
 from ...envs.errors import FatalModelError, ModelError
 from ...prompts.catalog import after_reasoning
 from ...prompts.messages import Message
-from ..core import Reply, Request
+from ..core import Reply, Request, total_tokens
 from ..parsing.reasoning import split_reasoning
 from .refusals import excerpt
 
@@ -36,9 +36,9 @@ async def choose(request: Request, ask: Ask) -> Reply:
         text=written + "</think>" * split.unfinished + chosen.text,
         reasoning=reasoning or chosen.reasoning,
         finish_reason=thought.finish_reason,
-        prompt_tokens=_total(reply.prompt_tokens for reply in both),
-        completion_tokens=_total(reply.completion_tokens for reply in both),
-        cached_tokens=_total(reply.cached_tokens for reply in both),
+        prompt_tokens=total_tokens(reply.prompt_tokens for reply in both),
+        completion_tokens=total_tokens(reply.completion_tokens for reply in both),
+        cached_tokens=total_tokens(reply.cached_tokens for reply in both),
         model_s=thought.model_s + chosen.model_s,
         retries=thought.retries + chosen.retries,
     )
@@ -67,8 +67,3 @@ async def _choose(request: Request, ask: Ask) -> Reply:
         f"The server ignored the constraint and answered {excerpt(reply.text)[:120]!r}. "
         "Use a server that supports response_format with a JSON schema, or --decode free."
     )
-
-
-def _total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

@@ -60,6 +60,11 @@ class ActionClock(Generic[Action]):
         return max(frames, 1) * self._frame_skip
 
 
+def is_late(tic_observed: int, latency_tics: int, tic_applied: int, last_applied: int) -> bool:
+    """Whether an action took effect after its time, for another reason than waiting for the one before it."""
+    return tic_applied > max(tic_observed + latency_tics, last_applied)
+
+
 def dropped_frames(tics: int, frame_skip: int) -> int:
     """The frames that came in the `tics` between one frame shown and the next, or the end of the episode."""
     return max(tics - 1, 0) // frame_skip

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...envs.core import Observation, Transition
 from ...envs.errors import ModelError
+from ...envs.latency.clock import is_late
 from ...envs.latency.modes import TICS_PER_S
 from ...envs.process import RemoteGame
 from .play import Answer, Play
@@ -88,7 +89,7 @@ class RealtimeEpisode:
             answered = self._unanswered.popleft()
             answer = answered.answer.result()
             answered.tic_applied = await self._env.submit(answer.decision.action, answer.latency_tics)
-            late = answered.tic_applied > max(answered.tic + answer.latency_tics, self._last_applied)
+            late = is_late(answered.tic, answer.latency_tics, answered.tic_applied, self._last_applied)
             self._last_applied = answered.tic_applied
             if late and answer.decision.reply and answer.decision.reply.retries:
                 raise ModelError(

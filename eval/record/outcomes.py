@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ...agents.core import total_tokens
 from ...envs.errors import InputError
 from .episodes import Episode
 from .folder import EPISODES, Run
@@ -57,13 +58,8 @@ def _outcome(episode: Episode) -> Outcome:
         return_=episode.return_ or 0.0,
         rounds=episode.rounds,
         no_action=sum(step.action is None for step in episode.steps),
-        prompt_tokens=_total([step.prompt_tokens for step in episode.steps]),
-        completion_tokens=_total([step.completion_tokens for step in episode.steps]),
+        prompt_tokens=total_tokens(step.prompt_tokens for step in episode.steps),
+        completion_tokens=total_tokens(step.completion_tokens for step in episode.steps),
         started_at=episode.started_at,
         ended_at=episode.ended_at,
     )
-
-
-def _total(counts: list[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

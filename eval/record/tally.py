@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from statistics import fmean
 
+from ...envs.latency.clock import is_late
 from .episodes import Episode
 
 Value = Callable[[Episode], float | None]
@@ -66,6 +67,7 @@ class Tally:
                 self.most_in_flight = max(self.most_in_flight or 0, step.in_flight)
             if step.tic_observed is not None and step.tic_applied is not None:
                 self.latencies[step.delay_tics] += 1
-                due = max(step.tic_observed + (step.latency_tics or 0), last_applied)
-                self.counts["late"] += step.tic_applied > due
+                self.counts["late"] += is_late(
+                    step.tic_observed, step.latency_tics or 0, step.tic_applied, last_applied
+                )
                 last_applied = step.tic_applied
