@@ -13,6 +13,9 @@ from .latency.modes import parse_latency
 ImageFormat = Literal["png", "jpeg"]
 Engine = Literal["fast", "textworld"]
 
+SURROGATE = re.compile("[\ud800-\udfff]")
+"""Python makes these of bytes that are not UTF-8 and of an emoji's JSON escapes. No request or record can hold one."""
+
 
 class Settings(BaseModel):
     """A group of settings. Each field is a flag, and its docstring is the flag's help.
@@ -23,6 +26,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
     )
+
+    @field_validator("*")
+    @classmethod
+    def _fits_a_record(cls, value: object) -> object:
+        for part in value if isinstance(value, tuple) else (value,):
+            if SURROGATE.search(str(part)):
+                raise ValueError("is not valid Unicode text. Write it in UTF-8, and each emoji as one character")
+        return value
 
 
 def flag(setting: str) -> str:

@@ -14,6 +14,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 
 from ..envs.core import Frame
+from ..envs.settings import SURROGATE
 from .messages import Message, Picture, Role
 
 _KEY = f"\ue000{secrets.randbits(96)}"
@@ -45,6 +46,8 @@ class ImageSlot:
 
 def to_messages(rendered: str, frames: Mapping[int, Frame]) -> list[Message]:
     """Output with no role tag is one user message. White space is trimmed from both ends of each piece of text."""
+    if not rendered.isascii() and SURROGATE.search(rendered):
+        raise TemplateError("it renders text that is not valid Unicode. Write each emoji as one character")
     before, *rest = _ROLE_MARK.split(rendered)
     if not rest:
         messages = [_message("user", before, frames)]

@@ -56,6 +56,8 @@ def test_a_failed_episode_is_counted_aloud_with_status_1(server):
         ("--model x --env deadly_corridor --base-url localhost:8000", 2, "--base-url should be an address"),
         ("--model x --env deadly_corridor --base-url http://127.0.0.1:1/v1", 1, "Cannot reach http://127.0.0.1:1/v1"),
         ("--model random --env deadly_corridor --latency 1s", 2, "--latency should be tics (2), milliseconds"),
+        ("--model smollm --env alfworld_demo --var place=caf\udce9", 2, "--var is not valid Unicode"),
+        ("--model random --env alfworld_demo --out caf\udce9", 2, "--out is not valid Unicode"),
         ("prompts --run nowhere", 2, "not a run folder"),
     ],
 )

@@ -128,6 +128,7 @@ def test_an_observation_stays_text(content):
         ("{{ admissible | random }}", "No filter"),
         ("loose {% user %}a{% enduser %}", "'loose' is in no message"),
         ("{% user %}{% system %}a{% endsystem %}{% enduser %}", "inside another"),
+        (r'{{ "\ud83d\ude00" }}', "not valid Unicode"),
         ("{# nothing #}", "renders nothing"),
         ('{% extends "default" %}\n{% block rol %}{% endblock %}', "line 2: its parent has no block 'rol'.*'role'"),
         ('{% extends "default" %}\nBe quick.', "text outside a block"),
