@@ -7,6 +7,8 @@ import argparse
 import os
 import platform
 from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
 
 import scheduler
 from steady_server import ANSWER_S, steady_server
@@ -17,6 +19,7 @@ Row = tuple[str, str, str, str, str]
 """What is measured, ours, what it is set against, the ratio, and the goal."""
 
 IDEAL = scheduler.IN_FLIGHT / ANSWER_S
+TURNS = 3
 
 
 def _at_least(ratio: float, goal: float) -> tuple[str, str]:
@@ -31,22 +34,40 @@ def engine(url: str) -> Iterator[Row]:
     yield "Load, reset and 30 steps", ours, stock, *_at_least(found["ratio"], 100)
 
 
+def _in_turns(*loops: Callable[[], float]) -> list[list[float]]:
+    """Each loop's rates. A shared machine changes speed from one minute to the next, so they take turns."""
+    return [list(rates) for rates in zip(*([loop() for loop in loops] for _ in range(TURNS)), strict=True)]
+
+
+def _against(what: str, ours: list[float], name: str, theirs: list[float], goal: float) -> Row:
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    ratio, verdict = _at_least(median(ratios), goal)
+    spread = f"{ratio} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return what, f"{median(ours):.0f}/s", f"{name}, {median(theirs):.0f}/s", spread, verdict
+
+
 def alfworld(url: str) -> Iterator[Row]:
-    ours, _, text = scheduler.harness(url, env="alfworld")
-    bare = scheduler.bare_text_loop(url, text, decisions=6400)
-    yield "ALFWorld", f"{ours:.0f}/s", f"bare loop, {bare:.0f}/s", *_at_least(ours / min(bare, IDEAL), 0.9)
-    yield "ALFWorld", f"{ours:.0f}/s", f"ideal, {IDEAL:.0f}/s", f"{ours / IDEAL:.2f}", ""
+    text = scheduler.harness(url, env="alfworld", episodes=1)[2]
+    ours, bare = _in_turns(
+        lambda: scheduler.harness(url, env="alfworld")[0],
+        lambda: min(scheduler.bare_text_loop(url, text, decisions=6400), IDEAL),
+    )
+    yield _against("ALFWorld", ours, "bare loop", bare, 0.9)
 
 
 def doom(url: str) -> Iterator[Row]:
-    ours, _, text = scheduler.harness(url, env="deadly_corridor", episodes=400)
-    for name, way in {
+    text = scheduler.harness(url, env="deadly_corridor", episodes=2)[2]
+    ways = {
         "bare loop with the same frames": (1, scheduler.our_png),
         "with 4 tics a call and Pillow's PNG": (4, scheduler.pillows_png),
         "with 4 tics a call and our PNG": (4, scheduler.our_png),
-    }.items():
-        bare = scheduler.bare_doom_loop(url, text, 400, *way)
-        yield "Doom", f"{ours:.0f}/s", f"{name}, {bare:.0f}/s", *_at_least(ours / bare, 0.8)
+    }
+    ours, *bare = _in_turns(
+        lambda: scheduler.harness(url, env="deadly_corridor", episodes=400)[0],
+        *(partial(scheduler.bare_doom_loop, url, text, 400, *way) for way in ways.values()),
+    )
+    for name, rates in zip(ways, bare, strict=True):
+        yield _against("Doom", ours, name, rates, 0.8)
 
 
 def memory(url: str) -> Iterator[Row]:

@@ -73,7 +73,7 @@ def pillows_png(pixels: Any) -> bytes:
 
 
 def bare_doom_loop(url: str, text: str, episodes: int, tics_at_once: int, png: Callable[[Any], bytes]) -> float:
-    """It steps and encodes in threads, for which ViZDoom and zlib let go of the interpreter, and posts."""
+    """It steps and encodes in threads, for which ViZDoom and both encoders let go of the interpreter, and posts."""
     seeds, threads, starting = iter(range(episodes)), ThreadPoolExecutor(4), threading.Lock()
 
     def frames() -> Iterator[str]:

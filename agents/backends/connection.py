@@ -4,7 +4,6 @@ This is aiohttp and not OpenAI's client, which takes more CPU time for a request
 """
 
 import asyncio
-import json
 import os
 import time
 import urllib.request
@@ -13,12 +12,14 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
+from pydantic import TypeAdapter
 
 from ...envs.errors import ModelError
 from .redaction import basic_login, redact, redact_url, url_secrets
 from .refusals import PassingError, excerpt
 
 MAX_REPLY_BYTES = 4 * 2**20
+_BODY = TypeAdapter(Any)
 _HEADERS_FROM = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _SHORTEST_KEY_IN_A_REPLY = 16
 """A placeholder such as `not-needed` may be the model's own words."""
@@ -57,7 +58,7 @@ class Connection:
 
     async def send(self, path: str, body: Mapping[str, Any] | None, timeout_s: float) -> Answer:
         """A POST, or without a body a GET. Raises `PassingError`, or `TimeoutError`, unless a whole answer comes."""
-        method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        method, data = ("GET", None) if body is None else ("POST", _BODY.dump_json(body))
         started, content = time.perf_counter(), bytearray()
         try:
             async with (

@@ -88,6 +88,4 @@ class DoomEnv:
         pixels = self._game.pixels()
         if pixels is None:
             return None
-        return Frame(
-            encode(pixels, self._image_format), self._image_format, hashlib.sha256(pixels.tobytes()).hexdigest()
-        )
+        return Frame(encode(pixels, self._image_format), self._image_format, hashlib.sha256(pixels.data).hexdigest())

@@ -54,7 +54,7 @@ class Corridor:
         self._game.new_episode()
 
     def tick(self, action_id: int) -> Tic:
-        """Each tic is drawn. The status bar moves only then, so after several at once it would lag."""
+        """Each tic is drawn. After several at once the game is the same, but its picture is not."""
         reward = self._game.make_action(self._pressed[action_id], 1)
         read = self._game.get_game_variable
         kills, cost = read(vizdoom.GameVariable.KILLCOUNT), read(vizdoom.GameVariable.DAMAGE_TAKEN)

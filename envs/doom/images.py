@@ -1,12 +1,18 @@
 """Encoding a frame."""
 
 import io
+import struct
 
+import deflate
+import numpy as np
 import png
 from PIL import Image
 
 from ..settings import ImageFormat
 from .game import Pixels
+
+_RGB_8_BITS = bytes([8, 2, 0, 0, 0])
+_NO_FILTER = 0
 
 
 def encode(pixels: Pixels, image_format: ImageFormat) -> bytes:
@@ -16,6 +22,7 @@ def encode(pixels: Pixels, image_format: ImageFormat) -> bytes:
         Image.fromarray(pixels).save(encoded, "jpeg", quality=90)
     else:
         # Pillow always filters the rows. Doom has few colours, and without filters its PNG is smaller and far quicker.
-        rows = map(bytes, pixels.reshape(height, -1))
-        png.Writer(width, height, greyscale=False, compression=1).write_packed(encoded, rows)  # pyright: ignore
+        rows = np.insert(pixels.reshape(height, -1), 0, _NO_FILTER, axis=1)
+        header = struct.pack("!2I", width, height) + _RGB_8_BITS
+        png.write_chunks(encoded, [(b"IHDR", header), (b"IDAT", deflate.zlib_compress(rows.data, 1)), (b"IEND", b"")])
     return encoded.getvalue()

@@ -1,10 +1,13 @@
+import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from agent_eval.envs.doom.actions import LABELS, read_label
+from agent_eval.envs.doom.images import encode
 from support.play import by_task, play
 
 # Returns of a scripted player on plain ViZDoom 1.3.3, recorded without this project's code.
@@ -61,6 +64,14 @@ def test_the_view_changes_the_frames_and_not_the_game():
     assert images[0].tobytes() != images[1].tobytes()
     assert len({episode.return_ for episode in episodes}) == 1
     assert {(episode.ending, episode.rounds, episode.tics) for episode in episodes} == {("step_cap", 6, 24)}
+
+
+@pytest.mark.parametrize("size", [(120, 160), (1, 1), (225, 400)])
+def test_a_png_holds_the_pixels_as_they_were(size):
+    pixels = np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
+    encoded = encode(pixels, "png")
+    Image.open(io.BytesIO(encoded)).verify()
+    assert np.array_equal(Image.open(io.BytesIO(encoded)), pixels)
 
 
 def test_a_timeout_is_not_a_success():
