@@ -38,14 +38,13 @@ def _as_field_names(table: object) -> object:
     return renamed
 
 
-_Arm = _of_run_settings("Arm", Any)
 _Definition = create_model(
     "Definition",
     __base__=Settings,
     format_version=(Annotated[int, Field(ge=1, le=1)], 1),
     base=(_of_run_settings("Base", Any), None),
     axes=(_of_run_settings("Axes", Values, var=dict[str, Values]), None),
-    arms=(dict[Annotated[str, BeforeValidator(str)], _Arm], {}),
+    arms=(dict[Annotated[str, BeforeValidator(str)], _of_run_settings("Arm", Any)], {}),  # pyright: ignore
     each_block=(bool, False),
 )
 
