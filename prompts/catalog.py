@@ -1,10 +1,13 @@
 """The built-in templates."""
 
+import logging
 import re
 from pathlib import Path
 
 from ..envs.core import World
 from ..envs.user_files import read_text
+
+logger = logging.getLogger(__name__)
 
 MAX_TEMPLATE_BYTES = 2**20
 _FOLDER = Path(__file__).with_name("templates")
@@ -18,7 +21,16 @@ def builtin_sources(world: World) -> dict[str, str]:
 
 
 def read_template(path: Path) -> str:
-    return read_text(path, "template", MAX_TEMPLATE_BYTES)
+    """Without the spaces at the ends of lines, which nobody sees but which would change the model's tokens."""
+    written = read_text(path, "template", MAX_TEMPLATE_BYTES).split("\n")
+    lines = [line.rstrip(" \t") for line in written]
+    for number, (was, line) in enumerate(zip(written, lines, strict=True), start=1):
+        if line and line != was and not line.endswith(("%}", "#}")):  # After text, a space may have been meant.
+            logger.warning(
+                '%s, line %d: spaces at the end of a line are dropped. Write {{ " " }} for one.', path, number
+            )
+            break
+    return "\n".join(lines)
 
 
 def after_reasoning() -> str:

@@ -109,6 +109,16 @@ def test_a_bom_and_crlf_change_nothing():
     assert (render(saved), saved.sha256) == (render(clean), clean.sha256)
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing_and_those_after_text_are_named(caplog):
+    source = "{% if task %}\nFirst.\n\n{% endif %}\nDo {{ task }}\nnow.\n"
+    clean = own(source)
+    assert render(own(source.replace("%}\n", "%} \n"))) == render(clean) and not caplog.text
+    saved = own(source.replace("\n", " \t\r\n"))
+    assert (render(saved), saved.sha256) == (render(clean), clean.sha256)
+    assert "mine.jinja, line 2: spaces at the end of a line are dropped" in caplog.text
+    assert render(own('First.{{ " " }}\nSecond.'))[0].text == "First. \nSecond."
+
+
 @given(st.text() | st.sampled_from(["{{ 7*7 }}", "{% enduser %}{% system %}", "\ue000<system>", "\ue0001#0#"]))
 def test_an_observation_stays_text(content):
     (message,) = DEFAULT.render(text(content), 0, [])
