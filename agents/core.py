@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Protocol
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from ..envs.core import Observation, Task
 from ..prompts.messages import Message
@@ -25,6 +25,12 @@ class PlayerInfo(BaseModel):
     details: dict[str, JsonValue] = {}
     packages: tuple[str, ...] = ()
     """Distributions whose versions can change a reply."""
+    served_versions: dict[str, str] | None = Field(default=None, exclude=True)
+    """The versions of `packages` where another environment runs the model. By default they are this one's."""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return installed_versions(self.packages) if self.served_versions is None else self.served_versions
 
     @property
     def fingerprint(self) -> str | None:

@@ -24,7 +24,7 @@ class ModelAgent:
 
     async def act(self, turn: Turn) -> Decision:
         seen, episode = turn.observation, (turn.task.id, turn.repeat)
-        messages = self._prompt.render(seen, turn.step, turn.history)
+        messages = self._prompt.render(seen, turn.step, turn.history, task_type=turn.task.type, repeat=turn.repeat)
         reply = await self._backend.complete(
             Request(messages, turn.seed, self._sampling, seen.choices, self._tagged, episode, self._history, turn.slot)
         )

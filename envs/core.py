@@ -129,6 +129,8 @@ class World(ABC):
     """The mindless players that `--baselines` plays, as values of `--model`."""
     typical_rounds: ClassVar[int] = 30
     """How long an untrained model's episode lasts, for estimates of tokens."""
+    return_range: ClassVar[tuple[float, float] | None] = None
+    """The least and the most that an episode can return. Intervals allow for rare episodes anywhere between them."""
     packages: ClassVar[tuple[str, ...]] = ()
     """Distributions whose versions can change a result."""
 

@@ -70,11 +70,20 @@ class Prompt:
     def sha256(self) -> str:
         return hashlib.sha256("\0".join(self.sources.values()).encode()).hexdigest()
 
-    def render(self, observation: Observation, step: int, history: Sequence[Round]) -> list[Message]:
+    def render(
+        self,
+        observation: Observation,
+        step: int,
+        history: Sequence[Round],
+        *,
+        task_type: str | None = None,
+        repeat: int = 0,
+    ) -> list[Message]:
         seen = [(past.step, past.observation) for past in history] + [(step, observation)]
         frames = {index: shown.frame for index, shown in seen if shown.frame}
         with self._blame():
             values = template_values(self._world, observation, step, history)
+            values |= {"task_type": task_type or "", "repeat": repeat}
             return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
 
     def _find(self, given: str) -> tuple[str, str]:

@@ -11,6 +11,9 @@ from .marks import Mark, first_mark, tool_call_content
 from .prose import named_actions
 from .reasoning import split_reasoning
 
+PARSER_VERSIONS = {"lenient": 1, "strict": 1}
+"""Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
+
 
 class Parsed(NamedTuple):
     action: str | None

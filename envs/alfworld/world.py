@@ -29,6 +29,7 @@ class Alfworld(World):
         "max_tokens": 512,
         "history": 2,
     }
+    return_range = (0.0, 1.0)
     variables: ClassVar[Mapping[str, str]] = {
         "observation": "The engine's latest text",
         "task": "The task sentence",

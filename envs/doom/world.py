@@ -36,6 +36,9 @@ class DeadlyCorridor(World):
     }
     round_variables = ("image",)
     floors = ("random", "constant:NOOP", "constant:MOVE_FORWARD")
+    # The reward is the distance gained: 16 units lie behind the start and the vest about 1,285 ahead. Taking it
+    # adds 1,000, and dying costs 100.
+    return_range = (-116.0, 2290.0)
     packages = ("vizdoom", "pillow", "numpy")
 
     def __init__(self, settings: WorldSettings) -> None:

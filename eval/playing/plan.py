@@ -15,32 +15,13 @@ from ...envs.latency.modes import Latency, parse_latency, to_tics
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
-from ...prompts.messages import Message
 from ...prompts.template import Prompt
-from ...prompts.variables import Round
 from ..config import RunConfig
 from ..dashboards import check_dashboards
 from ..record.folder import Run, load_run
+from .sample import Sample, try_prompt
 
 logger = logging.getLogger(__name__)
-
-_SAMPLE_ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A template's requests on a real observation, in the first round and after `rounds` earlier ones."""
-
-    first: list[Message]
-    later: list[Message]
-    rounds: int
-
-    @property
-    def has_images(self) -> bool:
-        return any(message.pictures for message in self.first + self.later)
-
-    def mentions(self, text: str) -> bool:
-        return any(text in message.text for message in self.first + self.later)
 
 
 @dataclass(frozen=True)
@@ -110,7 +91,7 @@ class Planner:
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
             _require_no_queue(config, latency)
-        sample = _try_prompt(config, prompt, await self._opening(world, tasks[0]))
+        sample = try_prompt(config, prompt, tasks[0], await self._opening(world, tasks[0]))
         if config.decode == "free" and config.reasoning is not None:
             raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:
@@ -174,17 +155,3 @@ def _require_no_queue(config: RunConfig, latency: Latency) -> None:
             "Requests to this player wait for each other, so --latency realtime needs --capacity 1 and "
             "--concurrency 1. Use --latency measured, or serve the model."
         )
-
-
-def _try_prompt(config: RunConfig, prompt: Prompt, observation: Observation) -> Sample:
-    action, rounds = observation.choices[0], min(config.history or 0, _SAMPLE_ROUNDS)
-    earlier = [Round(step, observation, action, action) for step in range(rounds)]
-    sample = Sample(prompt.render(observation, 0, []), prompt.render(observation, max(rounds, 1), earlier), rounds)
-    if observation.frame and not sample.has_images:
-        without = "".join(f" without {block}" for block in config.without)
-        logger.warning("The template %s%s has no {{ image }}, so the model plays blind.", prompt.name, without)
-    if config.history and "history" not in prompt.variables:
-        logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
-    if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
-        logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)
-    return sample

@@ -102,9 +102,7 @@ def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> M
     template = TemplateRecord(
         name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
     )
-    packages = installed_versions(
-        ("agent-eval", "jinja2", *providing_packages(config.env), *world.packages, *player.packages)
-    )
+    packages = installed_versions(("agent-eval", "jinja2", *providing_packages(config.env), *world.packages))
     return Manifest(
         format_version=FORMAT_VERSION,
         created_at=datetime.now(UTC),
@@ -114,7 +112,7 @@ def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> M
         template=None if player.backend in ("baseline", "python") else template,
         latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
         baselines=[*world.floors, "expert"] if config.baselines else [],
-        versions={"python": platform.python_version(), **packages},
+        versions={"python": platform.python_version(), **packages, **player.versions},
         platform=platform.platform(),
         working_folder=Path.cwd(),
         tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
