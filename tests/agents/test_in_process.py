@@ -66,6 +66,19 @@ def test_reasoning_that_the_chat_template_opened_is_no_answer(tiny_qwen):
     assert (step.reply, step.action, step.parsed_by) == ("", None, "unfinished") and step.reasoning
 
 
+def test_a_chat_templates_date_is_fixed_and_recorded_only_where_it_is_read(tiny_qwen):
+    def played(opening):
+        file = Path(shutil.copytree(tiny_qwen, "copy", dirs_exist_ok=True), "chat_template.jinja")
+        file.write_text(opening + file.read_text())
+        result = play(model="copy", **TEXT, max_steps=1, max_tokens=12, temperature=0)
+        (step,) = next(result.episodes()).steps
+        return (step.reply, step.prompt_tokens), result.manifest.model.details
+
+    read, dated = played("{% if strftime_now is defined %}{{ strftime_now('%A, %-d %B %Y') }}{% endif %}")
+    written, undated = played("Thursday, 1 January 2026")
+    assert read == written and dated == undated | {"chat_template_date": "2026-01-01"} != undated
+
+
 def test_a_prompt_over_the_window_is_an_error_and_not_a_loss(tiny_qwen):
     (episode,) = play(model=str(tiny_qwen), **TEXT, prompt="react").episodes()
     assert episode.success is None and "of 2048" in episode.error and "--history (now 30)" in episode.error

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from ...core import PlayerInfo, Reply, Request
 from ...settings import AgentSettings
+from ..chat_template import date_details
 from ..checkpoint import Checkpoint
 from .batch import Batch
 from .chat import Chat
@@ -44,6 +45,7 @@ class TransformersBackend:
                 "path": f"plain, because {obstacle}" if obstacle else "batched",
                 "attention": model.config._attn_implementation if obstacle else "sdpa",
                 "image": images and {name: value for name, value in images.items() if name in _IMAGE_SETTINGS},
+                **date_details(processor.chat_template),
             },
             packages=("torch", "torchvision", "transformers", "tokenizers"),
         )

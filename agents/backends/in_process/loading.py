@@ -9,6 +9,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from ....envs.errors import AgentEvalError, InputError
 from ...settings import AgentSettings
+from ..chat_template import with_fixed_date
 from ..checkpoint import Checkpoint, cannot_fetch
 from .device import best_device, default_dtype
 
@@ -52,8 +53,10 @@ def _read(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     processor_class = transformers.AutoProcessor if checkpoint.vision else transformers.AutoTokenizer
     model_class = transformers.AutoModelForImageTextToText if checkpoint.vision else transformers.AutoModelForCausalLM
     processor: Any = processor_class.from_pretrained(checkpoint.id, **source)
-    if not processor.chat_template:
+    templates = processor.chat_template
+    if not (template := templates.get("default") if isinstance(templates, dict) else templates):
         raise InputError(f"{checkpoint.id} has no chat template. Use its instruction-tuned version.")
+    processor.chat_template = with_fixed_date(template)
     if checkpoint.vision and hasattr(processor.image_processor, "do_image_splitting"):
         processor.image_processor.do_image_splitting = settings.image_splitting
     own = transformers.AutoConfig.from_pretrained(checkpoint.id, **source).dtype
