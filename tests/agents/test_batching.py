@@ -16,7 +16,7 @@ from agent_eval.agents.backends.in_process.packed import TEXT_MODELS, VISION_MOD
 from agent_eval.agents.backends.in_process.runner import Ask
 from agent_eval.envs.errors import FatalModelError, ModelError
 from support.in_process import Reference, ask, opened, picture, request
-from support.tiny_models import save_gemma3, save_idefics3, save_qwen_vl, save_text_model
+from support.tiny_models import save_gemma3, save_idefics3, save_qwen_vl, save_smolvlm2, save_text_model
 
 RULES = "These rules come first in every prompt, and they are longer than one block. "
 CPU = limits_of(torch.device("cpu"))
@@ -24,6 +24,8 @@ BATCHED = {
     **{name: partial(save_text_model, model_type=name, sliding_window=None) for name in TEXT_MODELS},
     **{name: partial(save_qwen_vl, model_type=name) for name in VISION_MODELS},
     "idefics3": save_idefics3,
+    # Its second layer has no position encoding.
+    "smollm3": partial(save_text_model, model_type="smollm3", no_rope_layers=[1, 0]),
 }
 PLAIN = {
     "sliding window": partial(save_text_model, model_type="mistral", sliding_window=16),
@@ -32,6 +34,7 @@ PLAIN = {
     ),
     "lfm2": partial(save_text_model, model_type="lfm2", layer_types=["conv", "full_attention"]),
     "gemma3": save_gemma3,
+    "smolvlm": save_smolvlm2,
 }
 
 

@@ -119,6 +119,26 @@ def save_idefics3(folder):
     return _save_vision_model(folder, config, processor)
 
 
+def save_smolvlm2(folder):
+    names = {"fake_image": "<fake_token_around_image>", "image": "<image>", "global_image": "<global-img>"}
+    tokenizer = _tokenizer(**{f"{name}_token": token for name, token in names.items()})
+    sizes = {"size": {"longest_edge": 128}, "max_image_size": {"longest_edge": 64}}
+    processor = transformers.SmolVLMProcessor(
+        transformers.SmolVLMImageProcessor(**sizes),
+        tokenizer,
+        transformers.SmolVLMVideoProcessor(**sizes),
+        image_seq_len=4,
+        chat_template=CHAT_TEMPLATE.replace(QWEN_IMAGE, "<image>"),
+    )
+    config = transformers.SmolVLMConfig(
+        text_config=_text_config(tokenizer) | {"model_type": "llama"},
+        vision_config=_SIGLIP,
+        image_token_id=processor.image_token_id,
+        pad_token_id=None,
+    )
+    return _save_vision_model(folder, config, processor)
+
+
 def save_gemma3(folder):
     """It has sliding windows, and the tokens of an image see each other."""
     names = {"boi_token": "<|vision_start|>", "eoi_token": "<|vision_end|>", "image_token": "<|image_pad|>"}
@@ -134,3 +154,20 @@ def save_gemma3(folder):
     )
     processor = transformers.Gemma3Processor(images, tokenizer, chat_template=template, image_seq_length=4)
     return _save_vision_model(folder, config, processor)
+
+
+def save_adapter(folder, base, config=None):
+    """Its weights are random too. A new adapter's would leave the base as it is."""
+    import peft
+
+    vision = hasattr(transformers.AutoConfig.from_pretrained(base), "vision_config")
+    auto = transformers.AutoModelForImageTextToText if vision else transformers.AutoModelForCausalLM
+    config = config or peft.LoraConfig(r=4, target_modules="all-linear", lora_dropout=0.5, task_type="CAUSAL_LM")
+    torch.manual_seed(1)
+    model = peft.get_peft_model(auto.from_pretrained(str(base)), config)
+    with torch.no_grad():
+        for weight in model.parameters():
+            if weight.requires_grad:
+                weight += 0.1 * torch.randn_like(weight)
+    model.save_pretrained(folder)
+    return folder

@@ -18,7 +18,7 @@ from .runner import Ask, path_sums
 from .sequences import Feed, PackedContext
 
 # In these, tokens meet only in plain causal attention, and the logits are the head of the decoder's output.
-TEXT_MODELS = ("llama", "mistral", "qwen2", "qwen3", "qwen3_moe")
+TEXT_MODELS = ("llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "smollm3")
 VISION_MODELS = ("idefics3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe")
 
 _MIN_TOKENS = 32
