@@ -2,11 +2,38 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import date
+from pathlib import Path
 
 from pydantic import JsonValue
 
+from ...envs.errors import InputError
+
 DATE = date(2026, 1, 1)
+
+
+def find_template(locate: Callable[[str], Path | None], vision: bool) -> str | None:
+    """From the files that transformers would read, in its order. `locate` gives the path of a model's file."""
+    for_processors = ("processor_config.json", "chat_template.json") if vision else ()
+    for name in (*for_processors, "chat_template.jinja", "tokenizer_config.json"):
+        if not ((file := locate(name)) and file.is_file()):
+            continue
+        try:
+            text = file.read_text(encoding="utf-8")
+            found = text if file.suffix == ".jinja" else json.loads(text).get("chat_template")
+            if isinstance(found, list):
+                found = {each["name"]: each["template"] for each in found}
+        except (OSError, ValueError, AttributeError, LookupError, TypeError):
+            raise InputError(f"Cannot read a chat template from {file}. Save or download the file again.") from None
+        if template := default_template(found):
+            return template
+    return None
+
+
+def default_template(templates: str | dict[str, str] | None) -> str | None:
+    """A model may have several by name, such as one for tools."""
+    return templates.get("default") if isinstance(templates, dict) else templates
 
 
 def reads_date(template: str) -> bool:

@@ -3,44 +3,112 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RemoteEntryNotFoundError, RevisionNotFoundError
+from pydantic import JsonValue
 
 from ...envs.errors import InputError, did_you_mean
 from ..aliases import ALIASES, model_id
 from ..settings import AgentSettings
+from .adapter import Adapter, read_adapter
+from .chat_template import find_template
+
+_HUB_ID = r"\w[\w.-]*/[\w.-]+"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    id: str
-    """A Hub id or a folder."""
+    base: str
+    """The Hub id or the folder of the whole model."""
     commit: str | None
+    """Of the base."""
     model_type: str
     vision: bool
+    adapter: Adapter | None = None
+
+    @property
+    def id(self) -> str:
+        """What `--model` names."""
+        return str(self.adapter.folder) if self.adapter else self.base
 
     def fingerprint(self) -> str:
-        """The commit. For a folder, a hash of its files' names, sizes and times, since reading them takes minutes."""
-        if self.commit:
-            return self.commit
-        files = ((file.name, file.stat()) for file in sorted(Path(self.id).iterdir()) if file.is_file())
-        listing = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
-        return hashlib.sha256(repr(listing).encode()).hexdigest()
+        """The base's commit, and the hash of the adapter if there is one."""
+        base = self.commit or _listing_hash(Path(self.base))
+        return f"{base}+{self.adapter.sha256}" if self.adapter else base
+
+    def details(self) -> dict[str, JsonValue]:
+        """For `PlayerInfo.details`."""
+        return {"base": self.base, "adapter": self.adapter.details()} if self.adapter else {}
+
+    def chat_template(self) -> str | None:
+        """An adapter's own comes first, because it was trained with it."""
+        own = self.adapter and find_template(self.adapter.folder.joinpath, self.vision)
+        return own or find_template(self._file, self.vision)
+
+    def _file(self, name: str) -> Path | None:
+        if not self.commit:
+            return Path(self.base, name)
+        try:
+            return Path(huggingface_hub.hf_hub_download(self.base, name, revision=self.commit))
+        except EntryNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            raise cannot_fetch(self.base, error) from None
+
+
+def _listing_hash(folder: Path) -> str:
+    """Of its files' names, sizes and times, since reading them takes minutes."""
+    files = ((file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file())
+    listing = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
 def find_checkpoint(settings: AgentSettings) -> Checkpoint:
-    """Reads the model's `config.json` alone. An alias wins over a folder of the same name."""
+    """Reads configuration files alone. An alias wins over a folder of the same name."""
     name = model_id(settings.model)
     folder = Path(name).expanduser()
+    if folder.is_dir() and (adapter := read_adapter(folder.absolute())):
+        return replace(_base_of(adapter, settings.revision), adapter=adapter)
+    if not _may_exist(name):
+        raise InputError(
+            f"Unknown model {name!r}: it is no alias, baseline, folder or Hugging Face id (owner/name)."
+            f"{did_you_mean(name, [*ALIASES, 'random', 'expert'])} `agent-eval list` shows the names. "
+            "For a served or API model, add --base-url or --backend openai."
+        )
+    return _whole_model(name, settings.revision)
+
+
+def _may_exist(name: str) -> bool:
+    return Path(name).expanduser().is_dir() or bool(re.fullmatch(_HUB_ID, name))
+
+
+def _base_of(adapter: Adapter, revision: str | None) -> Checkpoint:
+    name = adapter.config.base_model_name_or_path
+    fix = "Set base_model_name_or_path in its adapter_config.json to the base model's Hugging Face id or folder."
+    if not name:
+        raise InputError(f"The adapter {adapter.folder} names no base model. {fix}")
+    if not _may_exist(name):
+        raise InputError(f"The adapter {adapter.folder} was trained on {name}, which is not here. {fix}")
+    on_hub = not Path(name).expanduser().is_dir()
+    try:
+        return _whole_model(name, revision or (adapter.config.revision if on_hub else None))
+    except InputError as error:
+        raise InputError(
+            f"The adapter {adapter.folder} needs the base that its adapter_config.json names. {error}"
+        ) from None
+
+
+def _whole_model(name: str, revision: str | None) -> Checkpoint:
+    folder = Path(name).expanduser()
     if folder.is_dir():
-        if settings.revision:
+        if revision:
             raise InputError(f"--revision has no meaning for the folder {name}. Leave it out.")
         name, config_file, commit = str(folder.absolute()), folder / "config.json", None
     else:
-        config_file = _fetch_config(name, settings.revision)
+        config_file = _fetch_config(name, revision)
         commit = config_file.parent.name  # The Hub's cache keeps each snapshot under its commit.
     try:
         config = dict(json.loads(config_file.read_bytes()))
@@ -51,16 +119,15 @@ def find_checkpoint(settings: AgentSettings) -> Checkpoint:
 
 
 def _fetch_config(name: str, revision: str | None) -> Path:
-    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        raise InputError(
-            f"Unknown model {name!r}: it is no alias, baseline, folder or Hugging Face id (owner/name)."
-            f"{did_you_mean(name, [*ALIASES, 'random', 'expert'])} `agent-eval list` shows the names. "
-            "For a served or API model, add --base-url or --backend openai."
-        )
     try:
         return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))
     except RevisionNotFoundError:
         raise InputError(f"{name} has no revision {revision!r}. Correct --revision or leave it out.") from None
+    except RemoteEntryNotFoundError:
+        raise InputError(
+            f"{name} has no config.json. If it is a PEFT adapter, run `hf download {name} --local-dir FOLDER` "
+            "and pass --model FOLDER."
+        ) from None
     except (OSError, ValueError, EntryNotFoundError) as error:
         raise cannot_fetch(name, error) from None
 

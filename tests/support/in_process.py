@@ -52,7 +52,7 @@ def ask(model, *waves, **settings):
 class Reference:
     """Every answer is one forward pass over the whole sequence, in float32."""
 
-    def __init__(self, model, image_splitting=False):
+    def __init__(self, model, image_splitting=False, adapter=None):
         self.processor = transformers.AutoProcessor.from_pretrained(model)
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         self.vision = self.tokenizer is not self.processor
@@ -60,6 +60,10 @@ class Reference:
             self.processor.image_processor.do_image_splitting = image_splitting
         auto = transformers.AutoModelForImageTextToText if self.vision else transformers.AutoModelForCausalLM
         self.model = auto.from_pretrained(model, dtype=torch.float32)
+        if adapter:
+            import peft
+
+            self.model = peft.PeftModel.from_pretrained(self.model, adapter, torch_device="cpu")
 
     def encode(self, asked):
         def content(part):

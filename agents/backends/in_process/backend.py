@@ -45,9 +45,10 @@ class TransformersBackend:
                 "path": f"plain, because {obstacle}" if obstacle else "batched",
                 "attention": model.config._attn_implementation if obstacle else "sdpa",
                 "image": images and {name: value for name, value in images.items() if name in _IMAGE_SETTINGS},
+                **checkpoint.details(),
                 **date_details(processor.chat_template),
             },
-            packages=("torch", "torchvision", "transformers", "tokenizers"),
+            packages=("torch", "torchvision", "transformers", "tokenizers", *(["peft"] if checkpoint.adapter else [])),
         )
 
     async def complete(self, request: Request) -> Reply:

@@ -72,6 +72,8 @@ class _ReorderedLinear(torch.nn.Module):
 
 def reorder_weights(model: Any) -> None:
     """Speeds up a model on an x86 CPU, and leaves any other as it is."""
+    if hasattr(model, "peft_config"):  # An adapter's layers read the weights of those that they wrap.
+        return
     native = model.dtype == default_dtype("cpu", model.dtype)
     on_cpu = all(weight.device.type == "cpu" for weight in model.parameters())
     if on_cpu and native and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available():
