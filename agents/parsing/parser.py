@@ -11,7 +11,7 @@ from .marks import Mark, first_mark, tool_call_content
 from .prose import named_actions
 from .reasoning import split_reasoning
 
-PARSER_VERSIONS = {"lenient": 1, "strict": 1}
+PARSER_VERSIONS = {"lenient": 2, "strict": 1}
 """Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
 
 
@@ -22,7 +22,8 @@ class Parsed(NamedTuple):
 
 def parse_lenient(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:
     vocabulary = Buttons() if kind == "buttons" else Commands(admissible)
-    answer, _, unfinished = split_reasoning(reply.text)
+    split = split_reasoning(reply.text)
+    answer, unfinished = split.answer, split.unfinished
     mark = first_mark(answer)
     if mark is None and reply.tool_calls:
         mark = Mark(0, "tool_call", tool_call_content(reply.tool_calls[0]) or "")
