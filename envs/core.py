@@ -125,6 +125,8 @@ class World(ABC):
     """The template variables of this world, each with its meaning."""
     round_variables: ClassVar[tuple[str, ...]] = ("observation",)
     """Those of them that are also kept for each earlier round."""
+    constant_variables: ClassVar[tuple[str, ...]] = ()
+    """Those of them that stay the same through an episode. A template with no others shows the model nothing."""
     floors: ClassVar[tuple[str, ...]] = ("random",)
     """The mindless players that `--baselines` plays, as values of `--model`."""
     typical_rounds: ClassVar[int] = 30
@@ -161,6 +163,17 @@ class World(ABC):
     @cached_property
     def _tasks_by_id(self) -> dict[str, Task]:
         return {task.id: task for task in self.tasks()}
+
+    def evaluated_in(self, task_id: str) -> str | None:
+        """The `--env` whose evaluation plays this task, if any does. An export warns of such tasks, or drops them.
+
+        By default they are the tasks of a run that sets nothing but `--env`.
+        """
+        return self.settings.env if task_id in self._default_task_ids else None
+
+    @cached_property
+    def _default_task_ids(self) -> set[str]:
+        return {task.id for task in type(self)(WorldSettings(env=self.settings.env)).tasks()}
 
     @abstractmethod
     def make_env(self, *, watch: bool, frames: bool) -> Env:

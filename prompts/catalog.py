@@ -1,6 +1,7 @@
 """The built-in templates."""
 
 import logging
+import posixpath
 import re
 from pathlib import Path
 
@@ -21,13 +22,17 @@ def builtin_sources(world: World) -> dict[str, str]:
 
 
 def read_template(path: Path) -> str:
-    """Without the spaces at the ends of lines, which nobody sees but which would change the model's tokens."""
-    written = read_text(path, "template", MAX_TEMPLATE_BYTES).split("\n")
+    return without_line_end_spaces(read_text(path, "template", MAX_TEMPLATE_BYTES), str(path))
+
+
+def without_line_end_spaces(source: str, name: str) -> str:
+    """Nobody sees them, but they would change the model's tokens."""
+    written = source.split("\n")
     lines = [line.rstrip(" \t") for line in written]
     for number, (was, line) in enumerate(zip(written, lines, strict=True), start=1):
         if line and line != was and not line.endswith(("%}", "#}")):  # After text, a space may have been meant.
             logger.warning(
-                '%s, line %d: spaces at the end of a line are dropped. Write {{ " " }} for one.', path, number
+                '%s, line %d: spaces at the end of a line are dropped. Write {{ " " }} for one.', name, number
             )
             break
     return "\n".join(lines)
@@ -46,6 +51,11 @@ def builtin_names() -> set[str]:
 def builtin_name(given: str, family: str) -> str:
     """`react`, `React.jinja` and `alfworld/react` all name one template."""
     return given.strip().lower().removeprefix(f"{family}/").removesuffix(".jinja").replace("-", "_")
+
+
+def file_key(given: str) -> str:
+    """The name under which a file beside a template is recorded."""
+    return posixpath.normpath(given.replace("\\", "/"))
 
 
 def description(source: str) -> str:

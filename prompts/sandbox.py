@@ -1,4 +1,4 @@
-"""Jinja for templates from anywhere: no files, no Python objects, no chance, and bounded work."""
+"""Jinja for templates from anywhere: no Python objects, no chance, and bounded work."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +11,7 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from .catalog import builtin_name
+from .catalog import builtin_name, file_key
 from .markup import RoleTags
 
 MAX_CHARACTERS = 4_000_000
@@ -22,6 +22,7 @@ _COPIES = 50
 """All values together may be this many times as long."""
 _MAX_BITS = 4096
 _WIDENING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice")
+_INCLUDE_AT_LINE_END = re.compile(r"""(\{%[-+]?\s*include\s*["']([^"'\n]+)["'][\w ]*)%\}(?=\n)""")
 _HUGE_WIDTH = re.compile(r"(%[-+ #]*|\{[^{}:]*:[^{}\d]*)(\d*\.)?\d{8}")
 
 
@@ -71,9 +72,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _Generator
     intercepted_binops = frozenset(("*", "**", "+", "%"))
 
-    def __init__(self, family: str, sources: Mapping[str, str]) -> None:
+    def __init__(self, family: str, name: str, sources: Mapping[str, str]) -> None:
+        """It loads nothing but `sources`, of which `name` is the one to render."""
         super().__init__(
-            loader=FunctionLoader(lambda name: (sources[name], name, None) if name in sources else None),
+            loader=FunctionLoader(self._load),
             extensions=[RoleTags],
             undefined=StrictUndefined,
             trim_blocks=True,
@@ -82,6 +84,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,
         )
         self._family = family
+        self._name = name
+        self._sources = sources
         self._work = self._made = 0
         # Both draw unseeded random numbers, which would make a run impossible to repeat.
         del self.globals["lipsum"], self.filters["random"]
@@ -98,7 +102,19 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return text
 
     def join_path(self, template: str, parent: str) -> str:
-        return builtin_name(template, self._family)
+        self._spend(1)
+        key = file_key(template)
+        return key if key in self._sources and key != self._name else builtin_name(template, self._family)
+
+    def _load(self, name: str) -> tuple[str, str, None] | None:
+        """Jinja drops the line break that ends a file and the one after a tag, so an included file would run on."""
+
+        def keep_line_break(tag: re.Match[str]) -> str:
+            key = file_key(tag[2])
+            return f"{tag[1]}+%}}" if "." in key and key in self._sources and key != self._name else tag[0]
+
+        source = self._sources.get(name)
+        return None if source is None else (_INCLUDE_AT_LINE_END.sub(keep_line_break, source), name, None)
 
     def concat(self, pieces: Iterable[str]) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
         """Jinja joins the output of macros and `set` blocks with this."""

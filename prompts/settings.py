@@ -7,11 +7,14 @@ from pydantic import Field, JsonValue, field_validator
 
 from ..envs.settings import Settings
 
+MAX_HISTORY = 10_000
+
 
 class PromptSettings(Settings):
     prompt: str = "default"
-    """A built-in template's name, or a Jinja file. `agent-eval prompts` lists the built-in ones."""
-    history: int | None = Field(default=None, ge=0, le=10_000)
+    """A built-in template's name, a file in Jinja or a Python format string, or such a template's own text.
+    `agent-eval prompts` lists the built-in ones."""
+    history: int | None = Field(default=None, ge=0, le=MAX_HISTORY)
     """Earlier rounds given to the template. Default 0 in Doom and 2 in ALFWorld, unless the template states its own."""
     var: tuple[str, ...] = ()
     """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""

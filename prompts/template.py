@@ -1,23 +1,28 @@
 """Loading, checking and rendering one template."""
 
 import hashlib
-import os
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 from jinja2 import TemplateError, TemplateSyntaxError, meta, nodes
 
 from ..envs.core import Observation, World
 from ..envs.errors import InputError, did_you_mean
-from .catalog import builtin_name, builtin_sources, read_template
 from .markup import to_messages
 from .messages import Message
 from .sandbox import Sandbox
-from .settings import PromptSettings
-from .variables import Round, describe_variables, template_values
+from .settings import MAX_HISTORY, PromptSettings
+from .sources import Sources
+from .variables import (
+    PUBLISHED_FIELDS,
+    Round,
+    describe_variables,
+    optional_variables,
+    reserved_variables,
+    template_values,
+)
 
 _STATED_DEFAULTS = {"default_max_tokens": ("max_tokens", 1), "default_history": ("history", 0)}
 """What a template may set at its top level: the setting that it gives a default for, and its least value."""
@@ -35,22 +40,30 @@ class Prompt:
         without: Sequence[str] = (),
         sources: Mapping[str, str] | None = None,
     ) -> None:
-        """`variables` are the user's own. `sources` are those of a recorded template, which no file then replaces."""
-        self._world = world
+        """`name_or_file` may also be the template's text, and `variables` are the user's own.
+
+        `sources` are those of a recorded template, which no file then replaces.
+        """
+        self.world = world
         self._given = dict(variables or {})
-        self._builtins = {**builtin_sources(world), **(sources or {})}
-        self.name, source = (name_or_file, sources[name_or_file]) if sources else self._find(name_or_file)
-        self.sources = {self.name: source}
-        """The template's source, then that of each built-in one that it draws on."""
+        self._finder = Sources(name_or_file, world, [*describe_variables(world), *self._given], sources)
+        self.name = self._finder.name
+        self.sources = self._finder.found
+        """The template's source, then that of each one that it draws on, all as Jinja."""
+        self.recorded = bool(sources)
         self.defaults: dict[str, int] = {}
         """The settings for which it states a default."""
-        self._jinja = Sandbox(world.family, self.sources)
+        self._jinja = Sandbox(world.family, self.name, self.sources)
         with self._blame():
-            trees = dict(self._parse(self.name))
+            trees: dict[str, nodes.Template] = {}
+            self._parse(self.name, trees)
             self.variables = self._check_variables(trees)
             """The world's variables that it uses."""
-            self._check_blocks(trees)
+            for name in trees:
+                self._check_blocks(name, trees)
             self._template = self._jinja.get_template(self.name)
+        self.has_format_string = self._finder.has_format_string
+        self._optional = [name for name in optional_variables(world) if name in self.variables]
         blocks = (block.name for tree in reversed(trees.values()) for block in tree.find_all(nodes.Block))
         self.blocks = list(dict.fromkeys(blocks))
         for block in without:
@@ -82,72 +95,68 @@ class Prompt:
         seen = [(past.step, past.observation) for past in history] + [(step, observation)]
         frames = {index: shown.frame for index, shown in seen if shown.frame}
         with self._blame():
-            values = template_values(self._world, observation, step, history)
-            values |= {"task_type": task_type or "", "repeat": repeat}
+            values = template_values(self.world, observation, step, history)
+            of_episode = {"task_type": task_type or "", "repeat": repeat}
+            for name in self._optional:
+                values[name] = of_episode[name] if name in of_episode else PUBLISHED_FIELDS[name].value(values)
             return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
 
-    def _find(self, given: str) -> tuple[str, str]:
-        name = builtin_name(given, self._world.family)
-        if given not in self._builtins and os.path.isfile(given):  # noqa: PTH113 (never raises, unlike Path.is_file)
-            return given, read_template(Path(given))
-        # A mistyped path such as react.jinja must not fall back to the built-in template.
-        if name in self._builtins and "." not in given:
-            return name, self._builtins[name]
-        raise InputError(
-            f"The prompt {given!r} is neither a file nor a built-in {self._world.family} template."
-            f"{did_you_mean(name, self._builtins)} Built in: {', '.join(self._builtins)}."
-        )
-
-    def _parse(self, name: str) -> Iterator[tuple[str, nodes.Template]]:
-        tree = self._jinja.parse(self.sources[name], name, name)
-        self._read_defaults(name, tree)
-        yield name, tree
-        for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
-            given = getattr(node.template, "value", None)
-            other = builtin_name(given, self._world.family) if isinstance(given, str) else None
-            if other not in self._builtins:
-                problem = f"a template can extend or include only a built-in one: {', '.join(self._builtins)}"
-                raise TemplateSyntaxError(problem, node.lineno, name, name)
-            if other not in self.sources:
-                self.sources[other] = self._builtins[other]
-                yield from self._parse(other)
+    def _parse(self, name: str, trees: dict[str, nodes.Template]) -> None:
+        trees[name] = self._jinja.parse(self._finder.source(name), name, name)
+        self._read_defaults(name, trees[name])
+        for node in trees[name].find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
+            try:
+                other = self._finder.add(getattr(node.template, "value", None))
+            except TemplateSyntaxError:
+                raise
+            except TemplateError as error:
+                raise TemplateSyntaxError(str(error), node.lineno, name, name) from None
+            if other not in trees:
+                self._parse(other, trees)
 
     def _read_defaults(self, name: str, tree: nodes.Template) -> None:
         for node in tree.body:
             if isinstance(node, nodes.Assign) and (stated := getattr(node.target, "name", "")) in _STATED_DEFAULTS:
                 setting, least = _STATED_DEFAULTS[stated]
                 value = getattr(node.node, "value", None)
+                if setting == "history" and getattr(node.node, "name", None) == "max_steps":
+                    value = self.world.settings.max_steps
                 if type(value) is not int or value < least:
                     problem = f"{stated} should be a whole number of at least {least}"
                     raise TemplateSyntaxError(problem, node.lineno, name, name)
-                self.defaults.setdefault(setting, value)
+                self.defaults.setdefault(setting, min(value, MAX_HISTORY) if setting == "history" else value)
 
     def _check_variables(self, trees: dict[str, nodes.Template]) -> list[str]:
         """Looks at every branch, so that a slip in one that is taken late does not stop a run halfway."""
-        known = describe_variables(self._world)
         # Jinja takes a name that is set outside a block and read inside it for undeclared.
         defined = {node.name for tree in trees.values() for node in tree.find_all(nodes.Macro)} | set(self._given)
         for assign in (node for tree in trees.values() for node in tree.find_all((nodes.Assign, nodes.AssignBlock))):
             defined |= {node.name for node in assign.find_all(nodes.Name) if node.ctx == "store"}
+        reserved = reserved_variables(self.world)
+        known = [name for name in describe_variables(self.world) if name in reserved or name not in defined]
+        # An included file also sees the names that are bound around its tag, such as a loop's.
+        bound = {node.name for tree in trees.values() for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+        bound |= {node.target for tree in trees.values() for node in tree.find_all(nodes.Import)}
         used: set[str] = set()
         for name, tree in trees.items():
             undeclared = meta.find_undeclared_variables(tree)
             used |= undeclared
+            undeclared -= set() if name == self.name else bound
             for node in tree.find_all(nodes.Name):
                 if node.name in undeclared and node.name not in known and node.name not in defined:
                     hint = did_you_mean(node.name, [*known, *self._given])
                     problem = f"unknown variable {node.name!r}.{hint} Known: {', '.join(known)}; --var adds your own"
                     raise TemplateSyntaxError(problem, node.lineno, name, name)
         for name in self._given:
-            if name in known:
+            if name in reserved:
                 raise TemplateError(f"{name} comes from the game, so --var cannot set it. Choose another name")
             if name not in used:
                 raise TemplateError(f"it does not use the variable {name!r} of --var.{did_you_mean(name, used)}")
         return [name for name in known if name in used]
 
-    def _check_blocks(self, trees: dict[str, nodes.Template]) -> None:
+    def _check_blocks(self, name: str, trees: dict[str, nodes.Template]) -> None:
         """Jinja silently drops a child's misspelt block and its loose text, and the parent's prompt would be scored."""
-        child, *parents = trees.values()
+        child, *parents = list(trees.values())[list(trees).index(name) :]
         if not child.find(nodes.Extends):
             return
         known = sorted({block.name for tree in parents for block in tree.find_all(nodes.Block)})
@@ -155,10 +164,10 @@ class Prompt:
             if isinstance(node, nodes.Block) and node.name not in known:
                 hint = did_you_mean(node.name, known)
                 problem = f"its parent has no block {node.name!r}.{hint} Blocks: {', '.join(known)}"
-                raise TemplateSyntaxError(problem, node.lineno, self.name, self.name)
+                raise TemplateSyntaxError(problem, node.lineno, name, name)
             if isinstance(node, nodes.Output) and any(getattr(part, "data", "?").strip() for part in node.nodes):
                 problem = f"text outside a block is not sent. Put it into one of: {', '.join(known)}"
-                raise TemplateSyntaxError(problem, node.lineno, self.name, self.name)
+                raise TemplateSyntaxError(problem, node.lineno, name, name)
 
     @contextmanager
     def _blame(self) -> Iterator[None]:

@@ -1,8 +1,8 @@
 """The values that a template sees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..envs.core import Observation, World
 from .markup import ImageSlot
@@ -18,11 +18,58 @@ class Round:
     action: str | None
 
 
+class Derived(NamedTuple):
+    """A variable that is made of the others, in worlds that have the one that it `needs`."""
+
+    meaning: str
+    needs: str
+    value: Callable[[Mapping[str, Any]], Any]
+
+
+def _quoted_commands(values: Mapping[str, Any]) -> str:
+    return "\n ".join(f"'{command}'" for command in values["admissible"])
+
+
+def _bracketed_rounds(values: Mapping[str, Any], shown: Callable[[str], str] = str) -> str:
+    rounds = ((past["step"] + 1, shown(past.get("observation", "")), past["action"]) for past in values["history"])
+    return "\n".join(f"[Observation {n}: '{seen}', Action {n}: '{action}']" for n, seen, action in rounds)
+
+
+PUBLISHED_FIELDS = {
+    "task_description": Derived("The same as task", "task", lambda values: values["task"]),
+    "current_observation": Derived("The same as observation", "observation", lambda values: values["observation"]),
+    "admissible_actions": Derived("The actions on offer, in quotes, one a line", "observation", _quoted_commands),
+    "action_history": Derived("The rounds of history, in brackets, one a line", "observation", _bracketed_rounds),
+    "history_length": Derived("How many rounds that is", "observation", lambda values: len(values["history"])),
+    "step_count": Derived("The same as step", "observation", lambda values: values["step"]),
+    "current_step": Derived("step + 1", "observation", lambda values: values["step"] + 1),
+    "stripped_observation": Derived(
+        "observation with no white space at its ends", "observation", lambda values: values["observation"].strip()
+    ),
+    "stripped_history": Derived(
+        "action_history with such observations", "observation", lambda values: _bracketed_rounds(values, str.strip)
+    ),
+}
+"""As verl-agent's `AlfWorldEnvironmentManager` fills them. TCOD differs only in stripping, as the last two do."""
+
+_OF_THE_EPISODE = {"task_type": "The task's type, or empty", "repeat": "Which play of the task this is, from 0"}
+
+
 def round_fields(world: World) -> tuple[str, ...]:
     return ("step", *world.round_variables, "action", "reply")
 
 
 def describe_variables(world: World) -> dict[str, str]:
+    return reserved_variables(world) | optional_variables(world)
+
+
+def optional_variables(world: World) -> dict[str, str]:
+    """Those whose names a template or `--var` may take for values of its own."""
+    fields = {name: field.meaning for name, field in PUBLISHED_FIELDS.items() if field.needs in world.variables}
+    return {name: meaning for name, meaning in (_OF_THE_EPISODE | fields).items() if name not in world.variables}
+
+
+def reserved_variables(world: World) -> dict[str, str]:
     return {
         **world.variables,
         "admissible": "The actions on offer",

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar
 
 from ..core import Env, Task, World
@@ -14,8 +15,10 @@ from .fast.refusals import GameError
 from .fast.rulebook import Rulebook
 from .game_list import read_game_list
 from .games import GAME_FILE, GAMES_FOLDER, demo_tasks, game_parts, make_task, read_game
-from .splits import load_split, playing_order
+from .splits import SPLITS, load_split, playing_order
 from .stock import PACKAGES, StockEngine, require_stock_engine
+
+_EVALUATION_SPLITS = ("alfworld_seen", "alfworld_unseen", "alfworld_hard")
 
 
 class Alfworld(World):
@@ -37,6 +40,7 @@ class Alfworld(World):
         "put_command": "This game's command for putting {o} in or on {r}",
         "put_feedback": "Its answer to that command",
     }
+    constant_variables = ("task", "room", "put_command", "put_feedback")
 
     @property
     def packages(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -69,7 +73,7 @@ class Alfworld(World):
             return read_game_list(self.settings.games, data_root())
         if env == "alfworld_demo":
             return playing_order(demo_tasks())
-        splits = ("alfworld_seen", "alfworld_unseen", "alfworld_hard") if env == "alfworld" else (env,)
+        splits = _EVALUATION_SPLITS if env == "alfworld" else (env,)
         return [task for split in splits for task in load_split(data_root(), split)]
 
     def find(self, recorded: Task) -> Task:
@@ -98,6 +102,17 @@ class Alfworld(World):
         yield from (task for task in demo_tasks() if task.id == recorded.id)
         if self.settings.games and self.settings.games.is_file() and recorded.id in self._tasks_by_id:
             yield self._tasks_by_id[recorded.id]
+
+    def evaluated_in(self, task_id: str) -> str | None:
+        split = next((name for name in _EVALUATION_SPLITS if task_id.startswith(f"{SPLITS[name].folder}/")), None)
+        return None if split == "alfworld_hard" and task_id not in self._hard_ids else split
+
+    @cached_property
+    def _hard_ids(self) -> set[str]:
+        try:
+            return {task.id for task in load_split(data_root(), "alfworld_hard")}
+        except InputError as error:
+            raise InputError(f"Some train games may be in alfworld_hard, whose list cannot be read. {error}") from None
 
     def make_env(self, *, watch: bool, frames: bool) -> Env:
         return TextEnv(FastGame if self._fast else StockEngine().start)

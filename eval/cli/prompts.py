@@ -88,7 +88,8 @@ async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: i
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
             history.append(Round(index, observation, f"<action>{action}</action>", action))
             observation = transition.observation
-    return prompt.render(with_told_latency(observation, delays.expect(observation.tic or 0)), step, history)
+    observation = with_told_latency(observation, delays.expect(observation.tic or 0))
+    return prompt.render(observation, step, history, task_type=task.type)
 
 
 def print_request(messages: list[Message], *, as_json: bool) -> None:

@@ -1,9 +1,11 @@
 """Trying a template on a real observation, before any request is made."""
 
+import codecs
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...envs.core import Observation, Task
+from ...envs.errors import InputError
 from ...prompts.messages import Message
 from ...prompts.template import Prompt
 from ...prompts.variables import Round
@@ -12,6 +14,7 @@ from ..config import RunConfig
 logger = logging.getLogger(__name__)
 
 _SAMPLE_ROUNDS = 3
+_OF_HISTORY = {"history", "action_history", "history_length", "stripped_history"}
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,52 @@ class Sample:
 
 
 def try_prompt(config: RunConfig, prompt: Prompt, task: Task, observation: Observation) -> Sample:
+    """Raises `InputError` for a template that fails, or that would leave the model blind by mistake."""
     action, rounds = observation.choices[0], min(config.history or 0, _SAMPLE_ROUNDS)
     earlier = [Round(step, observation, action, action) for step in range(rounds)]
     first = prompt.render(observation, 0, [], task_type=task.type)
     sample = Sample(first, prompt.render(observation, max(rounds, 1), earlier, task_type=task.type), rounds)
-    if observation.frame and not sample.has_images:
+    _require_observation(prompt, observation)
+    if observation.frame:
+        unseen = not sample.has_images and "has no {{ image }}"
+    else:
+        unseen = _ignores_text(prompt, task, observation, sample, earlier) and "does not show the current observation"
+    if unseen:
         without = "".join(f" without {block}" for block in config.without)
-        logger.warning("The template %s%s has no {{ image }}, so the model plays blind.", prompt.name, without)
-    if config.history and "history" not in prompt.variables:
+        logger.warning("The template %s%s %s, so the model plays blind.", prompt.name, without, unseen)
+    if config.history and not _OF_HISTORY & set(prompt.variables):
         logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
     if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
         logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)
     return sample
+
+
+def _require_observation(prompt: Prompt, observation: Observation) -> None:
+    """A blind player is also a control: Jinja may leave out the frame, or show only earlier rounds, and so may a block
+    that is left out. A run that has begun goes on as it began.
+    """
+    world, used = prompt.world, set(prompt.variables)
+    if observation.frame:
+        wanted, shown = "image", "image" in used or observation.text is not None or not prompt.has_format_string
+    else:
+        changing = {*world.variables, "current_observation", "stripped_observation"} - set(world.constant_variables)
+        earlier = set() if prompt.has_format_string else {"history"}
+        wanted, shown = "observation", bool(used & (changing | earlier)) or "observation" not in world.variables
+    if not (shown or prompt.recorded):
+        others = ", ".join(f"{{{{ {name} }}}}" for name in prompt.variables)
+        raise InputError(
+            f"The template {prompt.name} never shows the observation{f', only {others}' if others else ''}. "
+            f"Add {{{{ {wanted} }}}}, or {{{wanted}}} in a format string. "
+            "For a blind control, put it in a block and pass --without."
+        )
+
+
+def _ignores_text(prompt: Prompt, task: Task, observation: Observation, sample: Sample, earlier: list[Round]) -> bool:
+    """Whether a template that could show the game's text sends the same for another text."""
+    if set(prompt.variables) & set(prompt.world.variables) - {"observation", *prompt.world.constant_variables}:
+        return False
+    other = replace(observation, text=f"? {codecs.encode(observation.text or '', 'rot13')} ?")
+    try:
+        return prompt.render(other, max(sample.rounds, 1), earlier, task_type=task.type) == sample.later
+    except InputError:  # It takes the text apart.
+        return False
