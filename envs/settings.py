@@ -91,7 +91,7 @@ class DoomSettings(Settings):
 
 class AlfworldSettings(Settings):
     games: Path | None = None
-    """ALFWorld: a file of games to play in place of the splits, one task id or path a line."""
+    """ALFWorld: a file of games to play in place of the splits, as task ids or paths in lines, JSON or CSV."""
     engine: Engine | None = None
     """ALFWorld: fast, the default, or textworld, which is the alfworld package. Both give the same results."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +27,18 @@ SPLITS = {
     "alfworld_hard": Split("train", 121),
     "alfworld_train": Split("train", 3553),
 }
+TRAIN_WITHOUT_HARD = "alfworld_train_no_hard"
+"""The train games that evaluation does not play."""
 
 
 def load_split(root: Path, name: str) -> list[Task]:
     """All games of a split in playing order, downloaded first if `root` has no games."""
+    if name == TRAIN_WITHOUT_HARD:
+        hard = {task.id for task in load_split(root, "alfworld_hard")}
+        train = [replace(task, split=name) for task in load_split(root, "alfworld_train") if task.id not in hard]
+        if not train:
+            raise InputError(f"{name} has no games: every train game in {root} is a hard one. {by_hand(root)}")
+        return playing_order(train)
     ensure_games(root)
     folder = root / GAMES_FOLDER / SPLITS[name].folder
     if not any(folder.glob(f"*/*/{GAME_FILE}")):
