@@ -41,12 +41,14 @@ class PolicyAgent:
     def _act(self, turn: Turn) -> Decision:
         seen = turn.observation
         info: dict[str, Any] = {"task": turn.task.id, "repeat": turn.repeat, "step": turn.step, "seed": turn.seed}
-        if seen.frame:
-            observation = np.array(Image.open(io.BytesIO(seen.frame.data)))
-            info |= {"tic": seen.tic, "latency": seen.variables["latency"]}
-        else:
-            observation = seen.text
-            info |= {"admissible": seen.choices}
+        observation = np.array(Image.open(io.BytesIO(seen.frame.data))) if seen.frame else seen.text
+        where_given = {
+            "tic": seen.tic,
+            "latency": seen.variables.get("latency"),
+            "admissible": seen.choices if self._kind == "commands" else None,
+            "text": seen.text if seen.frame else None,
+        }
+        info |= {name: value for name, value in where_given.items() if value is not None}
         started = time.perf_counter()
         try:
             answer = self._policy(observation, info)

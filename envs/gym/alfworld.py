@@ -7,16 +7,21 @@ from typing import Any
 
 from gymnasium import spaces
 
+from ..alfworld.splits import TRAIN_WITHOUT_HARD
 from ..alfworld.world import Alfworld
 from ..core import Observation
 from ..errors import InputError, did_you_mean
 from ..registry import make_world
 from ..settings import Engine, WorldSettings
 from .remote import RemoteEnv
+from .text_space import SharedText
 
 
 class AlfworldEnv(RemoteEnv):
-    """Observations and actions are text. `reset` draws a game, or starts that of `options={"task": ID}`."""
+    """Observations and actions are text. `reset` draws a game, or starts that of `options={"task": ID}`.
+
+    The default split holds the games of `alfworld_hard`, and `alfworld_train_no_hard` leaves them out.
+    """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012 (Gymnasium declares it)
 
@@ -28,12 +33,13 @@ class AlfworldEnv(RemoteEnv):
         engine: Engine | None = None,
         render_mode: str | None = None,
     ) -> None:
-        world = make_world(WorldSettings(env=split, games=games, engine=engine))
+        settings = WorldSettings(env=split, games=games, engine=engine)
+        world = Alfworld(settings) if split == TRAIN_WITHOUT_HARD else make_world(settings)
         if not isinstance(world, Alfworld):
             raise InputError(f"{split} is not an ALFWorld split. Use one such as alfworld_train.")
         super().__init__(partial(world.make_env, watch=False, frames=False), render_mode)
         self._tasks = {task.id: task for task in world.tasks()}
-        self.observation_space = spaces.Text(10_000, min_length=0, charset=string.printable)
+        self.observation_space = SharedText(10_000, min_length=0, charset=string.printable)
         self.action_space = spaces.Text(200, min_length=0, charset=string.printable)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:

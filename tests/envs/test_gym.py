@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -9,10 +10,11 @@ from PIL import Image
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.envs.gym import ActionLatency
 from agent_eval.eval import InputError
-from support.games import SOLUTIONS
+from support.games import SOLUTIONS, write_game
 from support.play import play
 
 DOOM = "AgentEval/DeadlyCorridor-v0"
+ALFWORLD = "AgentEval/ALFWorld-v0"
 
 
 @pytest.mark.filterwarnings("error", "ignore:.*different from the unwrapped version")
@@ -76,3 +78,24 @@ def test_the_wrapper_fits_any_environment():
     assert (reward, json.dumps(info)) == (4, '{"tic_applied": 3, "dropped_frames": 1, "tic": 4, "latency": 3}')
     with pytest.raises(InputError, match="cannot use measured"):
         ActionLatency(env, "measured")
+
+
+@pytest.mark.parametrize("copy", [True, False])
+def test_alfworlds_text_comes_through_an_asynchronous_vector(copy):
+    def texts(mode, **keywords):
+        envs = gymnasium.make_vec(ALFWORLD, 2, vectorization_mode=mode, vector_kwargs=keywords, split="alfworld_demo")
+        with closing(envs):
+            return tuple(envs.reset(seed=0)[0]), tuple(envs.step(("inventory", "dance"))[0])
+
+    first, second = texts("async", context="spawn", copy=copy)
+    assert (first, second) == texts("sync") and "Your task" in first[0] and second[1] == "Nothing happens."
+
+
+def test_a_split_leaves_the_hard_games_out(tmp_path):
+    easy, hard = (f"train/pick_and_place_simple-Key-None-Shelf-1/trial_{number}" for number in range(2))
+    for task in (easy, hard):
+        write_game(tmp_path / "alfworld", task)
+    (tmp_path / "alfworld/train_hard.jsonl").write_text(json.dumps({"game_file": hard}))
+    for keywords, expected in (({}, {easy, hard}), ({"split": "alfworld_train_no_hard"}, {easy})):
+        with gymnasium.make(ALFWORLD, **keywords) as env:
+            assert {env.reset(seed=seed)[1]["task"] for seed in range(12)} == expected
