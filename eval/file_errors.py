@@ -11,8 +11,11 @@ from ..envs.errors import InputError, did_you_mean
 from ..envs.user_files import read_text
 
 
-def explain(error: ValidationError, model: type[BaseModel], file: Path) -> InputError:
-    """One message for `error`, which `model` raised for the content of `file`. Places look like `tasks[0].trials`."""
+def explain(error: ValidationError, model: type[BaseModel], file: Path | str) -> InputError:
+    """One message for `error`, which `model` raised for the content of `file`. Places look like `tasks[0].trials`.
+
+    Content that came from no file has a name as text.
+    """
     # A misspelt key also leaves the right one missing, and the misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     steps, keys = _follow(model, problem["loc"])
@@ -20,7 +23,7 @@ def explain(error: ValidationError, model: type[BaseModel], file: Path) -> Input
     if problem["type"] == "extra_forbidden":
         key = str(problem["loc"][-1])
         hint = did_you_mean(key, keys) or f" Known: {', '.join(keys)}."
-        return InputError(f"{file}{_line_of(key, file)}: unknown key {place}.{hint}")
+        return InputError(f"{file}{_line_of(key, file) if isinstance(file, Path) else ''}: unknown key {place}.{hint}")
     if problem["type"] == "missing":
         return InputError(f"{file}: {place} is missing. Add it.")
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,12 +30,22 @@ def _of_run_settings(name: str, kind: Any, **special: Any) -> Any:
 
 
 def _as_field_names(table: object) -> object:
-    """Keys may be spelt as flags are."""
-    if not isinstance(table, dict):
+    """Keys may be spelt as flags are, and `var.tone` stands for `tone` in `var`."""
+    if not isinstance(table, Mapping):
         return {} if table is None else table
-    renamed = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if len(renamed) < len(table):
-        raise ValueError("should name each key once")
+    renamed: dict[str, Any] = {}
+    for key, value in table.items():
+        name, _, variable = str(key).strip().partition(".")
+        if name.lower() == "var" and variable:
+            name, value = "var", {variable: value}
+        else:
+            name = str(key).strip().lower().replace("-", "_")
+        if name in renamed:
+            tables = name == "var" and isinstance(value, Mapping) and isinstance(renamed[name], Mapping)
+            if not tables or value.keys() & renamed[name].keys():
+                raise ValueError("should name each key once")
+            value = {**renamed[name], **value}
+        renamed[name] = value
     return renamed
 
 
@@ -56,7 +67,7 @@ class Definition(BaseModel):
     each_block: bool = False
 
 
-def check_keys(content: object, source: Path) -> Definition:
+def check_keys(content: object, source: Path | str) -> Definition:
     try:
         written = _Definition.model_validate(_as_field_names(content))
     except ValidationError as error:

@@ -1,6 +1,8 @@
 """From a sweep's definition to the name and configuration of each arm."""
 
+import hashlib
 import itertools
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,11 +14,13 @@ from pydantic import JsonValue, ValidationError
 from ...agents.backends.choice import player_kind, unused_settings
 from ...envs.errors import InputError
 from ...prompts.settings import PromptSettings
+from ...prompts.sources import is_text
 from ..config import RunConfig
 from ..record.folder import file_name
 from .definition import check_keys, read_definition
 
 MAX_ARMS = 1000
+_LONGEST_JSON = 60
 _SHARED = ("env", "episodes", "seed", "games", "repeats", "out", "ray", "ray_workers", "token_limit")
 """Every arm plays the same tasks with the same seeds, in one place."""
 
@@ -40,7 +44,7 @@ def make_grid(
     file: Path | None, base: Mapping[str, Any], axes: Mapping[str, Any], arms: Mapping[str, Any], each_block: bool
 ) -> Grid:
     """A keyword replaces the file's value or axis for the same setting."""
-    given = check_keys({"base": dict(base), "axes": dict(axes), "arms": dict(arms)}, Path("sweep"))
+    given = check_keys({"base": dict(base), "axes": dict(axes), "arms": dict(arms)}, "sweep()")
     written = read_definition(file) if file else given
     fixed = _flat(written.base) | _flat(given.base)
     crossed = {name: v for name, v in _flat(written.axes).items() if name not in _flat(given.base)} | _flat(given.axes)
@@ -103,11 +107,21 @@ def _arm(name: str, base: dict[str, Any], own: dict[str, Any], point: dict[str, 
 
 
 def _shown(setting: str, value: JsonValue) -> str:
+    if isinstance(value, dict):
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+        return text if len(text) <= _LONGEST_JSON else f"{text[: _LONGEST_JSON - 9]}...{_digest(text)}"
+    if setting == "prompt" and is_text(str(value)):
+        return f"text-{_digest(str(value))}"
     if isinstance(value, list):
         return "+".join(map(str, value)) or "none"
     if isinstance(value, bool | None):
         return {True: "true", False: "false", None: "default"}[value]
     return Path(str(value)).name if setting == "prompt" else str(value)
+
+
+def _digest(text: str) -> str:
+    """It tells apart the values that are too long for a name."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
 
 
 def _numbered(arms: list[GridArm]) -> list[GridArm]:

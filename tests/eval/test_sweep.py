@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError, load_run, sweep
+from agent_eval.eval.sweeps.grid import make_grid
 from support.play import cli, play
 from support.server import ScriptedServer, completion, refusal, text_of
 
@@ -71,11 +72,11 @@ def test_running_it_again_plays_only_what_is_missing(server):
 
 def test_an_edited_template_or_script_is_played_afresh_and_the_old_run_is_kept(server):
     for version in ("one", "two", "one"):
-        Path("mine.jinja").write_text(version)
+        Path("mine.jinja").write_text(version + "{{ observation }}")
         Path("script.txt").write_text(version)
         arms = {"model": {"prompt": "mine.jinja"}, "script": {"model": "script:script.txt"}}
         runs = sweep(base=scripted(server), arms=arms).runs
-        assert runs["model"].manifest.template.source == next(runs["script"].episodes()).steps[0].action == version
+        assert runs["model"].manifest.template.source[:3] == next(runs["script"].episodes()).steps[0].action == version
     assert len(server.requests) == 4 and len(list(Path("out").glob("*/run.json"))) == 4
 
 
@@ -198,3 +199,35 @@ def test_a_dry_run_shows_arms_episodes_and_tokens_and_asks_nothing(server):
     few, many = (arms[f"hud=false, history={count}"] for count in (0, 3))
     assert 0 < 2 * few["prompt_tokens"] < many["prompt_tokens"] and few["most_reply_tokens"] == 10 * 30 * 64
     assert not server.seen and not Path("runs").exists()
+
+
+def arm_names(base=(), axes=(), arms=()):
+    grid = make_grid(None, {"model": "m", **TEXT, **dict(base)}, dict(axes), dict(arms), each_block=False)
+    return {arm.name: arm.config.variables for arm in grid.arms}
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"axes": {"temprature": [0, 1]}}, r"^sweep\(\): unknown key axes.temprature. Did you mean 'temperature'"),
+        ({"base": {"histroy": 1}}, "base.histroy. Did you mean 'history'"),
+        ({"arms": {"a": {"promt": "react"}}}, "arms.a.promt. Did you mean 'prompt'"),
+        ({"axes": {"var.tip": [1], "var": {"tip": [2]}}}, "each key once"),
+        ({"axes": {"var.tip": 1}}, "axes.var.tip should be"),
+    ],
+)
+def test_a_wrong_keyword_is_named_with_the_nearest_key(keywords, message):
+    with pytest.raises(InputError, match=message):
+        arm_names(**keywords)
+
+
+def test_variables_may_be_dotted_as_in_a_file():
+    found = arm_names({"var.a": 0, "var": {"b": 0}}, {"var.myTip": ["x", "y"]}, {"one": {"var.a": 1}})
+    assert found == {f"one, myTip={tip}": {"a": 1, "b": 0, "myTip": tip} for tip in "xy"}
+
+
+def test_objects_and_template_texts_give_short_distinct_names():
+    short, *long = arm_names(axes={"var.x": [{"b": [1], "a": True}, {"k": "x" * 99 + "1"}, {"k": "x" * 99 + "2"}]})
+    assert short == 'x={"a":true,"b":[1]}' and [len(name) for name in long] == [62, 62]
+    texts = arm_names(axes={"prompt": ["a/b {observation}", "c/b {observation}"]})
+    assert [name[:-6] for name in texts] == ["prompt=text-"] * 2
