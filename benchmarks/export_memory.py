@@ -1,4 +1,6 @@
-"""The peak memory of `agent-eval export` at 1,100 episodes over that at 110, play included."""
+"""The peak memory of `agent-eval export` at 1,100 episodes over that at 110, play included, and of
+chat data with a history of frames at 2,000 steps over that at 200.
+"""
 
 import json
 import os
@@ -16,16 +18,31 @@ def measure(train: int, validation: int) -> float:
     latency = {"latency": 1, "episode_count": train, "val_episode_count": validation}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "export.json").write_text(json.dumps({"latencies": [latency], "row_buffer_size": 8192}))
-        command = [COMMAND, "export", "export.json", "--model", PLAYER, "--out", "data"]
-        with Path(folder, "log").open("w+") as log:
-            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                log.seek(0)
-                raise SystemExit(log.read()[-2000:])
-        splits = json.loads(Path(folder, "data", "export.json").read_text())["splits"].values()
-        size_mib = sum(file.stat().st_size for file in Path(folder, "data").rglob("*.parquet")) / 2**20
-    peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return _export(folder, "export.json", "--model", PLAYER)
+
+
+def measure_chat(steps: int) -> float:
+    """The same for one episode, in which every request has nine frames."""
+    rules = ["--env", "deadly_corridor", "--episodes", "1", "--frame-skip", "1", "--max-steps", str(steps)]
+    with tempfile.TemporaryDirectory() as folder:
+        _peak_mib(folder, "--model", "expert", *rules, "--out", "run")
+        return _export(folder, "run", "--format", "chat", "--prompt", "frames", "--history", "8")
+
+
+def _peak_mib(folder: str, *arguments: str) -> float:
+    with Path(folder, "log").open("w+") as log:
+        process = subprocess.Popen([COMMAND, *arguments], cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            raise SystemExit(log.read()[-2000:])
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _export(folder: str, *arguments: str) -> float:
+    peak_mib = _peak_mib(folder, "export", *arguments, "--out", "data")
+    splits = json.loads(Path(folder, "data", "export.json").read_text())["splits"].values()
+    size_mib = sum(file.stat().st_size for file in Path(folder, "data").rglob("*.parquet")) / 2**20
     episodes, rows = (sum(split[count] for split in splits) for count in ("episodes", "rows"))
     print(f"{episodes} episodes, {rows} rows, {size_mib:.0f} MiB of Parquet: peak {peak_mib:.0f} MiB", flush=True)
     return peak_mib

@@ -1,7 +1,10 @@
 """`agent-eval export`."""
 
 import contextlib
+import glob
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +41,15 @@ def export(
         metadata = wait_for(export_dataset(source, out, settings or ExportSettings(), play or PlaySettings()))
     lines = [f"{name}: {split.episodes} episodes, {split.rows} rows" for name, split in metadata.splits.items()]
     lines += [f"Left out: {count} {_LEFT_OUT[name]}" for name, count in metadata.left_out if count]
-    lines.append(f"Load it with: datasets.load_dataset({str(out)!r})")
+    lines.append(f"Load it with: {load_line(out, metadata.splits)}")
     stdout.print(plain("\n".join(lines)), soft_wrap=True)
     return 0
+
+
+def load_line(out: Path, splits: Iterable[str]) -> str:
+    """`datasets` takes a folder's name for a pattern, and a bare name such as `json` for one of its own loaders."""
+    whole = os.path.realpath(out)
+    if glob.escape(whole) != whole or out.suffix == ".py":
+        files = {split: f"{glob.escape(whole)}/data/{split}-*.parquet" for split in splits}
+        return f"datasets.load_dataset('parquet', data_files={files!r})"
+    return f"datasets.load_dataset({str(out) if out.parent.name or out.is_absolute() else f'./{out}'!r})"

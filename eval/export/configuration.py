@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ...envs.doom.actions import LABELS, read_label
 from ...envs.errors import did_you_mean
@@ -18,6 +18,13 @@ from .settings import ImageSize
 _TEACHER_KEYS = ("checkpoint_root", "best_checkpoint", "experiment_dir")
 _LATENCY_FORMATS = {"latency": "", "latency_ms": ".2f"}
 
+
+def _whole(value: object) -> object:
+    """JSON has one kind of number, and tools such as pandas write 1 as 1.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+_Count = Annotated[int, Field(ge=0, le=500_000, strict=True), BeforeValidator(_whole)]
 _Amount = Annotated[float, Field(ge=0, le=MAX_TICS * 1000 / TICS_PER_S, strict=True)]
 
 
@@ -34,8 +41,8 @@ class _Keys(BaseModel):
 class LatencyEntry(_Keys):
     latency: _Amount
     latency_ms: _Amount | None = None
-    episode_count: int = Field(ge=0, le=500_000, strict=True)
-    val_episode_count: int = Field(default=0, ge=0, le=500_000, strict=True)
+    episode_count: _Count
+    val_episode_count: _Count = 0
 
 
 class Configuration(_Keys):
@@ -62,7 +69,8 @@ class Configuration(_Keys):
     @field_validator("export_image_size", mode="before")
     @classmethod
     def _size_as_text(cls, value: object) -> object:
-        return value if value is None else "x".join(map(str, value if isinstance(value, list) else [value]))
+        sides = value if isinstance(value, list) else [value]
+        return None if value is None else "x".join(str(_whole(side)) for side in sides)
 
     @field_validator("action_labels")
     @classmethod

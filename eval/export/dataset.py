@@ -48,7 +48,7 @@ class DatasetWriter:
         self._threads = self._open.enter_context(ThreadPoolExecutor(threads))
         self._layout: ChatRows | RolloutRows | None = None
         self._files: dict[str, SplitFile] = {}
-        self._tasks: set[str] = set()
+        self._evaluated: dict[str, set[str]] = {}
         self._kept = self._written = 0
 
     async def write(self, sources: list[Source]) -> None:
@@ -62,7 +62,7 @@ class DatasetWriter:
         if "train" not in metadata.splits:
             raise InputError(self._why_empty(scored))
         metadata.splits = dict(sorted(metadata.splits.items()))
-        metadata.evaluation_tasks = self._selection.evaluation_tasks(self._tasks)
+        metadata.evaluation_tasks = {env: len(tasks) for env, tasks in sorted(self._evaluated.items())}
         (self._folder / METADATA).write_text(metadata.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def _why_empty(self, scored: int) -> str:
@@ -80,7 +80,7 @@ class DatasetWriter:
         examples = Examples(manifest, self._settings)
         if examples.world.action_kind == "buttons":
             self._metadata.action_labels = list(LABELS)
-        elif self._settings.image_size:
+        if self._settings.image_size and "image" not in examples.world.variables:
             raise InputError(f"--image-size has no meaning in {manifest.config.env}. Leave it out.")
         self._metadata.runs.append(
             SourceRecord(
@@ -100,12 +100,15 @@ class DatasetWriter:
             if self._settings.image_size:
                 moments = list(self._threads.map(self._resized, moments))
             split = "validation" if episode.task in source.held_out else "train"
-            self._add_episode(split, episode, examples.of(episode, moments))
+            written = self._add_episode(split, episode, examples.of(episode, moments))
+            if written and (env := self._selection.evaluated_in(run, episode.task)):
+                self._evaluated.setdefault(env, set()).add(episode.task)
 
         logger.info("Replaying the episodes of %s into the data set.", run.folder)
         await replay_each(run, self._selection.episodes(run), replay, add)
 
-    def _add_episode(self, split: str, episode: Episode, examples: list[Example]) -> None:
+    def _add_episode(self, split: str, episode: Episode, examples: list[Example]) -> bool:
+        """Whether it gave any row."""
         self._layout = self._layout or (ChatRows if self._settings.format == "chat" else RolloutRows)(examples)
         rows = [
             place(self._written, episode, example) | row
@@ -115,18 +118,19 @@ class DatasetWriter:
         self._kept += 1
         self._metadata.left_out.steps_without_target += len(examples) - len(rows)
         if not rows:
-            return
+            return False
         if split not in self._files:  # `datasets` cannot load a split that has no rows.
             file = SplitFile(self._folder, split, self._layout.columns, self._buffer_rows)
             self._files[split] = self._open.enter_context(closing(file))
-        self._files[split].append(rows)
+        for row in rows:
+            self._files[split].append(row)
         counts = self._metadata.splits.setdefault(split, SplitCounts())
         counts.episodes += 1
         counts.rows += len(rows)
-        self._tasks.add(episode.task)
         self._written += 1
         if self._written % _EPISODES_BETWEEN_NOTICES == 0:
             logger.info("%d episodes written.", self._written)
+        return True
 
     def _resized(self, moment: Moment) -> Moment:
         frame, size = moment.observation.frame, self._settings.image_size

@@ -58,7 +58,10 @@ class Examples:
         examples, form = [], None
         for number, (step, (seen, expert_action)) in enumerate(zip(episode.steps, moments, strict=True)):
             recorded = step.request if self._as_recorded else None
-            request = with_frames(recorded, frames) if recorded else self._prompt.render(seen, number, history)
+            if recorded:
+                request = with_frames(recorded, frames)
+            else:
+                request = self._prompt.render(seen, number, history, task_type=episode.task_type, repeat=episode.repeat)
             form = form or AnswerForm.asked_by(request, self.world.action_kind, self._settings.answer)
             played = form.write(step.action, step.reasoning, seen.admissible)
             action = expert_action if self.needs_expert else getattr(step, self._label)

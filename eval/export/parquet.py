@@ -27,21 +27,27 @@ class SplitFile:
         path.parent.mkdir(exist_ok=True)
         self._writer = ParquetWriter(path, self._schema)
         self._buffer_rows = buffer_rows
-        self._held = self._schema.empty_table()
+        self._held: list[dict[str, Any]] = []
+        self._held_bytes = 0
 
-    def append(self, rows: list[dict[str, Any]]) -> None:
-        while rows:
-            room = self._buffer_rows - len(self._held)
-            self._held = pa.concat_tables([self._held, pa.Table.from_pylist(rows[:room], self._schema)])
-            rows = rows[room:]
-            if len(self._held) == self._buffer_rows or self._held.get_total_buffer_size() >= _BUFFER_BYTES:
-                self._flush()
+    def append(self, row: dict[str, Any]) -> None:
+        self._held.append(row)
+        self._held_bytes += _size(row)
+        if len(self._held) == self._buffer_rows or self._held_bytes >= _BUFFER_BYTES:
+            self._flush()
 
     def close(self) -> None:
         with self._writer:
             self._flush()
 
     def _flush(self) -> None:
-        held, self._held = self._held, self._schema.empty_table()
-        if len(held):
-            self._writer.write_table(held)
+        held, self._held, self._held_bytes = self._held, [], 0
+        if held:
+            self._writer.write_table(pa.Table.from_pylist(held, self._schema))
+
+
+def _size(value: object) -> int:
+    """About what it takes in Arrow, where rows no longer share the frames and texts that their histories repeat."""
+    if isinstance(value, dict | list | tuple):
+        return sum(map(_size, value.values() if isinstance(value, dict) else value))
+    return len(value) if isinstance(value, str | bytes) else 8

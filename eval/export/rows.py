@@ -30,14 +30,17 @@ _DECISION = {
 
 
 def place(number: int, episode: Episode, example: Example) -> Row:
-    seed = None if example.observation.tic is None else int(episode.task)
+    seed = int(episode.task) if example.observation.tic is not None and episode.task.isdecimal() else None
     return {"episode": number, "task": episode.task, "seed": seed, "repeat": episode.repeat, "step": example.number}
 
 
 class RolloutRows:
     def __init__(self, first: list[Example]) -> None:
-        text = {"text": pa.string(), "admissible": pa.list_(pa.string())}
-        self.columns = {**_PLACE, **({"image": IMAGE, "tic": pa.int64()} if first[0].observation.frame else text)}
+        seen, self.columns = first[0].observation, dict(_PLACE)
+        if seen.frame:
+            self.columns |= {"image": IMAGE, "tic": pa.int64()}
+        if seen.text is not None or not seen.frame:
+            self.columns |= {"text": pa.string(), "admissible": pa.list_(pa.string())}
         self.columns |= _DECISION
 
     def row(self, episode: Episode, example: Example) -> Row | None:

@@ -25,7 +25,7 @@ ImageSize = Annotated[str, AfterValidator(_image_size)]
 
 class ExportSettings(PromptSettings):
     prompt: str = ""
-    """A built-in template's name, or a Jinja file. By default the run's, or the configuration's."""
+    """A built-in template's name, a file or a template's text. By default the run's, or the configuration's."""
     format: Literal["rollout", "chat"] = "rollout"
     """rollout has the observation, action and reward of each decision. chat is for TRL's SFT trainer."""
     target: Literal["player", "expert"] = "player"
@@ -37,7 +37,7 @@ class ExportSettings(PromptSettings):
     min_return: float | None = Field(default=None, allow_inf_nan=False)
     """Keep only the episodes with at least this return."""
     evaluation_tasks: bool = True
-    """Keep the tasks that evaluation plays by default: Doom seeds 0 to 9, and ALFWorld's seen, unseen and hard."""
+    """Keep the tasks that evaluation plays by default, such as Doom seeds 0 to 9."""
     validation: float = Field(default=0.1, ge=0, lt=1)
     """The share of a run's tasks that goes to the validation split."""
     image_size: ImageSize | None = None

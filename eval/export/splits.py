@@ -3,15 +3,12 @@
 import hashlib
 import logging
 import tempfile
-from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
-from ...envs.alfworld.download import data_root
-from ...envs.alfworld.splits import SPLITS, load_split
-from ...envs.doom.world import DeadlyCorridor
+from ...envs.core import World
 from ...envs.errors import InputError
+from ...envs.registry import make_world
 from ..record.episodes import Episode
 from ..record.folder import Run
 from .settings import ExportSettings
@@ -28,10 +25,12 @@ class Source(NamedTuple):
 class Selection:
     def __init__(self, settings: ExportSettings) -> None:
         self._settings = settings
+        self._worlds: dict[str, World] = {}
+        self._unknown: set[str] = set()
 
     def split(self, run: Run) -> Source:
         """Holds out the kept tasks whose ids have the lowest hashes, so runs on the same tasks are split alike."""
-        tasks, share = {episode.task for episode in filter(self._keeps, run.episodes())}, self._settings.validation
+        tasks, share = {episode.task for episode in self._kept(run)}, self._settings.validation
         count = min(max(round(share * len(tasks)), 1), len(tasks) - 1) if share else 0
         # The salt keeps this order apart from ALFWorld's playing order, which is also by hash.
         shuffled = sorted(tasks, key=lambda task: hashlib.sha256(f"validation/{task}".encode()).digest())
@@ -42,40 +41,36 @@ class Selection:
         place = {task.id: number for number, task in enumerate(run.manifest.tasks)}
         offsets = {}
         with tempfile.TemporaryFile() as waiting:
-            for episode in filter(self._keeps, run.episodes()):
+            for episode in self._kept(run):
                 offsets[place[episode.task], episode.repeat] = waiting.tell()
                 waiting.write(episode.model_dump_json().encode() + b"\n")
             for _, offset in sorted(offsets.items()):
                 waiting.seek(offset)
                 yield Episode.model_validate_json(waiting.readline())
 
-    def evaluation_tasks(self, tasks: Collection[str]) -> dict[str, int]:
-        """How many of `tasks` evaluation plays by default, by the `--env` that does."""
-        return dict(sorted(Counter(filter(None, map(self._evaluated_in, tasks))).items()))
-
-    def _keeps(self, episode: Episode) -> bool:
-        settings = self._settings
-        return (
-            episode.status == "ok"
-            and (bool(episode.success) or not settings.only_successes)
-            and (settings.min_return is None or (episode.return_ or 0) >= settings.min_return)
-            and (settings.evaluation_tasks or not self._evaluated_in(episode.task))
-        )
-
-    def _evaluated_in(self, task: str) -> str | None:
-        if task.isdecimal():
-            return "deadly_corridor" if int(task) < DeadlyCorridor.defaults["episodes"] else None
-        folder = task.partition("/")[0]
-        if folder == SPLITS["alfworld_hard"].folder:
-            return "alfworld_hard" if task in self._hard_list else None
-        return next((name for name, split in SPLITS.items() if split.folder == folder), None)
-
-    @cached_property
-    def _hard_list(self) -> set[str]:
+    def evaluated_in(self, run: Run, task: str) -> str | None:
+        """The `--env` that plays a task of `run` by default. A world that cannot say stops only a filter."""
+        config = run.manifest.config
+        if config.env in self._unknown:
+            return None
+        if config.env not in self._worlds:
+            self._worlds[config.env] = make_world(config)
         try:
-            return {task.id for task in load_split(data_root(), "alfworld_hard")}
+            return self._worlds[config.env].evaluated_in(task)
         except InputError as error:
             if not self._settings.evaluation_tasks:
                 raise
-            logger.warning("Some of these train games may be in alfworld_hard, whose list cannot be read. %s", error)
-            return set()
+            logger.warning("The data may hold more tasks that evaluation plays than are counted. %s", error)
+            self._unknown.add(config.env)
+            return None
+
+    def _kept(self, run: Run) -> Iterator[Episode]:
+        settings = self._settings
+        return (
+            episode
+            for episode in run.episodes()
+            if episode.status == "ok"
+            and (episode.success or not settings.only_successes)
+            and (settings.min_return is None or (episode.return_ or 0) >= settings.min_return)
+            and (settings.evaluation_tasks or not self.evaluated_in(run, episode.task))
+        )

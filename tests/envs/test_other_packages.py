@@ -68,3 +68,41 @@ def test_a_broken_package_is_named_and_harms_no_other_environment(source, messag
     done = cli("--model", "random", "--env", "door")
     assert done.returncode == 2 and message in done.stderr and "mine:Doors" in done.stderr
     assert cli("--model", "random", "--env", "alfworld_demo", "--max-steps", 1).returncode == 0
+
+
+def test_the_example_says_which_of_its_tasks_evaluation_plays(site, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    cli("--model", "expert", "--env", "number_game", "--seed", 8, "--episodes", 15, "--out", "run")
+    assert "by default: 12 of number_game." in cli("export", "run", "--out", "all").stderr
+    assert "Left out: 12 episodes" in cli("export", "run", "--no-evaluation-tasks", "--out", "rest").stdout
+
+
+PICTURES = """
+import io
+from PIL import Image
+from agent_eval.envs import Frame, Observation, Task, Transition, World
+
+class Lamp:
+    def reset(self, task):
+        Image.new("RGB", (4, 2)).save(png := io.BytesIO(), "png")
+        self.seen = Observation(("é",), ("é",), text="Dark.", frame=Frame(png.getvalue(), "png", "0"))
+        return self.seen
+    def step(self, action, latency_tics):
+        return Transition(self.seen, 1, "won", success=action == "é")
+    def close(self): ...
+
+class Doors(World):
+    def tasks(self):
+        return [Task("a", "door")]
+    def make_env(self, *, watch, frames):
+        return Lamp()
+
+def policy(**_):
+    return lambda pixels, info: info["admissible"][0] if (pixels.shape, info["text"]) == ((2, 4, 3), "Dark.") else None
+"""
+
+
+def test_a_policy_plays_an_image_world_with_no_tics(package):
+    package.write_text(PICTURES, encoding="utf-8")
+    done = cli("--model", "python:mine:policy", "--env", "door", "--json")
+    assert json.loads(done.stdout)["splits"]["door"]["success"]["mean"] == 1

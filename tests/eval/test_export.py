@@ -4,16 +4,21 @@ import hashlib
 import json
 import shutil
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import datasets
+import pyarrow as pa
 import pytest
 from pyarrow.parquet import ParquetFile
 
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.eval import AgentEvalError, InputError, load_run
+from agent_eval.eval.cli.export import export as export_command
 from agent_eval.eval.export.answers import AnswerForm
 from agent_eval.eval.export.api import export_dataset
+from agent_eval.eval.export.configuration import read_configuration
+from agent_eval.eval.export.parquet import IMAGE, SplitFile
 from agent_eval.eval.export.settings import ExportSettings, PlaySettings
 from agent_eval.eval.export.splits import Selection
 from agent_eval.prompts.messages import Message
@@ -182,11 +187,54 @@ def test_alfworlds_evaluation_tasks_include_the_hard_part_of_train(tmp_path, cap
     tasks = [f"{folder}/pick_and_place_simple-Key-None-Shelf-1/trial_{n}" for n, folder in enumerate(folders)]
     for task in tasks:
         write_game(tmp_path / "alfworld", task)
-    assert "alfworld_hard" not in Selection(ExportSettings()).evaluation_tasks(tasks)
-    assert "may be in alfworld_hard" in caplog.text
+    Path("games.txt").write_text("\n".join(tasks))
+    play(model="random", env="alfworld", games="games.txt", max_steps=1, out="run")
+    assert export("run", "unsure").evaluation_tasks.get("alfworld_hard") is None
+    assert caplog.text.count("may be in alfworld_hard") == 1
+    with pytest.raises(InputError, match="list cannot be read"):
+        export("run", evaluation_tasks=False)
     (tmp_path / "alfworld/train_hard.jsonl").write_text(json.dumps({"game_file": tasks[1]}))
-    found = Selection(ExportSettings()).evaluation_tasks(tasks)
-    assert found == {"alfworld_hard": 1, "alfworld_seen": 1, "alfworld_unseen": 1}
+    assert export("run").evaluation_tasks == {"alfworld_hard": 1, "alfworld_seen": 1, "alfworld_unseen": 1}
+    export("run", "clean", evaluation_tasks=False, validation=0)
+    assert list(load("clean")["train"]["task"]) == [tasks[0], tasks[4]]
+
+
+@pytest.mark.parametrize("out", ["plain", "data [1]", "a*b?/[x]", "json", "it's.py", "é #1"])
+def test_the_printed_line_loads_the_data(out, random_run, capsys, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("cache").absolute())
+    export_command(random_run, out=Path(out))
+    loaded = eval(capsys.readouterr().out.partition("Load it with: ")[2])
+    counts = json.loads(Path(out, "export.json").read_text())["splits"]
+    assert loaded.num_rows == {split: count["rows"] for split, count in counts.items()}
+    assert loaded["train"][0]["image"].mode == "RGB"
+
+
+def test_whole_numbers_may_be_written_as_floats():
+    def read(count):
+        entry = {"latency": 2.0, "episode_count": count, "val_episode_count": count}
+        counts = dict.fromkeys(("max_steps_per_episode", "num_envs", "row_buffer_size", "image_writer_workers"), count)
+        Path("config.json").write_text(json.dumps({"latencies": [entry], "export_image_size": [count, 8], **counts}))
+        return json.dumps(read_configuration(Path("config.json")).known_values())
+
+    assert read(1.0) == read(1)
+    for count in (1.5, True, "1", float("inf")):
+        with pytest.raises(InputError, match="episode_count"):
+            read(count)
+
+
+def test_a_long_episode_is_written_in_pieces_of_bounded_size():
+    row = {"images": [{"bytes": bytes(2**20), "path": None}] * 4}
+    with closing(SplitFile(Path(), "train", {"images": pa.list_(IMAGE)}, buffer_rows=8192)) as file:
+        for _ in range(10):
+            file.append(row)
+    written = ParquetFile(next(Path("data").iterdir())).metadata
+    assert [written.row_group(index).num_rows for index in range(written.num_row_groups)] == [4, 4, 2]
+
+
+def test_rendered_requests_know_their_tasks_type_and_repeat():
+    play(model="random", env="alfworld_demo", episodes=1, repeats=2, max_steps=1, out="run")
+    export("run", prompt="{task_type} {repeat} {observation}")
+    assert [prompt[:6] for prompt in load()["train"]["prompt"]] == ["pick 0", "pick 1"]
 
 
 def test_the_reference_configuration_works_at_small_size_and_its_idle_keys_are_named(reference):
