@@ -29,6 +29,11 @@ def is_format_string(source: str, known: Collection[str]) -> bool:
 
 def to_jinja(source: str, name: str, known: Collection[str]) -> str:
     """Jinja that renders what `source.format` would, line for line."""
+    if space := re.search(r"[ \t]\n", source.rstrip()):
+        logger.warning(
+            "%s, line %d: spaces at the end of a line are sent, as Python sends them. Remove any that are stray.",
+            *(name, source.count("\n", 0, space.start()) + 1),
+        )
     pieces, line = [], 1
     try:
         for literal, field, spec, conversion in string.Formatter().parse(source):

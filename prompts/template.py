@@ -60,7 +60,8 @@ class Prompt:
             self.variables = self._check_variables(trees)
             """The world's variables that it uses."""
             for name in trees:
-                self._check_blocks(name, trees)
+                if name == self.name or "." in name:  # The user's own files.
+                    self._check_blocks(name, trees)
             self._template = self._jinja.get_template(self.name)
         self.has_format_string = self._finder.has_format_string
         self._optional = [name for name in optional_variables(world) if name in self.variables]
@@ -156,7 +157,7 @@ class Prompt:
 
     def _check_blocks(self, name: str, trees: dict[str, nodes.Template]) -> None:
         """Jinja silently drops a child's misspelt block and its loose text, and the parent's prompt would be scored."""
-        child, *parents = list(trees.values())[list(trees).index(name) :]
+        child, parents = trees[name], [tree for other, tree in trees.items() if other != name]
         if not child.find(nodes.Extends):
             return
         known = sorted({block.name for tree in parents for block in tree.find_all(nodes.Block)})

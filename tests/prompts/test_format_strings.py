@@ -104,6 +104,11 @@ def test_a_file_is_read_however_it_was_saved(source, expected, saved):
     assert sent(own(saved(source))) == sent(Prompt(saved(source), ALFWORLD)) == expected
 
 
+def test_a_format_string_keeps_the_space_at_a_lines_end_and_says_so(caplog):
+    assert sent(own("{task}\nThink. \n{observation}")) == "cool a pear.\nThink. \nDark."
+    assert "line 2: spaces at the end of a line are sent" in caplog.text
+
+
 def test_a_format_string_places_a_frame_and_takes_variables():
     (message,) = own("{image} {latency_ms:.2f} {tone}", DOOM, variables={"tone": "calm"}).render(FRAME, 0, [])
     assert len(message.pictures) == 1 and message.text == "28.57 calm"
