@@ -68,7 +68,7 @@ def read_game_list(file: Path, root: Path, *, split: str | None = None) -> list[
 
 
 def _id_in(entry: str) -> str:
-    before, _, after = entry.lower().rpartition(f"{GAMES_FOLDER}/")
+    before, _, after = re.sub("/+", "/", entry.lower()).rpartition(f"{GAMES_FOLDER}/")
     names_another = re.search(r"\.tw-pddl|/trial_t\d", before)
     return "" if names_another else after.removesuffix(GAME_FILE).strip("/")
 

@@ -14,9 +14,11 @@ Entry = tuple[str, str]
 """A place in the file, and the path or id that stands there."""
 
 _KEYS = ("gamefile", "gamepath", "game", "taskid", "task", "path", "file", "id")
-"""The keys and columns that can name a game, best first, in lower case and with only their letters."""
+"""The keys and columns that can name a game, best first, in lower case with their words run together."""
 _DELIMITERS = ",;\t"
 _GAME_LIKE = re.compile(r"trial_|\.tw-pddl", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A\b|(REF|VALUE|NUM|NULL|DIV/0)!|NAME\?)")
+"""A spreadsheet's errors, such as `#N/A`, also start with `#`, and are no comments."""
 _JSON_START = re.compile(r"""\{|\[\s*($|["'{\[\]])""")
 
 
@@ -30,7 +32,7 @@ def read_entries(file: Path) -> Iterator[Entry]:
     found = False
     try:
         for where, written in _entries(lines, file):
-            entry = re.sub(r"[\\/]+", "/", written.strip().strip("\"'").strip())
+            entry = re.sub(r"\\+", "/", written.strip().strip("\"'").strip())
             if not entry or "\0" in entry:
                 raise InputError(f"{where} names no game. Fill it in or remove it.")
             found = True
@@ -43,7 +45,7 @@ def read_entries(file: Path) -> Iterator[Entry]:
 
 def _entries(lines: list[str], file: Path) -> Iterator[Entry]:
     stripped = enumerate((line.strip().strip(_DELIMITERS).strip() for line in lines), start=1)
-    filled = [(number, line) for number, line in stripped if line and not line.startswith("#")]
+    filled = [(number, line) for number, line in stripped if line and not _COMMENT.match(line)]
     if filled and _JSON_START.match(filled[0][1]):
         if not _is_json(filled[0][1]):
             yield from _in_json(_parsed("\n".join(lines), file, 1), f"{file}, ", "")
@@ -101,7 +103,7 @@ def _in_json(value: Any, file: str, place: str) -> Iterator[Entry]:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"""[\s_"'-]""", "", name.lower())
 
 
 def _named_game(record: _Pairs, where: str) -> str | None:
@@ -141,8 +143,13 @@ def _in_table(lines: list[str], first: int, delimiter: str, file: Path) -> Itera
         header = next(rows)
         for row in rows:
             where, text = f"{file}, line {first + rows.line_num}", "".join(row).strip()
-            if not text or row == header or re.match(r"#(?!\d)", text):
+            if not text or row == header:
                 continue
+            if _COMMENT.match(row[0]):
+                if _GAME_LIKE.search(row[0]) or not any(row[1:]):
+                    continue
+                if header[0].strip() != "#":
+                    raise InputError(f"{where} may be a comment or a game. Remove the row, or its first #.")
             if _GAME_LIKE.search("".join(row[len(header) :])):
                 raise InputError(f"{where} has more cells than the header. Give each game a row of its own.")
             yield where, _named_game(_Pairs(zip(header, row, strict=False)), where) or ""
