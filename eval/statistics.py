@@ -8,6 +8,9 @@ from pydantic import BaseModel
 
 _Z = NormalDist().inv_cdf(0.975)
 
+Range = tuple[float, float]
+"""The least and the most that a value can be."""
+
 
 class Estimate(BaseModel):
     mean: float
@@ -23,12 +26,43 @@ def success_rate(rates: Sequence[float]) -> Estimate:
     return Estimate(mean=rate, low=centre - half if rate > 0 else 0, high=centre + half if rate < 1 else 1)
 
 
-def mean_value(values: Sequence[float]) -> Estimate:
-    """Student's interval, or none for a single task."""
+def mean_value(values: Sequence[float], possible: Range | None = None) -> Estimate:
+    """Student's interval, or none for a single task.
+
+    Where the `possible` values are known, each limit moves out to allow for rare ones that the sample lacks, and stays
+    within them.
+    """
     from scipy.special import stdtrit
 
     mean = fmean(values)
     if len(values) < 2:
         return Estimate(mean=mean, low=None, high=None)
     half = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-    return Estimate(mean=mean, low=mean - half, high=mean + half)
+    if possible is None:
+        return Estimate(mean=mean, low=mean - half, high=mean + half)
+    least, most = min(possible[0], mean, *values), max(possible[1], mean, *values)
+    below, above = (max(half, score_margin(values, distance)) for distance in (mean - least, most - mean))
+    return Estimate(mean=mean, low=max(mean - below, least), high=min(mean + above, most))
+
+
+def score_margin(values: Sequence[float], distance: float) -> float:
+    """How far the true mean may lie from that of `values`, towards a possible value at `distance` from it.
+
+    Mixing in that value with weight w moves the mean by w d, and makes the variance (1 - w)(s² + w d²). The margin is
+    the move that equals z standard errors of the mixture. On zeros and ones it gives Wilson's limit.
+    """
+    if distance <= 0:
+        return 0.0
+    mean = fmean(values)
+    k, variance = _Z**2 / len(values), fmean([(value - mean) ** 2 for value in values])
+    slope = k * (distance**2 - variance)
+    return (slope + math.sqrt(slope**2 + 4 * (1 + k) * k * variance * distance**2)) / (2 * (1 + k) * distance)
+
+
+def return_is_success(returns: Sequence[float], wins: Sequence[float], possible: Range | None) -> bool:
+    """Whether the two are one number. A world with other returns may give 0 for a loss by chance."""
+    return possible in (None, (0, 1)) and list(returns) == list(wins)
+
+
+def mean_return(returns: Sequence[float], wins: Sequence[float], possible: Range | None) -> Estimate:
+    return success_rate(wins) if return_is_success(returns, wins, possible) else mean_value(returns, possible)

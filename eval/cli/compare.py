@@ -111,7 +111,7 @@ def _print_overview(contrasts: Sequence[Contrast]) -> None:
         metric = contrast.decided_by
         found = contrast.differences.get(metric)
         figures = (wording.with_interval(found.difference, metric), wording.p_value(found)) if found else ("", "")
-        return contrast.arm, *figures, contrast.outcome.replace("_", " ")
+        return contrast.arm, *figures, contrast.outcome.replace("_", " ") + " (unsafe)" * contrast.unsafe
 
     stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {contrasts[0].decided_by}", "bold"))
     _print_table(("Arm", "Difference [95% CI]", "Holm p", "Verdict"), map(row, contrasts))

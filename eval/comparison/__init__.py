@@ -37,7 +37,7 @@ def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison
     for arm in others:
         for split, pairing in _pair_splits(base, base_outcomes, arm).items():
             pairings[split][arm.name] = pairing
-    splits = [contrast_arms(split, by_arm) for split, by_arm in pairings.items()]
+    splits = [contrast_arms(split, by_arm, None) for split, by_arm in pairings.items()]
     described = [_describe(arm, base) for arm in (base, *others)]
     return Comparison(
         format_version=COMPARISON_FORMAT_VERSION,

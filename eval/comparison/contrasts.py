@@ -1,13 +1,12 @@
 """From the pairs of one split to each arm's differences."""
 
 from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
 from statistics import fmean
 
+from ..paired import ALPHA, Finding, Plays, compare_means, compare_success, fewest_tasks, holm
 from ..record.outcomes import Outcome
-from ..statistics import Estimate, mean_value, success_rate
+from ..statistics import Estimate, Range, mean_return, mean_value, return_is_success, success_rate
 from . import verdict
-from .paired import ALPHA, Finding, fewest_tasks, holm, mean_difference, success_difference
 from .pairing import Pair, Pairing
 from .result import Contrast, Difference, Flip, Metric, Sides
 
@@ -18,20 +17,29 @@ _VALUES: dict[Metric, Callable[[Outcome], float]] = {
 }
 
 
-def contrast_arms(split: str, pairings: Mapping[str, Pairing]) -> dict[str, Contrast]:
-    """`pairings` is by arm. The arms that have any pair are the family that Holm's method adjusts over."""
+def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range | None) -> dict[str, Contrast]:
+    """`pairings` is by arm. The arms that have any pair are the family that Holm's method adjusts over.
+
+    `possible` is the range of the world's returns, where it is known.
+    """
     tested = {arm: pairing.pairs for arm, pairing in pairings.items() if pairing.pairs}
     level = ALPHA / max(len(tested), 1)
-    differences: dict[str, dict[Metric, Difference]] = {arm: {} for arm in pairings}
-    for metric in _VALUES:
-        findings = [_test(pairs, metric, level) for pairs in tested.values()]
-        adjusted = holm([finding.p for finding in findings])
-        for arm, finding, p_adjusted in zip(tested, findings, adjusted, strict=True):
-            differences[arm][metric] = _difference(tested[arm], metric, finding, p_adjusted)
-
     # One metric decides, since a verdict that either could trigger would be wrong twice as often.
-    plays = (play for pairs in tested.values() for pair in pairs for play in (*pair.baseline, *pair.arm))
-    decided_by = "return" if any(play.return_ != play.success for play in plays) else "success"
+    plays = [play for pairs in tested.values() for pair in pairs for play in (*pair.baseline, *pair.arm)]
+    one_number = return_is_success([play.return_ for play in plays], [play.success for play in plays], possible)
+    decided_by = "success" if one_number else "return"
+
+    findings: dict[Metric, dict[str, Finding]] = {"success": {}, "return": {}, "rounds": {}}
+    for arm, pairs in tested.items():
+        success = findings["success"][arm] = compare_success(*_plays(pairs, "success"), level)
+        findings["return"][arm] = success if one_number else compare_means(*_plays(pairs, "return"), possible, level)
+        findings["rounds"][arm] = compare_means(*_plays(pairs, "rounds"), level=level)
+    differences: dict[str, dict[Metric, Difference]] = {arm: {} for arm in pairings}
+    for metric, by_arm in findings.items():
+        adjusted = holm([finding.p for finding in by_arm.values()])
+        for (arm, finding), p_adjusted in zip(by_arm.items(), adjusted, strict=True):
+            differences[arm][metric] = _difference(tested[arm], metric, finding, p_adjusted, possible)
+
     contrasts = {}
     for arm, pairing in pairings.items():
         pairs, found = pairing.pairs, differences[arm]
@@ -42,6 +50,7 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing]) -> dict[str, Cont
             left_out=dict(sorted(pairing.left_out.items())),
             unpaired_episodes=pairing.unpaired_episodes,
             decided_by=decided_by,
+            unsafe=bool(pairs) and found[decided_by].significant and findings[decided_by][arm].unsafe,
             outcome=verdict.outcome(found.get(decided_by)),
             verdict="",
             notes=[],
@@ -62,29 +71,34 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing]) -> dict[str, Cont
     return contrasts
 
 
-def _task_means(pairs: Sequence[Pair], metric: Metric) -> tuple[list[float], list[float]]:
+def _plays(pairs: Sequence[Pair], metric: Metric) -> tuple[Plays, Plays]:
     value = _VALUES[metric]
-    return [fmean(map(value, pair.baseline)) for pair in pairs], [fmean(map(value, pair.arm)) for pair in pairs]
+    return [list(map(value, pair.baseline)) for pair in pairs], [list(map(value, pair.arm)) for pair in pairs]
 
 
-def _test(pairs: Sequence[Pair], metric: Metric, level: float) -> Finding:
-    if metric == "success":
-        gains = [
-            Fraction(sum(play.success for play in arm) - sum(play.success for play in baseline), len(arm))
-            for _, baseline, arm in pairs
-        ]
-        return success_difference(gains, max(len(pair.arm) for pair in pairs), level)
-    return mean_difference([after - before for before, after in zip(*_task_means(pairs, metric), strict=True)], level)
+def _task_means(pairs: Sequence[Pair], metric: Metric) -> list[list[float]]:
+    """The baseline's, and the arm's."""
+    return [list(map(fmean, side)) for side in _plays(pairs, metric)]
 
 
-def _difference(pairs: Sequence[Pair], metric: Metric, finding: Finding, p_adjusted: float) -> Difference:
+def _estimates(pairs: Sequence[Pair], metric: Metric, possible: Range | None) -> list[Estimate]:
+    """The baseline's and the arm's, as a run's summary has them."""
+    sides = _task_means(pairs, metric)
+    if metric == "return":
+        return [mean_return(*side, possible) for side in zip(sides, _task_means(pairs, "success"), strict=True)]
+    return list(map(success_rate if metric == "success" else mean_value, sides))
+
+
+def _difference(
+    pairs: Sequence[Pair], metric: Metric, finding: Finding, p_adjusted: float, possible: Range | None
+) -> Difference:
     before, after = _task_means(pairs, metric)
     gains = [second - first for first, second in zip(before, after, strict=True)]
     higher, lower = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
-    estimate = success_rate if metric == "success" else mean_value
+    baseline, arm = _estimates(pairs, metric, possible)
     return Difference(
-        baseline=estimate(before),
-        arm=estimate(after),
+        baseline=baseline,
+        arm=arm,
         difference=Estimate(mean=round(fmean(gains), 12) + 0.0, low=finding.low, high=finding.high),
         test=finding.test,
         p=finding.p,

@@ -44,7 +44,8 @@ def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Difference |
         row[name] = found and getattr(found, name)
     for name in ("no_action_share", "prompt_tokens", "completion_tokens"):
         row |= {f"{side}_{name}": value for side, value in getattr(contrast, name)}
-    return row | {"outcome": contrast.outcome, "verdict": contrast.verdict, "notes": " ".join(contrast.notes)}
+    row |= {"outcome": contrast.outcome, "verdict": contrast.verdict, "notes": " ".join(contrast.notes)}
+    return row | {"unsafe": contrast.unsafe}
 
 
 def _one_line(text: str) -> str:

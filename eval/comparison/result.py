@@ -59,6 +59,8 @@ class Contrast(BaseModel):
     """Scored episodes of paired tasks that are not used, because the other run has no score for that repeat."""
     decided_by: Literal["success", "return"]
     outcome: Literal["better", "worse", "no_difference", "no_pairs"]
+    unsafe: bool = False
+    """Whether `better` or `worse` could be undone by rare episodes that this many tasks can miss."""
     verdict: str
     notes: list[str]
     success: Difference | None

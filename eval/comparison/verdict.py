@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from ..paired import ALPHA
 from . import wording
-from .paired import ALPHA
 from .result import Contrast, Difference, Metric
 
 _FORMAT_SHIFT = 0.05
@@ -63,7 +63,8 @@ def _reach(found: Difference, metric: Metric, tasks: str, fewest_tasks: int) -> 
 
 
 def notes(contrast: Contrast, arms_tested: int) -> list[str]:
-    found = [_disagreement(metric, one, arms_tested) for metric, one in contrast.differences.items()]
+    found = [_warning(contrast)] if contrast.unsafe else []
+    found += [_disagreement(metric, one, arms_tested) for metric, one in contrast.differences.items()]
     if contrast.paired and (failed := contrast.left_out.get("failed")):
         found.append(
             f"Left out for a failure: {wording.count(failed, 'task')}. "
@@ -75,6 +76,14 @@ def notes(contrast: Contrast, arms_tested: int) -> list[str]:
             "whose repeat has no score in the other run."
         )
     return [note for note in found if note]
+
+
+def _warning(contrast: Contrast) -> str:
+    behind, ahead = ("baseline", "arm") if contrast.outcome == "better" else ("arm", "baseline")
+    return (
+        f"This verdict is unsafe: rare wins of the {behind} or rare losses of the {ahead}, which "
+        f"{wording.count(contrast.paired, 'task')} can miss, could undo it. Play more tasks."
+    )
 
 
 def _disagreement(metric: Metric, found: Difference, arms_tested: int) -> str | None:

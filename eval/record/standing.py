@@ -1,9 +1,11 @@
 """Reading a score against the floors and the expert, and saying so in words."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
+from typing import Literal
 
-from ..statistics import mean_value
+from ..statistics import Range, return_is_success
 from .tally import Scores, Tally
 
 NEARLY_ALWAYS = 0.9
@@ -30,19 +32,35 @@ def normalised_score(player: Scores, baselines: Mapping[str, Scores]) -> float |
     return (fmean(_returns(player)) - floor) / (ceiling - floor) if ceiling > floor else None
 
 
-def floor_notes(player: Scores, baselines: Mapping[str, Scores]) -> list[str]:
-    beaten_by, unclear = [], []
+def floor_notes(player: Scores, baselines: Mapping[str, Scores], possible: Range | None = None) -> list[str]:
+    """`possible` is the range of the world's returns, where it is known."""
+    floors: defaultdict[str, list[str]] = defaultdict(list)
     for name, floor in baselines.items():
         if name != "expert":
-            gain = mean_value([own - other for own, other in zip(_returns(player), _returns(floor), strict=True)])
-            if gain.mean <= 0:
-                beaten_by.append(name)
-            elif gain.low is None or gain.low <= 0:
-                unclear.append(name)
-    notes = [f"It did no better than {' or '.join(beaten_by)}."] if beaten_by else []
-    if unclear:
-        notes.append(f"Its lead over {' and '.join(unclear)} could be chance. More tasks would tell.")
+            floors[_lead(player, floor, possible)].append(name)
+    notes = [f"It did no better than {' or '.join(floors['none'])}."] if floors["none"] else []
+    if floors["chance"]:
+        notes.append(f"Its lead over {' and '.join(floors['chance'])} could be chance. More tasks would tell.")
+    if floors["unsafe"]:
+        names = " and ".join(floors["unsafe"])
+        notes.append(f"Its lead over {names} is significant but unsafe: rare wins or losses could undo it.")
     return notes
+
+
+def _lead(player: Scores, floor: Scores, possible: Range | None) -> Literal["none", "chance", "unsafe", "clear"]:
+    """What `compare` finds for the two runs."""
+    from ..paired import ALPHA, compare_means, compare_success
+
+    if fmean(_returns(player)) <= fmean(_returns(floor)):
+        return "none"
+    episodes = [*floor.episodes, *player.episodes]
+    one_number = return_is_success([e.return_ or 0 for e in episodes], [e.success or 0 for e in episodes], possible)
+    before, after = (
+        [[episode.return_ or 0 for episode in plays] for _, plays in sorted(side.by_task.items())]
+        for side in (floor, player)
+    )
+    found = compare_success(before, after) if one_number else compare_means(before, after, possible)
+    return "chance" if found.p > ALPHA else "unsafe" if found.unsafe else "clear"
 
 
 def habit_notes(tally: Tally) -> list[str]:

@@ -96,7 +96,7 @@ def test_rounds_are_reported_but_do_not_decide():
 )
 def test_an_interval_that_disagrees_with_its_test_is_explained(before, after, outcome, note):
     found = contrast(before, after)
-    assert found.outcome == outcome and note in found.notes[0]
+    assert found.outcome == outcome and note in found.notes[-1] and found.unsafe == (outcome == "better")
 
 
 def test_holm_adjusts_over_the_arms_of_each_split():

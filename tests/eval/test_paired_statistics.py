@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from agent_eval.eval.comparison.paired import holm, mean_difference, success_difference
+from agent_eval.eval.paired import holm, mean_difference, success_difference
 from support.play import ROOT
 
 TABLES = [(0, 0, 1), (0, 0, 10), (1, 0, 120), (5, 0, 5), (6, 0, 4), (10, 0, 0), (3, 14, 123), (700, 620, 2233)]
@@ -122,3 +122,31 @@ def test_skewed_returns_of_ten_tasks_have_few_false_positives_unlike_the_percent
     significant, coverage, by_percentile, _ = percents(simulation["returns_row"](1000, "", 10, player, player, 0))
     assert significant <= 6.7 < by_percentile and coverage >= 93.3
     assert simulation["any_of_five_arms"](400) <= 0.077
+
+
+@pytest.mark.parametrize("dies", ["at the start", "early", "late"])
+@pytest.mark.parametrize("wins", [0.005, 0.02, 0.1, 0.28, 0.9, 0.995])
+def test_the_return_interval_of_ten_episodes_covers_rare_wins_and_losses(simulation, wins, dies):
+    assert simulation["run_coverage"](400, 10, wins, dies, simulation["RANGE"]) >= 0.93
+
+
+def test_without_a_range_it_misses_rare_wins(simulation):
+    assert simulation["run_coverage"](400, 10, 0.1, "early", None) < 0.8
+
+
+@pytest.mark.parametrize("players", ["A constant against 10% wins", "A constant against 10% losses"])
+def test_false_positives_between_unlike_players_are_warned_of(simulation, players):
+    row = simulation["warnings_row"](300, "", 10, *simulation["UNLIKE"][players])
+    significant, unwarned, unwarned_without_range = percents(row)
+    assert significant > 20 and max(unwarned, unwarned_without_range) <= 5
+
+
+def test_so_are_those_of_success_with_repeats(simulation):
+    significant, unwarned = percents(simulation["uneven_success_row"](200, 10, 10))
+    assert significant > 10 and unwarned <= 5
+
+
+def test_a_plain_difference_is_seldom_warned_of(simulation):
+    players = map(simulation["doom_player"], (0.1, 0.7))
+    significant, unwarned, _ = percents(simulation["warnings_row"](200, "", 10, *players))
+    assert unwarned >= 0.9 * significant > 50

@@ -8,7 +8,7 @@ from agent_eval.eval import RunConfig
 from agent_eval.eval.record.episodes import Episode
 from agent_eval.eval.record.manifest import Manifest, PlannedTask
 from agent_eval.eval.record.summary import summarize
-from agent_eval.eval.statistics import mean_value, success_rate
+from agent_eval.eval.statistics import mean_return, mean_value, score_margin, success_rate
 
 
 @pytest.mark.parametrize(("wins", "n"), [(0, 1), (0, 10), (11, 140), (3, 134), (10, 10)])
@@ -23,6 +23,29 @@ def test_the_interval_of_a_mean_is_students():
     found = mean_value(values)
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
     assert mean_value([3.0]).low is None
+
+
+@pytest.mark.parametrize(("wins", "n"), [(0, 10), (3, 134), (10, 10)])
+def test_the_score_margin_of_zeros_and_ones_is_wilsons(wins, n):
+    values, rate = [1.0] * wins + [0.0] * (n - wins), wins / n
+    limits = rate - score_margin(values, rate), rate + score_margin(values, 1 - rate)
+    assert limits == pytest.approx(stats.binomtest(wins, n).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize(
+    ("returns", "possible", "interval"),
+    [
+        ([0] * 10, (0, 1), (0, 0.27753)),
+        ([0] * 10, None, (0, 0.27753)),
+        ([0] * 10, (-100, 2000), (-27.753, 555.07)),
+        ([-100] * 10, (-100, 2000), (-100, 482.82)),
+        ([-200] * 10, (-100, 2000), (-200, 410.57)),
+        ([-100] * 10, None, (-100, -100)),
+    ],
+)
+def test_ten_equal_losses_leave_room_for_rare_wins_where_the_range_is_known(returns, possible, interval):
+    found = mean_return(returns, [0] * 10, possible)
+    assert (found.low, found.high) == pytest.approx(interval, rel=1e-4)
 
 
 MANIFEST = Manifest.model_construct(

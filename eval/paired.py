@@ -1,4 +1,6 @@
-"""Tests and 95% intervals for a mean difference. Each takes one difference for each task.
+"""Tests and 95% intervals for the difference between two players on the same tasks.
+
+It loads NumPy, so whatever `agent-eval --help` loads imports it inside a function.
 
 `level` is the p-value at or under which a difference is sure to count, which Holm's method makes less than `ALPHA`.
 """
@@ -6,17 +8,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, pstdev
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from .statistics import Range, score_margin
+
 ALPHA = 0.05
+
+Plays = Sequence[Sequence[float]]
+"""For each task, the value of each repeat. Two players have the same tasks in the same order, and as many repeats."""
 
 _MOST_TASKS_ENUMERATED = 14
 _DRAWS = 10_000
 _MOST_EXACT_WORK = 10**9
 """Tasks times distinct totals, which is about a second."""
+_TASKS_THAT_SHOW_RARE_RETURNS = 100
+_UNLIKE_SPREAD = 2
 
 
 class Finding(NamedTuple):
@@ -26,6 +35,8 @@ class Finding(NamedTuple):
     high: float | None
     smallest: float | None
     """The least mean difference that reaches `level` with this much disagreement. `None` with too few tasks for any."""
+    unsafe: bool = False
+    """Whether a small `p` may come from rare episodes that the sample lacks. Flipping signs cannot see those."""
 
 
 def fewest_tasks(level: float) -> int:
@@ -39,6 +50,32 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(highest, 1.0)
     return adjusted
+
+
+def compare_success(baseline: Plays, arm: Plays, level: float = ALPHA) -> Finding:
+    gains = [Fraction(round(sum(after) - sum(before)), len(after)) for before, after in zip(baseline, arm, strict=True)]
+    found = success_difference(gains, max(map(len, arm)), level)
+    assert found.low is not None and found.high is not None
+    return found._replace(unsafe=found.test != "mcnemar" and found.low <= 0 <= found.high)
+
+
+def compare_means(baseline: Plays, arm: Plays, possible: Range | None = None, level: float = ALPHA) -> Finding:
+    before, after = [fmean(plays) for plays in baseline], [fmean(plays) for plays in arm]
+    gains = [second - first for first, second in zip(before, after, strict=True)]
+    return mean_difference(gains, level)._replace(unsafe=lead_is_unsafe(before, after, possible))
+
+
+def lead_is_unsafe(before: Sequence[float], after: Sequence[float], possible: Range | None) -> bool:
+    """Whether rare tasks could undo it, where the player behind gets the most or the one ahead the least.
+
+    With no known range, the only sign of such tasks is that one player's values spread much more than the other's.
+    """
+    if possible is None:
+        narrow, wide = sorted((pstdev(before), pstdev(after)))
+        return len(before) < _TASKS_THAT_SHOW_RARE_RETURNS and narrow * _UNLIKE_SPREAD <= wide
+    behind, ahead = sorted((fmean(before), fmean(after)))
+    gains = [second - first for first, second in zip(before, after, strict=True)]
+    return ahead - behind <= score_margin(gains, max(possible[1] - behind, ahead - possible[0]))
 
 
 def success_difference(differences: Sequence[Fraction], repeats: int, level: float = ALPHA) -> Finding:
