@@ -11,6 +11,8 @@ from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("agent-eval"))
 PLAYER = "constant:MOVE_FORWARD"
+SURVIVOR = "constant:TURN_LEFT+ATTACK"
+"""It lives until the timeout on seed 0 at skill 1."""
 
 
 def measure(train: int, validation: int) -> float:
@@ -23,9 +25,9 @@ def measure(train: int, validation: int) -> float:
 
 def measure_chat(steps: int) -> float:
     """The same for one episode, in which every request has nine frames."""
-    rules = ["--env", "deadly_corridor", "--episodes", "1", "--frame-skip", "1", "--max-steps", str(steps)]
+    rules = ["--env", "deadly_corridor", "--episodes", "1", "--skill", "1", "--frame-skip", "1"]
     with tempfile.TemporaryDirectory() as folder:
-        _peak_mib(folder, "--model", "expert", *rules, "--out", "run")
+        _peak_mib(folder, "--model", SURVIVOR, *rules, "--max-steps", str(steps), "--out", "run")
         return _export(folder, "run", "--format", "chat", "--prompt", "frames", "--history", "8")
 
 
@@ -51,3 +53,5 @@ def _export(folder: str, *arguments: str) -> float:
 if __name__ == "__main__":
     small, large = measure(100, 10), measure(1000, 100)
     print(f"ratio {large / small:.2f}")
+    short, long = measure_chat(200), measure_chat(2000)
+    print(f"ratio {long / short:.2f}")

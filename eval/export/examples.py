@@ -9,6 +9,7 @@ from ...envs.registry import make_world
 from ...prompts.messages import Message
 from ...prompts.template import Prompt
 from ...prompts.variables import Round
+from ..playing.sample import require_observation
 from ..record.episodes import Episode, Step
 from ..record.manifest import Manifest, TemplateRecord
 from ..record.requests import with_frames
@@ -53,6 +54,8 @@ class Examples:
         return TemplateRecord(name=name, source=sources[name], parents=parents, sha256=self._prompt.sha256)
 
     def of(self, episode: Episode, moments: Sequence[Moment]) -> list[Example]:
+        if self._settings.format == "chat" and moments:  # A rollout has the observation in a column of its own.
+            require_observation(self._prompt, moments[0].observation)
         frames = {number: seen.frame for number, (seen, _) in enumerate(moments) if seen.frame}
         history: deque[Round] = deque(maxlen=self.history)
         examples, form = [], None

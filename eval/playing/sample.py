@@ -39,7 +39,7 @@ def try_prompt(config: RunConfig, prompt: Prompt, task: Task, observation: Obser
     earlier = [Round(step, observation, action, action) for step in range(rounds)]
     first = prompt.render(observation, 0, [], task_type=task.type)
     sample = Sample(first, prompt.render(observation, max(rounds, 1), earlier, task_type=task.type), rounds)
-    _require_observation(prompt, observation)
+    require_observation(prompt, observation)
     if observation.frame:
         unseen = not sample.has_images and "has no {{ image }}"
     else:
@@ -54,7 +54,7 @@ def try_prompt(config: RunConfig, prompt: Prompt, task: Task, observation: Obser
     return sample
 
 
-def _require_observation(prompt: Prompt, observation: Observation) -> None:
+def require_observation(prompt: Prompt, observation: Observation) -> None:
     """A blind player is also a control: Jinja may leave out the frame, or show only earlier rounds, and so may a block
     that is left out. A run that has begun goes on as it began.
     """

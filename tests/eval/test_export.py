@@ -25,7 +25,7 @@ from agent_eval.prompts.messages import Message
 from support.edits import edit_episodes, edit_manifest
 from support.games import write_game
 from support.play import cli, play, start_cli, wait_for
-from support.server import completion, refusal
+from support.server import Answer, completion, refusal
 
 DOOM = {"env": "deadly_corridor", "resolution": "160x120", "concurrency": 1}
 SMALL = {"latencies": [{"latency": 1, "episode_count": 1}], "max_steps_per_episode": 2}
@@ -182,7 +182,9 @@ def test_filters_and_failed_episodes_are_counted(random_run):
     assert (list(load()), metadata.splits["train"].episodes, metadata.evaluation_tasks) == (["train"], 3, {})
 
 
-def test_alfworlds_evaluation_tasks_include_the_hard_part_of_train(tmp_path, caplog):
+def test_alfworlds_evaluation_tasks_include_the_hard_part_of_train(tmp_path, caplog, server, monkeypatch):
+    monkeypatch.setenv("AGENT_EVAL_MIRROR", server.root)
+    server.pages["/train_hard.jsonl"] = Answer(b"", 404)
     folders = ["train", "train", "valid_seen", "valid_unseen", "valid_train"]
     tasks = [f"{folder}/pick_and_place_simple-Key-None-Shelf-1/trial_{n}" for n, folder in enumerate(folders)]
     for task in tasks:
@@ -235,6 +237,8 @@ def test_rendered_requests_know_their_tasks_type_and_repeat():
     play(model="random", env="alfworld_demo", episodes=1, repeats=2, max_steps=1, out="run")
     export("run", prompt="{task_type} {repeat} {observation}")
     assert [prompt[:6] for prompt in load()["train"]["prompt"]] == ["pick 0", "pick 1"]
+    with pytest.raises(InputError, match="never shows the observation"):
+        export("run", "blind", format="chat", prompt="Do this: {task}")
 
 
 def test_the_reference_configuration_works_at_small_size_and_its_idle_keys_are_named(reference):
