@@ -28,9 +28,9 @@ class _View(Sequence[str]):
         return self._texts()
 
     def _texts(self) -> tuple[str, ...]:
-        return read_from_shared_memory.dispatch(spaces.Text)(self._space, self._memory, self._n)
+        return tuple(read_from_shared_memory.dispatch(spaces.Text)(self._space, self._memory, self._n))
 
 
 @read_from_shared_memory.register(SharedText)
-def _view(space: SharedText, shared_memory: Any, n: int = 1) -> _View:
+def _view(space: SharedText, shared_memory: Any, n: int = 1) -> Any:
     return _View(space, shared_memory, n)
