@@ -1,65 +1,110 @@
-"""Answers that a reply marks as such: tags, JSON, tool calls and `Action:` lines.
+"""Finding the answer that a reply marks as such.
 
 Repeats are bounded or possessive, so that the time grows with the length of a reply and no faster.
 """
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_TAG = re.compile(r"<action>((?:(?!</?action>).)*+)(?:(</action>)|\Z)", re.IGNORECASE | re.DOTALL)
-_JSON = re.compile(
-    r"""["']action["']\s{0,9}:\s{0,9}(?:"([^"]{0,500})"|'([^']{0,500})'|(\[[^\]]{0,500}\]|-?\d[\d.]*+|null))""",
-    re.IGNORECASE,
+from .calls import find_calls
+from .wording import WRAPPING, normalise, split_remark
+
+TAGS = {
+    "<action>": "</action>",
+    "<answer>": "</answer>",
+    "[action]": "[/action]",
+    "<|begin_of_box|>": "<|end_of_box|>",  # GLM-4.1V and 4.5V
+}
+LABELS = (
+    r"(?:(?:final|chosen|selected|my) )?action(?:_choice)?|动作|行动",
+    r"(?:my )?(?:next|best|recommended) action",  # These also head a plan in words, so a plain label outranks them.
 )
-_LINE = re.compile(
-    r"(?:^|(?<=[.!?] ))[ \t>#*_`-]{0,9}(?:(?:final|next|best|chosen|my) )?action(?:_choice| \d{1,4})?[*_` ]{0,4}:"
-    r"(?:[\s*_]|```\w{0,9}\n){0,20}+([^\n]*)",
-    re.IGNORECASE | re.MULTILINE,
+"""What starts a line that holds the answer, from the strongest."""
+
+_OPENING, _CLOSING = ("|".join(map(re.escape, markers)) for markers in (TAGS, TAGS.values()))
+_TAG_OR_BOX = re.compile(
+    rf"(?:{_OPENING})(?P<tag>(?:[^<\[]++|(?!{_OPENING}|{_CLOSING}|</\w*+\Z).)*+)"
+    rf"(?:(?P<end>{_CLOSING}|</\w*+\Z|<action>\s*+\Z)|\Z)"
+    r"|\\boxed ?\{(?P<box>(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)(?:(?P<brace>\})|\Z)",
+    re.IGNORECASE | re.DOTALL,
 )
-_TOOL_CALL = re.compile(r"<tool_call>([^<]*+)")
+_LINES = [
+    re.compile(
+        rf"(?:^|(?<=[.!?] ))(?:[ \t>#*_`\"-]{{0,9}}(?:{label})(?: \d{{1,4}})?[*_`\" ]{{0,4}}:"
+        rf"|[#*]{{2,4}} ?(?:{label})\**\n)"
+        r"[\s*_]{0,20}+([^\n]*+)",
+        re.IGNORECASE | re.MULTILINE,
+    )
+    for label in LABELS
+]
+_LATEX = re.compile(r"\\(?:text|math)[a-z]{0,4}\{([^{}]*+)\}")
+_MARKUP = re.compile(
+    r"<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]|```(?:\w{1,9}(?=\r?\n))?"
+)
+_MAY_HOLD_A_MARK = re.compile(r"[<\[{(:`\\]")
+# A reply that repeats the instructions has "<action>...</action>", or "between <action> and </action>".
+_PLACEHOLDER = re.compile(
+    r"[\W_]*+(?:(?:and|tags?\b.*|(?:(?:your|my|the|chosen|next|final)[ _]){0,2}(?:action|answer|command)"
+    r"(?:[ _](?:here|name|goes here))?)[\W_]*+)?",
+    re.IGNORECASE | re.DOTALL,
+)
+_DEEPEST = 3
 
 
 class Mark(NamedTuple):
-    position: int
-    kind: str
     content: str
-    closed: bool = True
+    """It is empty if the mark holds nothing."""
+    arguments: tuple[str, ...]
+    """With these, the content is the name of a tool."""
+    kind: str
+    closed: bool
+    """Something shows that the content is complete."""
 
 
-def first_mark(text: str) -> Mark | None:
-    """The earliest marked answer. One that wraps another, such as a tag around JSON, gives the inner content."""
-    mark = min(_marks(text), default=None)
-    if mark is None:
-        return None
-    for _ in range(3):
-        if inner := min(_marks(mark.content), default=None):
-            mark = mark._replace(content=inner.content, closed=mark.closed or inner.closed)
-    return mark
+def find_mark(
+    text: str, admissible: Sequence[str], tool_calls: Sequence[str] = (), cut_off: bool = False, depth: int = 0
+) -> Mark | None:
+    """The strongest mark that holds something or that the token limit cut short; or else an empty one, if any."""
+    empty = None
+    for outer in _marks(text, tool_calls):
+        mark = _opened(outer, admissible, depth)
+        if mark.content or (cut_off and not mark.closed):
+            return mark
+        empty = empty or mark
+    return empty
 
 
-def _marks(text: str) -> Iterator[Mark]:
-    if tag := _TAG.search(text):
-        yield Mark(tag.start(), "tag", tag[1], closed=bool(tag[2]))
-    if field := _JSON.search(text):
-        yield Mark(field.start(), "json", field[1] or field[2] or (field[3] or "").replace("null", ""))
-    # A line that only leads up to a tag or to JSON leaves the answer to them.
-    if (line := _LINE.search(text)) and not line[1].lower().startswith(("<action>", "{")):
-        yield Mark(line.start(), "line", line[1], closed=line.end() < len(text) or "." in line[1])
-    if (call := _TOOL_CALL.search(text)) and (content := tool_call_content(call[1])):
-        yield Mark(call.start(), "tool_call", content)
+def without_markup(text: str) -> str:
+    """Special tokens and code fences become line breaks, and LaTeX becomes its words."""
+    if "\\" in text:
+        text = _LATEX.sub(r"\1", text).replace("\\ ", " ")
+    return _MARKUP.sub("\n", text)
 
 
-def tool_call_content(call: str) -> str | None:
-    """The `action` argument of a call, or its only argument, or its name if it has none."""
-    try:
-        parsed = json.loads(call)
-        arguments = parsed.get("arguments") or {}
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-        values = [arguments["action"]] if "action" in arguments else list(arguments.values()) or [parsed["name"]]
-    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
-        return None
-    if len(values) != 1 or values[0] is None:
-        return None
-    return values[0] if isinstance(values[0], str) else json.dumps(values[0])
+def _marks(text: str, tool_calls: Sequence[str]) -> Iterator[Mark]:
+    """From the strongest to the weakest, and equals in the order of the text."""
+    for found in _TAG_OR_BOX.finditer(text):
+        yield Mark(found["tag"] or found["box"] or "", (), "tag", bool(found["end"] or found["brace"]))
+    yield from (Mark(*call) for call in find_calls(text))
+    for sent in tool_calls:
+        for call in find_calls(sent)[:1]:
+            yield Mark(normalise(call.content), tuple(map(normalise, call.arguments)), "tool_call", closed=True)
+    plain = without_markup(text)
+    for label in _LINES:
+        for line in label.finditer(plain):
+            yield Mark(line[1], (), "line", closed=line.end() < len(plain) or bool(split_remark(line[1])[1]))
+
+
+def _opened(mark: Mark, admissible: Sequence[str], depth: int) -> Mark:
+    """A mark that wraps another, such as a tag around JSON, holds what the inner one holds."""
+    content = mark.content.strip()
+    if content in admissible:  # A world's own action may look like a call or a placeholder.
+        return Mark(content, mark.arguments, mark.kind, mark.closed)
+    if _MAY_HOLD_A_MARK.search(content):
+        inner = find_mark(content, admissible, depth=depth + 1) if depth < _DEEPEST and not mark.arguments else None
+        if inner and (inner.content or content.lstrip(WRAPPING).startswith(("{", "action"))):
+            return Mark(inner.content, inner.arguments, mark.kind, mark.closed or inner.closed)
+        content = without_markup(content).strip()
+    nothing = not mark.arguments and _PLACEHOLDER.fullmatch(content)
+    return Mark("" if nothing else content, mark.arguments, mark.kind, mark.closed)

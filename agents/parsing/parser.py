@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from ...envs.core import ActionKind
 from ..core import Reply
+from .bare import bare_action
 from .buttons import Buttons
 from .commands import Commands
-from .marks import Mark, first_mark, tool_call_content
+from .marks import find_mark, without_markup
 from .prose import named_actions
 from .reasoning import split_reasoning
+from .space import ActionSpace
+from .wording import normalise
 
 PARSER_VERSIONS = {"lenient": 2, "strict": 1}
 """Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
@@ -20,27 +23,49 @@ class Parsed(NamedTuple):
     by: str
 
 
-def parse_lenient(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:
-    vocabulary = Buttons() if kind == "buttons" else Commands(admissible)
-    split = split_reasoning(reply.text)
-    answer, unfinished = split.answer, split.unfinished
-    mark = first_mark(answer)
-    if mark is None and reply.tool_calls:
-        mark = Mark(0, "tool_call", tool_call_content(reply.tool_calls[0]) or "")
+class Reading(NamedTuple):
+    action: str | None
+    by: str
+    words: str = ""
+    """The part of the reply that the world was given to read."""
+
+
+def action_space(kind: ActionKind, admissible: Sequence[str]) -> ActionSpace:
+    return Buttons() if kind == "buttons" else Commands(admissible)
+
+
+def read_reply(reply: Reply, space: ActionSpace, admissible: Sequence[str]) -> Reading:
+    """The lenient rules, in their order."""
+    split = split_reasoning(normalise(reply.text))
+
+    mark = find_mark(split.answer, admissible, reply.tool_calls, reply.cut_off)
+    if mark and reply.cut_off and not mark.closed:  # "go to cabinet 1" may be the start of "go to cabinet 12".
+        return Reading(None, "unfinished", mark.content)
+    if mark and mark.content:
+        action = space.called(mark.content, mark.arguments) if mark.arguments else space.marked(mark.content)
+        return Reading(action, mark.kind if action else "unreadable", " ".join((mark.content, *mark.arguments)))
+
+    answer = without_markup(split.answer)
+    only_reasoning = (split.reasoning or reply.reasoning) and not answer.strip()
+    if split.unfinished or only_reasoning:
+        return Reading(None, "unfinished")
+    if bare := bare_action(answer, space, len(admissible), reply.cut_off):
+        return Reading(bare[0], "whole", bare[1])
+    if reply.cut_off:
+        return Reading(None, "unfinished")
     if mark:
-        if reply.cut_off and not mark.closed:  # "go to cabinet 1" may be the start of "go to cabinet 12".
-            return Parsed(None, "unfinished")
-        action = vocabulary.marked(mark.content)
-        return Parsed(action, mark.kind if action else "unreadable")
-    if unfinished or (reply.cut_off and not answer.strip()):
-        return Parsed(None, "unfinished")
-    if action := vocabulary.whole(answer):
-        return Parsed(action, "whole")
-    named = named_actions(answer, vocabulary)
+        return Reading(None, "unreadable")
+
+    named = named_actions(answer, space)
     if not named:
-        return Parsed(None, "absent")
+        return Reading(None, "absent", answer)
     action = named[-1].pop()
-    return Parsed(action, "prose") if action and not named[-1] else Parsed(None, "ambiguous")
+    return Reading(action, "prose", answer) if action and not named[-1] else Reading(None, "ambiguous", answer)
+
+
+def parse_lenient(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:
+    action, by, _ = read_reply(reply, action_space(kind, admissible), admissible)
+    return Parsed(action, by)
 
 
 def parse_strict(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:

@@ -2,40 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import Protocol
 
+from .space import ActionSpace
+from .wording import SENTENCE_END
 
-class Vocabulary(Protocol):
-    """How the actions of one kind of world are spelt."""
-
-    @property
-    def pattern(self) -> re.Pattern[str]:
-        """Matches one mention."""
-        ...
-
-    def actions(self, sentence: str, mentions: list[re.Match[str]]) -> set[str | None]:
-        """The actions that these mentions make up, with `None` for an impossible one."""
-        ...
-
-    def marked(self, content: str) -> str | None:
-        """The action of a marked answer."""
-        ...
-
-    def whole(self, answer: str) -> str | None:
-        """The action if the answer is one and nothing else."""
-        ...
-
-
-WRAPPING = " \t\r\n'\"`*_.!,;>[]()\u2018\u2019\u201c\u201d"
-"""Quotes, emphasis and punctuation that models put around an answer."""
-
-_SENTENCE_END = re.compile(r"(?<=[.!?])[*_`'\"]{0,3}\s")
+_OBSERVATION_LINE = re.compile(r"^[ \t>#*_-]{0,9}observation(?: \d{1,4})?[*_ ]{0,4}:.*", re.IGNORECASE | re.MULTILINE)
 _ONE_LINE = re.compile(r"\[[^\[\]]{0,500}\]|\+\s++\w")
 _BULLET = re.compile(r"[ \t]*+([-*\u2022] |\d{1,3}[.)] )?[ \t*_`'\"]*+")
 _ITEM_END = re.compile(r"[*_`'\" ]*+(?:$|[,:(=\u2013\u2014-])")
 _FILLER = "to|i|we|you|a|the|it|be|should|will|would|must|want|need|think|going|good|idea|safe|try|use|using|press"
 _NEGATION_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|cannot|dont|avoid|avoiding|without|neither|instead of|rather than)|n['\u2019]t)"
+    r"(?:\b(?:not|no|never|cannot|dont|avoid|avoiding|without|neither|instead of|rather than|tried|already)"
+    r"|n['\u2019]t)"
     rf"(?:[ *_]+(?:{_FILLER}|choose|pick|do|ever|just|yet|simply))*+[ *_`'\"]+$",
     re.IGNORECASE,
 )
@@ -43,11 +21,16 @@ _NEGATION_AFTER = re.compile(r"[*_`'\"]* (?:is|would|will|does|wo)(?: not|n['\u2
 _NEGATION_CARRIES = re.compile(r"[ *_`'\"]*(?:,? ?n?or|and|\+|/)[ *_`'\"]*", re.IGNORECASE)
 
 
-def named_actions(text: str, vocabulary: Vocabulary) -> list[set[str | None]]:
-    """For each sentence that names an action without negating it, the actions that it names."""
-    pattern = vocabulary.pattern
-    named = (vocabulary.actions(s, _affirmed(s, pattern)) for s in _sentences(text, pattern))
-    return [actions for actions in named if actions]
+def named_actions(text: str, space: ActionSpace) -> list[set[str | None]]:
+    """For each sentence that names an action without negating it, the actions that it names.
+
+    Once an action is named, an `Observation:` line starts a later turn that the model imagined, and reading stops.
+    """
+    pattern = space.pattern
+    for turn in _OBSERVATION_LINE.split(text):
+        if named := list(filter(None, (space.actions(s, _affirmed(s, pattern)) for s in _sentences(turn, pattern)))):
+            return named
+    return []
 
 
 def _sentences(text: str, mention: re.Pattern[str]) -> Iterator[str]:
@@ -62,12 +45,12 @@ def _sentences(text: str, mention: re.Pattern[str]) -> Iterator[str]:
         elif line.strip():
             yield from _as_list(items)
             items = []
-            yield from _SENTENCE_END.split(line)
+            yield from SENTENCE_END.split(line)
     yield from _as_list(items)
 
 
 def _as_list(items: list[str]) -> list[str]:
-    return _SENTENCE_END.split(items[0]) if len(items) == 1 else [" | ".join(items)]
+    return SENTENCE_END.split(items[0]) if len(items) == 1 else [" | ".join(items)]
 
 
 def _affirmed(sentence: str, mention: re.Pattern[str]) -> list[re.Match[str]]:

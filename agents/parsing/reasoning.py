@@ -54,9 +54,11 @@ _BARE_CHANNELS = {
 }
 
 _CLOSING = {opening.lower(): closing for opening, closing in BLOCKS.items()}
-_MARKER = re.compile(
-    f"({'|'.join(map(re.escape, sorted((*MARKERS, *ENDS_OF_TURN), key=len, reverse=True)))})", re.IGNORECASE
-)
+_LONGEST_FIRST = sorted((*MARKERS, *ENDS_OF_TURN), key=len, reverse=True)
+_MARKER = re.compile(f"({'|'.join(map(re.escape, _LONGEST_FIRST))})", re.IGNORECASE)
+# A search for one first character is several times faster, and serves most replies.
+_ANGLED_MARKER = re.compile(f"({'|'.join(re.escape(m) for m in _LONGEST_FIRST if m[0] == '<')})", re.IGNORECASE)
+_OTHER_STARTS = {marker[0] for marker in _LONGEST_FIRST} - {"<"}
 _MARK = r"(?:<action>|<answer>|\\boxed\{)"
 # ReAct's thought ends with its line, or where the answer starts on that line.
 _THOUGHT_LINE = re.compile(
@@ -80,7 +82,8 @@ class Split(NamedTuple):
 
 
 def split_reasoning(text: str) -> Split:
-    first, *rest = _MARKER.split(_with_channel_tokens(text))
+    pattern = _MARKER if any(map(text.__contains__, _OTHER_STARTS)) else _ANGLED_MARKER
+    first, *rest = pattern.split(_with_channel_tokens(text))
     answer, reasoning = [first], []
     awaited: list[str] = []  # The closing marker of each open block, from the outermost.
     final = False

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.parser import parse_lenient, parse_strict
+from agent_eval.agents.parsing.wording import normalise
 from agent_eval.envs.doom.actions import BUTTONS, LABELS
 
 COMMANDS = ("go to bed 1", "go to cabinet 1", "go to desk 1", "help", "inventory", "look", "move mug 1 to desk 1")
@@ -176,7 +177,7 @@ NOISE = st.lists(st.sampled_from([*PIECES, "go to desk 1", "\n", *'[]{}"> .']) |
 def test_any_text_is_safe(text, parse):
     assert doom(text, parse, tool_calls=(text,)) in (None, *LABELS)
     command = alfworld(text, parse)
-    assert command is None or command in COMMANDS or (command and command in text)
+    assert command is None or command in COMMANDS or (command and command.split()[-1] in normalise(text))
 
 
 def test_real_replies(reference):

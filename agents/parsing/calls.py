@@ -1,0 +1,141 @@
+"""Answers in JSON, and tool calls in each model family's syntax.
+
+Repeats are bounded or possessive, and a closing quote or brace is optional, so that no text is scanned twice.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+ANSWER_KEYS = ("action", "command", "cmd", "button", "move", "answer", "choice", "decision", "output", "response")
+"""The keys that hold the answer, from the strongest. Each may be plural, or be as in `next_action`, `action_id`."""
+_ANSWER_KEY = re.compile(
+    rf"(?:(?:next|best|final|chosen|selected)[_ ]?)?({'|'.join(ANSWER_KEYS)})s?(?:[_ ]?(?:choice|name|id|type))?"
+)
+_ARGUMENTS_KEY = re.compile(r"(?:(?:action|tool)[_ ]?)?(?:arg(?:ument)?s?|param(?:eter)?s?|input)")
+_OBJECT_KEY = re.compile(r"target|obj(?:ect)?|item|receptacle|location|destination|source|direction|from|to|with")
+_REMARK_KEY = re.compile(r"reason|thought|think|why|expla|rationale|comment|justif|confidence")
+_NAME_KEYS = ("name", "tool", "tool_name", "function")
+
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_OBJECT = r"\{[^{}]*+\}?"
+for _ in range(5):
+    _OBJECT = rf'\{{(?:[^{{}}"]++|{_STRING}|{_OBJECT})*+\}}?'
+_NAME = r"(?P<name>[\w.-]{1,64}+)"
+_JSON = rf"(?P<arguments>{_OBJECT})"
+
+
+def _until(closing: str) -> str:
+    return rf"(?P<arguments>(?:(?!{closing})[\s\S])*+)"
+
+
+SYNTAXES = {
+    "GLM": rf"<tool_call>\s*+{_NAME}\s*+(?=<arg_key>|</tool_call>){_until('</tool_call>')}",
+    "Qwen3-Coder, Qwen3.5, Llama 3.1": rf"<function={_NAME}>{_until('</function>')}",
+    "DeepSeek V3.2 and V4, MiniMax": rf'invoke name="{_NAME}">{_until("invoke>")}',
+    "DeepSeek R1 and V3": rf"▁begin\|>(?:function<\|tool▁sep\|>)?{_NAME}(?:<\|tool▁sep\|>|\n```json\n){_JSON}",
+    "Mistral": rf"\[TOOL_CALLS\]{_NAME}(?:\[CALL_ID\]\w++)?(?:\[ARGS\])?{_JSON}",
+    "Gemma 4": rf"call:{_NAME}{_JSON}",
+    "Kimi K2": rf"functions\.{_NAME}:\d++\s*+<\|tool_call_argument_begin\|>\s*+{_JSON}",
+    "Kimi K3": rf'<\|open\|>call tool="{_NAME}"' + _until(r"<\|close\|>call"),
+    "gpt-oss": r"to=functions\.(?P<name>[\w-]{1,64}?)(?:json)?(?:[ <][^{\n]{0,80}+)?" + _JSON,
+    "Llama 3.2 and 4, Gemma 3": rf"(?:^|\[|<\|python_tag\|>|(?i:action:) ?){_NAME}\("
+    r"(?P<arguments>(?:\w{1,40} ?= ?(?=\S)|(?=[\"')]))(?:[^()\n]){0,500}+)\)(?=\]|, \w|<|[ \t\r]*+$)",
+    "LangChain, OpenManus": r"(?i:action(?:_choice)?)\**:\** ?(?P<name>[^\n]{1,80}+)\n\s*+\**"
+    rf"(?i:action[ _](?:input|parameters))\**:\**[ \t]*+(?P<arguments>{_OBJECT}|[^\n]*+)",
+}
+"""A call's name and its arguments. Qwen2.5, Qwen3 and Llama 3 write a JSON object that holds both."""
+
+_SYNTAXES = [re.compile(syntax, re.MULTILINE) for syntax in SYNTAXES.values()]
+_OBJECTS = re.compile(_OBJECT)
+_TAGGED_PAIR = re.compile(
+    r'(?:<arg_key>|<parameter=|parameter name="|argument key=")(\w{1,64})'
+    r'(?:</arg_key>\s*+<arg_value>|"?[^<>]{0,40}+(?:>|<\|sep\|>))([^<]*+)(?=<)'
+)
+# JSON as models get it wrong, Python's arguments, and Gemma's, whose quotation mark is a special token.
+_LOOSE_PAIR = re.compile(
+    r"""(?<!\w)(\w{1,40}+)["'\u201d]?\s{0,9}[:=]\s{0,9}+(?:<\|"\|>([^<]*+)<|"([^"]*+)"|'([^']*+)'|\u201c([^\u201c\u201d]*+)\u201d"""
+    r"""|(\[[^\[\]]*+\])|([\w+][\w +./-]{0,200}+)(?=[,})\n]))"""
+)
+_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'""")
+_NOTHING = ("", "null", "none", "n/a", "{}", "[]")
+
+
+class Call(NamedTuple):
+    content: str
+    """The answer, or the name of the tool if there are arguments. It is empty if the call holds no answer."""
+    arguments: tuple[str, ...] = ()
+    kind: str = "tool_call"
+    closed: bool = True
+
+
+def find_calls(text: str) -> list[Call]:
+    """The tool calls and JSON objects of a text, in its order."""
+    found = [
+        (call.start(), _call(call["name"], call["arguments"])._replace(closed=_is_closed(call)))
+        for syntax in _SYNTAXES
+        for call in syntax.finditer(text)
+    ]
+    found += [(o.start(), _read(fields)) for o in _OBJECTS.finditer(text) if (fields := _fields(o[0]))]
+    return [call for _, call in sorted(found, key=lambda pair: pair[0])]
+
+
+def _is_closed(call: re.Match[str]) -> bool:
+    return call.end() < len(call.string) or call[0].endswith(("}", ")"))
+
+
+def _fields(text: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(text, strict=False), dict):
+            return parsed
+    pairs = _TAGGED_PAIR.findall(text) or _LOOSE_PAIR.findall(text)
+    fields: dict[str, Any] = {}
+    for key, *value in pairs:
+        fields.setdefault(key, "".join(value))
+    return fields
+
+
+def _read(written: dict[str, Any], depth: int = 0) -> Call:
+    """The answer of a JSON object, which may be a tool call or hold one."""
+    fields = {key.lower(): value for key, value in written.items()}
+    given = next((value for key, value in fields.items() if _ARGUMENTS_KEY.fullmatch(key)), None)
+    objects = {key: value for key, value in fields.items() if _OBJECT_KEY.fullmatch(key)}
+    key = _answer_key(fields)
+    if key is None and (name := next((fields[k] for k in _NAME_KEYS if isinstance(fields.get(k), str)), None)):
+        return _call(name, given or objects, depth + 1)
+    answer = fields[key] if key else fields.get("function") or fields.get("tool_calls") or given
+    inner = answer[0] if isinstance(answer, list) and answer else answer
+    if isinstance(inner, dict):
+        return _read(inner, depth + 1) if depth < 5 else Call("", kind="json")
+    content = "\n".join(_values(answer)) if key else ""
+    return (_call(content, given or objects, depth + 1) if content else Call(""))._replace(kind="json")
+
+
+def _call(name: str, given: Any, depth: int = 0) -> Call:
+    if isinstance(given, str) and (given.lstrip().startswith(("{", "<")) or "=" in given):
+        unreadable = given.strip(" \n{}")
+        given = _fields(given)
+        if unreadable and not given:
+            return Call("")
+    elif isinstance(given, str) and given.startswith(('"', "'")):
+        given = ["".join(quoted) for quoted in _QUOTED.findall(given)]
+    if isinstance(given, dict) and depth < 5 and _answer_key(given):
+        return _read(given, depth + 1)._replace(kind="tool_call")
+    return Call(name.strip(), tuple(_values(given)))
+
+
+def _answer_key(fields: dict[str, Any]) -> str | None:
+    ranks = {key: ANSWER_KEYS.index(found[1]) for key in fields if (found := _ANSWER_KEY.fullmatch(key.lower()))}
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
+def _values(given: Any) -> Iterator[str]:
+    """The strings and numbers of a value, a list or an object, without remarks."""
+    if isinstance(given, dict):
+        given = [value for key, value in given.items() if not _REMARK_KEY.match(key.lower())]
+    for entry in given if isinstance(given, list) else [given]:
+        for value in entry if isinstance(entry, list) else [entry]:
+            if type(value) in (str, int, float) and (text := str(value).strip()).lower() not in _NOTHING:
+                yield text
