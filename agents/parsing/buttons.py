@@ -53,7 +53,7 @@ class Buttons:
         if label := self.whole(content):
             return label
         for between in (r"[,\s'\"]+", r"[\r\n]+"):
-            if label := self.whole(re.sub(between, "+", content.strip(WRAPPING))):
+            if label := read_label(re.sub(between, "+", content.strip(WRAPPING))):
                 return label
         # In "2. TURN_LEFT" the number is a place in some list, and not an id.
         answer = _LIST_NUMBER.sub("", content.strip())

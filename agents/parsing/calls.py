@@ -48,6 +48,11 @@ SYNTAXES = {
 }
 """A call's name and its arguments. Qwen2.5, Qwen3 and Llama 3 write a JSON object that holds both."""
 
+CALL_TOKEN = re.compile(
+    r'tool.(?:call|sep)|arg_(?:key|value)|\[ARGS]|\[CALL_ID]|DSML|python_tag|<\|"\|>', re.IGNORECASE
+)
+"""Matches the special tokens that those syntaxes need."""
+
 _SYNTAXES = [re.compile(syntax, re.MULTILINE) for syntax in SYNTAXES.values()]
 _OBJECTS = re.compile(_OBJECT)
 _TAGGED_PAIR = re.compile(

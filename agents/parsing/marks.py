@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .calls import find_calls
+from .calls import CALL_TOKEN, find_calls
+from .reasoning import MARKERS
 from .wording import WRAPPING, normalise, split_remark
 
 TAGS = {
@@ -40,7 +41,8 @@ _LINES = [
 ]
 _LATEX = re.compile(r"\\(?:text|math)[a-z]{0,4}\{([^{}]*+)\}")
 _MARKUP = re.compile(
-    r"<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]|```(?:\w{1,9}(?=\r?\n))?"
+    r"<\|(?:open|close)\|>[^<]{0,80}<\|sep\|>"
+    r"|<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]|```(?:\w{1,9}(?=\r?\n))?"
 )
 _MAY_HOLD_A_MARK = re.compile(r"[<\[{(:`\\]")
 # A reply that repeats the instructions has "<action>...</action>", or "between <action> and </action>".
@@ -73,6 +75,11 @@ def find_mark(
             return mark
         empty = empty or mark
     return empty
+
+
+def is_marker(token: str) -> bool:
+    """Whether a tokenizer's special token helps to mark reasoning, an answer or a tool call."""
+    return any(token in marker for marker in (*MARKERS, *TAGS, *TAGS.values())) or bool(CALL_TOKEN.search(token))
 
 
 def without_markup(text: str) -> str:

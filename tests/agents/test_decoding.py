@@ -11,10 +11,12 @@ import transformers
 
 from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.decoding import Decoder
+from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.envs.errors import ModelError
 from support.in_process import ACTIONS, SMOLLM, Reference, ask, request
 from support.play import play
+from support.server import completion
 from support.tiny_models import CHAT_TEMPLATE, save_text_model
 
 END = "<|im_end|>"
@@ -107,6 +109,73 @@ def test_temperature_and_top_p_apply_among_the_allowed_tokens(sampling, shares, 
     counts = Counter(decode(each, lambda _: logits)[0].action for each in asked)
     for action, share in zip("abc", shares, strict=True):
         assert abs(counts[action] - 300 * share) <= 3 * math.sqrt(300 * share * (1 - share))
+
+
+SPECIAL = ["[THINK]", "[/THINK]", "<|channel>", "<channel|>", "<|channel|>", "<|message|>", "<|end|>", "<|start|>"]
+SPECIAL += ["<|begin_of_box|>", "<|end_of_box|>", "[TOOL_CALLS]", "[ARGS]"]
+DRAFT = "Maybe <action>ATTACK</action>, or not."
+ANALYSIS, FINAL = "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"
+
+
+@pytest.fixture(scope="module")
+def write(tiny_qwen):
+    """The reply of a model that writes `text`, with markers that are special tokens, after the prompt's `opening`."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_qwen)
+    tokenizer.add_tokens([transformers.AddedToken(token, special=True) for token in SPECIAL], special_tokens=True)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny_qwen)
+
+    def drive(opening, text, **settings):
+        tokenizer.chat_template = CHAT_TEMPLATE.replace("<think>\n", opening)
+        chat, script = Chat(tokenizer, model), torch.tensor(tokenizer.encode(text + END))
+        asked = request("?", max_tokens=200, **settings)
+        steps = Decoder(asked, chat.encode(asked.messages, thinking=True), chat).reply()
+        try:
+            question = next(steps)
+            while not question.endings:
+                question = steps.send(torch.nn.functional.one_hot(script[len(question.tokens)], len(tokenizer)).float())
+            steps.send(torch.arange(len(question.endings)).float())
+        except StopIteration as done:
+            return done.value, tokenizer.decode(question.tokens)
+
+    return drive
+
+
+def test_one_reply_gives_one_action_on_every_back_end(write, server):
+    # What the prompt opens, the markers that the model writes around its draft, its answer, and the action.
+    cases = [
+        ("", "<think>", "</think>", "TURN_LEFT", "TURN_LEFT"),
+        ("<think>\n", "", "</think>", "TURN_LEFT", "TURN_LEFT"),
+        ("", "[THINK]", "[/THINK]", "TURN_LEFT", "TURN_LEFT"),
+        ("[THINK]", "", "[/THINK]", "TURN_LEFT", "TURN_LEFT"),
+        ("", "[THINK]", "", "", None),
+        ("", "<|channel>thought\n", "<channel|>", "TURN_LEFT", "TURN_LEFT"),
+        ("", ANALYSIS, FINAL, "TURN_LEFT", "TURN_LEFT"),
+        ("", ANALYSIS, "", "", None),
+        ("", "<think>", "</think>", "I could ATTACK. <|begin_of_box|>6<|end_of_box|>", "MOVE_FORWARD"),
+        ("", "[THINK]", "[/THINK]", '[TOOL_CALLS]turn[ARGS]{"direction": "left"}', "TURN_LEFT"),
+    ]
+    for opened, opening, closing, answer, action in cases:
+        text = opening + DRAFT + closing + answer
+        assert parse_lenient(write(opened, text)[0], "buttons", LABELS).action == action
+        server.queued += [completion(text), completion(answer, reasoning_content=DRAFT)]
+    settings = {"env": "deadly_corridor", "episodes": 1, "skill": 1, "max_steps": len(server.queued)}
+    (episode,) = play(model="scripted", base_url=server.url, **settings).episodes()
+    assert [step.action for step in episode.steps] == [case[-1] for case in cases for _ in range(2)]
+    assert {step.reasoning for step in episode.steps} == {DRAFT}
+
+
+def test_special_tokens_stay_out_of_the_text_that_the_history_shows(write):
+    reply, _ = write("", f"{ANALYSIS}{DRAFT}{FINAL}look<|image_pad|>")
+    assert (reply.text, reply.reasoning) == ("look", DRAFT)
+    reply, _ = write("[THINK]", DRAFT)
+    assert (reply.text, reply.reasoning) == ("", DRAFT)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[THINK]", "[/THINK]"), (ANALYSIS, FINAL)])
+def test_unfinished_reasoning_is_closed_with_its_own_marker(opening, closing, write):
+    reply, scored_after = write("", f"{opening}Hm.", decode="score", reasoning=True, tagged=True)
+    assert scored_after == f"{opening}Hm.{closing}\n<action>"
+    assert (reply.text, reply.reasoning) == ("<action>look</action>", "Hm.")
 
 
 def test_logits_that_overflowed_are_an_error_and_not_a_reply(decode, tokenizer):

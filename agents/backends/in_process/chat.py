@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from ....prompts.messages import Message, Picture
+from ...parsing.marks import is_marker
+from ...parsing.reasoning import open_reasoning
 
 _SAID = "PLACEHOLDER"
 
@@ -17,8 +19,8 @@ class EncodedPrompt:
     tokens: list[int]
     inputs: Any
     """The processor's tensors, on the CPU."""
-    opens_reasoning: bool
-    """The chat template has ended it with `<think>`."""
+    opening: str | None
+    """The marker, such as `<think>`, if the chat template has ended it by opening a block of reasoning."""
 
 
 class Framing(NamedTuple):
@@ -33,10 +35,13 @@ class Chat:
         self._processor = processor
         self._vision = hasattr(processor, "tokenizer")
         self._tokenizer: Any = processor.tokenizer if self._vision else processor
-        self._special = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        special = {n: token.content for n, token in self._tokenizer.added_tokens_decoder.items() if token.special}
+        self._special = list(special.values())
         own = model.generation_config.eos_token_id
         ends = (*(own if isinstance(own, list) else [own]), self._tokenizer.eos_token_id)
         self.ends: list[int] = [end for end in ends if end is not None]
+        self._markers = [token for n, token in special.items() if n not in self.ends and is_marker(token)]
+        self._silent = {n for n, token in special.items() if token not in self._markers}
         self.window: int | None = getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
     def encode(self, messages: Sequence[Message], thinking: bool | None) -> EncodedPrompt:
@@ -52,10 +57,14 @@ class Chat:
             sanitize_control_tokens=spells_special or None,
         )
         tokens = inputs["input_ids"][0].tolist()
-        return EncodedPrompt(tokens, inputs, self._tokenizer.decode(tokens[-8:]).rstrip().endswith("<think>"))
+        return EncodedPrompt(tokens, inputs, open_reasoning(self._tokenizer.decode(tokens[-32:])))
 
     def text(self, tokens: Sequence[int]) -> str:
-        return self._tokenizer.decode(tokens, skip_special_tokens=True)
+        """Without special tokens, but for those that the parser reads."""
+        return self._tokenizer.decode([token for token in tokens if token not in self._silent])
+
+    def has_special_marker(self, text: str) -> bool:
+        return any(marker in text for marker in self._markers)
 
     def framing(self, thinking: bool | None) -> Framing:
         question, answer = Message("user", ("?",)), Message("assistant", (_SAID,))

@@ -10,7 +10,7 @@ import transformers
 
 from ....envs.errors import ModelError
 from ...core import Reply, Request
-from ...parsing.reasoning import split_reasoning
+from ...parsing.reasoning import after_opening, split_reasoning
 from ..context_window import window_filled
 from .chat import Chat, EncodedPrompt
 from .runner import Ask, Tokens
@@ -42,11 +42,10 @@ class Decoder:
 
     def _free(self) -> Generator[Ask, torch.Tensor, Reply]:
         written = yield from self._write(self._sampling.stop)
-        # Where the chat template opens the reasoning block, a reply that never closes it is all reasoning.
-        all_reasoning = self._prompt.opens_reasoning and "</think>" not in written.text
+        text, reasoning = self._text_and_reasoning(written.text)
         return Reply(
-            text="" if all_reasoning else written.text,
-            reasoning=written.text if all_reasoning else None,
+            text=text,
+            reasoning=reasoning,
             finish_reason="length" if written.cut_off else "stop",
             prompt_tokens=len(self._prompt.tokens),
             completion_tokens=len(written.tokens),
@@ -69,14 +68,24 @@ class Decoder:
             chosen = int(sums.argmax())
         else:
             chosen = replies.index((yield from self._constrain(replies)))
+        text, reasoning = self._text_and_reasoning(head + answers[chosen]) if written.text else (answers[chosen], None)
         return Reply(
-            text=(head if written.text else "") + answers[chosen],
+            text=text,
+            reasoning=reasoning,
             finish_reason="length" if written.cut_off else "stop",
             prompt_tokens=len(self._prompt.tokens),
             completion_tokens=len(replies[chosen]),
             action=actions[chosen],
             scores=scores,
         )
+
+    def _text_and_reasoning(self, written: str) -> tuple[str, str | None]:
+        opening = self._prompt.opening
+        # The text comes back in the history, and gpt-oss's chat template refuses one that holds its channels.
+        if self._chat.has_special_marker(written):
+            split = split_reasoning((opening or "") + written)
+            return split.answer.lstrip(), split.reasoning or None
+        return after_opening(opening, written) if opening else (written, None)
 
     def _write(self, stops: Sequence[str]) -> Generator[Ask, torch.Tensor, _Written]:
         tokens: Tokens = ()
@@ -96,8 +105,7 @@ class Decoder:
         """The text that comes before the answer, and the tokens of the whole reply for each answer."""
         framing = self._chat.framing(self._sampling.thinking)
         head = written.text or framing.lead
-        if split_reasoning("<think>" * self._prompt.opens_reasoning + head).unfinished:
-            head += "</think>"
+        head += split_reasoning((self._prompt.opening or "") + head).closing
         if written.text and not head[-1].isspace() and not (self._request.tagged and written.stop == _OPEN):
             head += "\n"
         # The model's own tokens stay as far as they fit. The tag's ">" may share a token with the action's first word.
