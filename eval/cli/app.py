@@ -122,6 +122,7 @@ for _name, _help in {
     "score": "Score runs on a benchmark.",
     "report": "Write a page that shows a run or a sweep, and why its episodes failed.",
     "replay": "Play recorded actions again, check them, and write a video or a transcript.",
+    "parse": "Show how a reply, or every reply of a run, is read as an action, and why.",
     "export": "Turn episodes into training data.",
     "doctor": "Check Doom, the games, the GPU, the extras and a server, and say how to mend each.",
     "check-engine": "Check that the fast ALFWorld engine plays your games exactly as the alfworld package does.",
