@@ -1,48 +1,60 @@
 """Finding an action that stands on its own, with no tag or `Action:` label."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .space import ActionSpace
 from .wording import SENTENCE_END, split_remark, takes_back
 
-_ANSWER_LINE = re.compile(
-    r"^[ \t>#*_-]{0,9}(?:(?:final|next|my) )?(?:answer|command|move|decision|choice)[*_ ]{0,4}:[\s*_]{0,20}+(.*+\n?)",
-    re.IGNORECASE | re.MULTILINE,
+# The first labels head a verdict. The others may also head a later turn, so a first line outranks them.
+_VERDICT_LINE, _OTHER_LINE = (
+    re.compile(
+        rf"^[ \t>#*_-]{{0,9}}(?:(?:final|next|my) )?(?:{labels})[*_ ]{{0,4}}:[\s*_]{{0,20}}+(.*+\n?)",
+        re.IGNORECASE | re.MULTILINE,
+    )
+    for labels in (
+        "answer|decision|choice",
+        r"command|move|button|assistant|response|output|(?:action|button)s(?!\W*\n)",
+    )
 )
 _PROMPTED_LINE = re.compile(r"^>([^:\n]*+)(\n|\Z)", re.MULTILINE)  # As in ReAct's transcripts
 _LIST_ITEM = re.compile(r"\s*+(?:[-*\u2022]|\d{1,3}[.)]) ")
-_ECHO_LINES = 4
+_NEXT_ITEM = re.compile(r"\n\s*+|; | - ")
+_ECHO_ITEMS = 4
 
 
-def bare_action(text: str, space: ActionSpace, choices: int, cut_off: bool) -> tuple[str, str] | None:
-    """The action and the words that gave it. `choices` is the number of admissible actions."""
-    for words, closed in _candidates(text, space, choices):
+def bare_action(text: str, space: ActionSpace, admissible: Sequence[str], cut_off: bool) -> tuple[str, str] | None:
+    """The action and the words that gave it."""
+    for words, closed in _candidates(text):
         if (closed or not cut_off) and (action := space.whole(words)):
-            return action, words
+            echo = words != text and _is_list(text[text.find(words) :], space, admissible)
+            return None if echo else (action, words)
     return None
 
 
-def _candidates(text: str, space: ActionSpace, choices: int) -> Iterator[tuple[str, bool]]:
+def _candidates(text: str) -> Iterator[tuple[str, bool]]:
     """Words that count if they are exactly one action, and whether anything shows that they are complete."""
     yield text, False
-    if labelled := _ANSWER_LINE.search(text):
-        words, remark = split_remark(labelled[1].rstrip())
-        yield words, bool(remark) or labelled[1].endswith("\n")
-    lines = [line for line in text.splitlines() if line.strip()]
-    if _is_list(lines, space, choices):
-        return
+    yield from _labelled(_VERDICT_LINE, text)
+    lines = [line.lstrip("#") for line in text.splitlines() if line.strip()]
     if lines and not _LIST_ITEM.match(lines[0]):
         # Over several lines, "ATTACK - wastes ammunition" may be one of the options that are weighed.
         words = split_remark(lines[0])[0] if len(lines) == 1 else SENTENCE_END.split(lines[0], 1)[0]
         rest = text.partition(words)[2]
         if not takes_back(rest) and not rest.lstrip().startswith("+"):
             yield words, bool(rest.strip(" ")) or words.endswith((".", "!"))
+    yield from _labelled(_OTHER_LINE, text)
     if prompted := _PROMPTED_LINE.search(text):
         yield split_remark(prompted[1])[0], bool(prompted[2])
 
 
-def _is_list(lines: list[str], space: ActionSpace, choices: int) -> bool:
-    """Whether the reply opens by echoing the prompt's list of actions."""
-    enough = min(_ECHO_LINES, max(2, choices))
-    return len({space.whole(line) for line in lines[:enough]} - {None}) == enough
+def _labelled(label: re.Pattern[str], text: str) -> Iterator[tuple[str, bool]]:
+    if line := label.search(text):
+        words, remark = split_remark(line[1].rstrip())
+        yield words, bool(remark) or line[1].endswith("\n")
+
+
+def _is_list(text: str, space: ActionSpace, admissible: Sequence[str]) -> bool:
+    """Whether the text opens by echoing the prompt's list of actions."""
+    enough = min(_ECHO_ITEMS, max(2, len(admissible)))
+    return len({space.whole(item) for item in _NEXT_ITEM.split(text, enough)[:enough]} & set(admissible)) == enough

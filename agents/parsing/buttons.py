@@ -15,15 +15,20 @@ _PLUS_AFTER = re.compile(r"[\s*`'\"]*\+")
 _LIST_NUMBER = re.compile(rf"\A\d{{1,2}}[.):]? [ (*`-]{{0,4}}(?={_NAMES})", re.IGNORECASE)
 _PURPOSE = re.compile(r" (?:to|so|as|in order) ")
 
-# "attack" and "move forward" are also everyday words. These three patterns match the text before such a mention.
+# "attack" and "move forward" are also everyday words. But for `_AS_A_NOUN`, these match the text before them.
 _OTHERS = r"they|he|she|enem(?:y|ies)|(?:demon|monster|soldier|guard|zombie|imp|opponent|creature|foe)s?|\w{0,9}m[ae]n"
 _SOMEONE_ELSE_WILL = re.compile(
-    rf"\b(?:{_OTHERS})(?: (?:ahead|that|who|which|is|are|seems?|appears?|\w{{1,12}}ly)){{0,3}}"
+    rf"\b(?:{_OTHERS})(?: (?:on|in|at|to) (?:the|my|your) \w{{1,12}})?"
+    r"(?: (?:ahead|that|who|which|is|are|seems?|appears?|\w{1,12}ly)){0,3}"
     r" (?:will|may|might|can|could|would|(?:ready|about|poised|likely|\w{1,12}ing) to) $",
     re.IGNORECASE,
 )
+_NOT_A_CHOICE = re.compile(r"\b(?:last|previous|incoming|their|his|enemy's|under) [*`'\"]*$", re.IGNORECASE)
+_AS_A_NOUN = re.compile(
+    r"attack (?:incoming|detected|from|(?!the|it|him|now)\w{1,12} (?:is|are|was|were))\b", re.IGNORECASE
+)
 _DESCRIBES = re.compile(
-    rf"\b(?:(?:{_OTHERS})(?:'s| that| who| which| \w{{1,12}}ly)?"
+    rf"\b(?:(?:{_OTHERS})(?:'s| that| who| which| \w{{1,12}}ly)?|where (?:you|we)"
     r"|(?:an?|the|this|that|their|its|his|her|any|another|under|from|of|by|dodges?|evades?)"
     r"(?: (?!(?:to|is|so|and|then|now|i|we|you|should|must|will|means)\b)[\w'-]{1,20}){0,2}) $",
     re.IGNORECASE,
@@ -78,10 +83,14 @@ class Buttons:
         for group in groups:
             before = sentence[max(0, group[0].start() - _REACH) : group[0].start()]
             everyday = not group[0][0].isupper() and "_" not in group[0][0]
-            if _SOMEONE_ELSE_WILL.search(before) or (everyday and _DESCRIBES.search(before)):
+            if _SOMEONE_ELSE_WILL.search(before) or _NOT_A_CHOICE.search(before):
+                continue
+            if everyday and _DESCRIBES.search(before):
                 continue
             # In "JUMP + ATTACK" one part is no button, and ATTACK alone would be a guess.
             partial = _PLUS_BEFORE.search(before) or _PLUS_AFTER.match(sentence, group[-1].end())
-            doubtful = partial or (everyday and not _DECIDES.search(before))
+            doubtful = partial or (
+                everyday and (_AS_A_NOUN.match(sentence, group[0].start()) or not _DECIDES.search(before))
+            )
             actions.add(None if doubtful else combine(mention[0] for mention in group))
         return actions

@@ -9,13 +9,21 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-ANSWER_KEYS = ("action", "command", "cmd", "button", "move", "answer", "choice", "decision", "output", "response")
+ANSWER_KEYS = (
+    *("action", "act", "command", "cmd", "button", "move", "answer", "choice", "decision"),
+    *("verb", "next_step", "key", "output", "response"),
+)
 """The keys that hold the answer, from the strongest. Each may be plural, or be as in `next_action`, `action_id`."""
 _ANSWER_KEY = re.compile(
     rf"(?:(?:next|best|final|chosen|selected)[_ ]?)?({'|'.join(ANSWER_KEYS)})s?(?:[_ ]?(?:choice|name|id|type))?"
 )
 _ARGUMENTS_KEY = re.compile(r"(?:(?:action|tool)[_ ]?)?(?:arg(?:ument)?s?|param(?:eter)?s?|input)")
-_OBJECT_KEY = re.compile(r"target|obj(?:ect)?|item|receptacle|location|destination|source|direction|from|to|with")
+_FIRST_OBJECT_KEY = re.compile(r"obj(?:ect)?|item")
+_OBJECT_KEY = re.compile(
+    rf"(?:target_)?(?:{_FIRST_OBJECT_KEY.pattern}|recep(?:tacle)?|container|appliance|place|location)(?:_name)?"
+    r"|target|destination|source|direction|from|to|with|in|on"
+)
+_BESIDE_A_MOVE = ("turn", "strafe", "attack", "shoot", "fire")  # Then `move` holds only a part of the action.
 _REMARK_KEY = re.compile(r"reason|thought|think|why|expla|rationale|comment|justif|confidence")
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 
@@ -44,7 +52,8 @@ SYNTAXES = {
     "Llama 3.2 and 4, Gemma 3": rf"(?:^|\[|<\|python_tag\|>|(?i:action:) ?){_NAME}\("
     r"(?P<arguments>(?:\w{1,40} ?= ?(?=\S)|(?=[\"')]))(?:[^()\n]){0,500}+)\)(?=\]|, \w|<|[ \t\r]*+$)",
     "LangChain, OpenManus": r"(?i:action(?:_choice)?)\**:\** ?(?P<name>[^\n]{1,80}+)\n\s*+\**"
-    rf"(?i:action[ _](?:input|parameters))\**:\**[ \t]*+(?P<arguments>{_OBJECT}|[^\n]*+)",
+    rf"(?i:action[ _](?:input|parameters))\**:\**"
+    rf"(?:\s*+(?:```\w*+\s++)?+(?!Observation|Thought))?(?P<arguments>{_OBJECT}|[^\n]*+)",
 }
 """A call's name and its arguments. Qwen2.5, Qwen3 and Llama 3 write a JSON object that holds both."""
 
@@ -110,6 +119,8 @@ def _read(written: dict[str, Any], depth: int = 0) -> Call:
     key = _answer_key(fields)
     if key is None and (name := next((fields[k] for k in _NAME_KEYS if isinstance(fields.get(k), str)), None)):
         return _call(name, given or objects, depth + 1)
+    if key == "move" and any(part is True or any(_values(part)) for part in map(fields.get, _BESIDE_A_MOVE)):
+        return Call("", kind="json")
     answer = fields[key] if key else fields.get("function") or fields.get("tool_calls") or given
     inner = answer[0] if isinstance(answer, list) and answer else answer
     if isinstance(inner, dict):
@@ -137,9 +148,10 @@ def _answer_key(fields: dict[str, Any]) -> str | None:
 
 
 def _values(given: Any) -> Iterator[str]:
-    """The strings and numbers of a value, a list or an object, without remarks."""
+    """The strings and numbers of a value, a list or an object, without remarks, and with what is handled first."""
     if isinstance(given, dict):
-        given = [value for key, value in given.items() if not _REMARK_KEY.match(key.lower())]
+        keys = sorted(given, key=lambda key: not _FIRST_OBJECT_KEY.match(key.lower()))
+        given = [given[key] for key in keys if not _REMARK_KEY.match(key.lower())]
     for entry in given if isinstance(given, list) else [given]:
         for value in entry if isinstance(entry, list) else [entry]:
             if type(value) in (str, int, float) and (text := str(value).strip()).lower() not in _NOTHING:

@@ -6,21 +6,25 @@ from functools import cached_property
 
 from .wording import WRAPPING, normalise, split_remark
 
+_NO_OBJECT = ("look", "inventory", "help")
 _ONE_OBJECT = ("go to", "open", "close", "examine", "use")
 _TWO_OBJECTS = {"take": "from", "put": "in/on", "move": "to"} | dict.fromkeys(
     ("heat", "cool", "clean", "slice"), "with"
 )
 _THING = r"[a-z]{1,30} \d{1,4}"
-_IN_OR_ON = r"(?:[io]n(?:to)?(?: ?/ ?| or ))?[io]n(?:to)?"
+_IN_OR_ON = r"(?:[io]n(?:to)?(?: ?\\?/ ?| or ))?(?:inside|[io]n(?:to)?)"
 # A well-formed command counts as a mention even when it is not admissible. Otherwise an earlier one would be played.
 _WELL_FORMED = re.compile(
     rf"(?:{'|'.join(_TWO_OBJECTS)}) {_THING} (?:from|to|with|{_IN_OR_ON}) {_THING}"
     rf"|(?:{'|'.join(_ONE_OBJECT)}) {_THING}",
     re.IGNORECASE,
 )
-_WITH_PURPOSE = re.compile(
-    rf"({_WELL_FORMED.pattern})[*`'\"]*+(?:,? (?:to|so|as|for|in order) (?!{_THING})"
-    rf"|[,:] (?![*`'\"]*+(?:(?:or|and|then|but|no|wait)\b|{_THING}|{_WELL_FORMED.pattern})))",
+_COMMAND = rf"(?:{_WELL_FORMED.pattern}|{'|'.join(_NO_OBJECT)})\b"
+# After a whole command, a purpose or a sign starts a remark, unless more of a command or a second thought follows.
+_GOES_ON = rf"(?:or|and|then|but|no|not|wait|actually|at|with|from|[io]n|\w+ not|\w+n't)\b|\d|{_THING}|{_COMMAND}"
+_WITH_REMARK = re.compile(
+    rf"({_COMMAND})[*`'\"]*+(?:,? (?:to|so|as|(?<=\d )for|in order) (?!{_THING}|the )| observation:| ?\(\d"
+    rf"|(?:(?<=[*`'\"]) | ?[^\w\s?/&+'-]++ ?+)(?![*`'\"]*+(?:{_GOES_ON})))",
     re.IGNORECASE,
 )
 _PLACING = re.compile(rf"put (.{{1,80}}?) {_IN_OR_ON} (.{{1,80}})|move (.{{1,80}}) to (.{{1,80}})")
@@ -60,13 +64,15 @@ class Commands:
         if command := self.whole(line):
             return command
         words = split_remark(line)[0].strip(WRAPPING)
-        if explained := _WITH_PURPOSE.match(words):
+        if explained := _WITH_REMARK.match(words):
             words = explained[1]
         return self.whole(words) or words or None
 
     def called(self, name: str, arguments: Sequence[str]) -> str | None:
         """As in open("drawer 2"), take("pen 1", "desk 1") or step("look")."""
         verb = re.sub(r"\Ago[ _]?to\Z", "go to", name.lower()).replace("_", " ")
+        if begun := re.fullmatch(rf"({'|'.join(_TWO_OBJECTS)}) ({_THING})", verb):
+            verb, arguments = begun[1], (begun[2], *arguments)
         joiner = f" {_TWO_OBJECTS[verb]} " if verb in _TWO_OBJECTS else " "
         together = f"{verb} {joiner.join(arguments)}"
         if command := self.whole(together):

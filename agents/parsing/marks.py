@@ -14,11 +14,13 @@ from .wording import WRAPPING, normalise, split_remark
 TAGS = {
     "<action>": "</action>",
     "<answer>": "</answer>",
+    "<final_answer>": "</final_answer>",
+    "<command>": "</command>",
     "[action]": "[/action]",
     "<|begin_of_box|>": "<|end_of_box|>",  # GLM-4.1V and 4.5V
 }
 LABELS = (
-    r"(?:(?:final|chosen|selected|my) )?action(?:_choice)?|动作|行动",
+    r"(?:(?:final|chosen|selected|my) )?action(?:_choice)?|act|动作|行动",
     r"(?:my )?(?:next|best|recommended) action",  # These also head a plan in words, so a plain label outranks them.
 )
 """What starts a line that holds the answer, from the strongest."""
@@ -42,7 +44,8 @@ _LINES = [
 _LATEX = re.compile(r"\\(?:text|math)[a-z]{0,4}\{([^{}]*+)\}")
 _MARKUP = re.compile(
     r"<\|(?:open|close)\|>[^<]{0,80}<\|sep\|>"
-    r"|<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]|```(?:\w{1,9}(?=\r?\n))?"
+    r"|<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]"
+    r"|\[END FINAL RESPONSE\]|```(?:\w{1,9}(?=\r?\n))?"
 )
 _MAY_HOLD_A_MARK = re.compile(r"[<\[{(:`\\]")
 # A reply that repeats the instructions has "<action>...</action>", or "between <action> and </action>".

@@ -49,7 +49,7 @@ def read_reply(reply: Reply, space: ActionSpace, admissible: Sequence[str]) -> R
     only_reasoning = (split.reasoning or reply.reasoning) and not answer.strip()
     if split.unfinished or only_reasoning:
         return Reading(None, "unfinished")
-    if bare := bare_action(answer, space, len(admissible), reply.cut_off):
+    if bare := bare_action(answer, space, admissible, reply.cut_off):
         return Reading(bare[0], "whole", bare[1])
     if reply.cut_off:
         return Reading(None, "unfinished")

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from .space import ActionSpace
 from .wording import SENTENCE_END
 
-_OBSERVATION_LINE = re.compile(r"^[ \t>#*_-]{0,9}observation(?: \d{1,4})?[*_ ]{0,4}:.*", re.IGNORECASE | re.MULTILINE)
+_OBSERVATION_LINE = re.compile(
+    r"^[ \t>#*_-]{0,9}obs(?:ervation)?(?: \d{1,4})?[*_ ]{0,4}:.*", re.IGNORECASE | re.MULTILINE
+)
 _ONE_LINE = re.compile(r"\[[^\[\]]{0,500}\]|\+\s++\w")
 _BULLET = re.compile(r"[ \t]*+([-*\u2022] |\d{1,3}[.)] )?[ \t*_`'\"]*+")
 _ITEM_END = re.compile(r"[*_`'\" ]*+(?:$|[,:(=\u2013\u2014-])")

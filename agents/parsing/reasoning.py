@@ -9,12 +9,13 @@ from typing import NamedTuple
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 _ANALYSIS_CHANNEL = "<|channel|>analysis<|message|>"
 _END_OF_CHANNEL = "<|end|>"
-_ASKED_FOR = ("thinking", "thought", "thoughts", "reasoning", "analysis", "scratchpad", "reflection", "memory_recall")
+_THOUGHT_CHANNEL = "<|channel>thought"
+_ASKED_FOR = "thinking thought thoughts reason reasoning analysis plan scratchpad reflection memory_recall"
 
 BLOCKS = {
     "<think>": "</think>",  # Qwen, DeepSeek, GLM, Kimi K2, SmolLM3
     "[THINK]": "[/THINK]",  # Mistral
-    "<|channel>thought": "<channel|>",  # Gemma 4
+    _THOUGHT_CHANNEL: "<channel|>",  # Gemma 4
     "<unused94>thought": "<unused95>",  # MedGemma
     "◁think▷": "◁/think▷",  # Kimi-VL
     "<|open|>think<|sep|>": "<|close|>think<|sep|>",  # Kimi K3
@@ -23,9 +24,13 @@ BLOCKS = {
     "<mm:think>": "</mm:think>",  # MiniMax M3
     "<|START_THINKING|>": "<|END_THINKING|>",  # Command
     "<|inner_prefix|>": "<|inner_suffix|>",  # Apertus
-    **{f"<{name}>": f"</{name}>" for name in _ASKED_FOR},  # Any model, when a prompt or its fine-tuning asks for them
+    "<think:opensource>": "</think:opensource>",  # Hy3
+    "<|think|>": f"{_END_OF_CHANNEL}<|begin|>assistant<|content|>",  # Solar Open
+    "<|begin_of_thought|>": "<|end_of_thought|>",  # Models tuned on long chains of thought
+    "Here are my reasoning steps:": "[BEGIN FINAL RESPONSE]",  # Apriel
+    **{f"<{name}>": f"</{name}>" for name in _ASKED_FOR.split()},  # Any model, when a prompt asks for them
 }
-"""The marker that opens a block of reasoning, and the one that closes it. Letter case makes no difference."""
+"""The marker that opens a block of reasoning, and the one that closes it. A tag may be in any letter case."""
 
 ENDS_OF_TURN = (
     "<|im_end|>",
@@ -45,8 +50,12 @@ ENDS_OF_TURN = (
 
 MARKERS = (*BLOCKS, *BLOCKS.values(), _FINAL_CHANNEL, _END_OF_CHANNEL)
 
-# A server that drops special tokens leaves only the names of gpt-oss's channels, joined to the words around them.
-_BARE_FIRST_CHANNEL = re.compile(r"\s*+(?:(analysis)(?=[^\s:,.])|final(?![\s:,.]|ly|i[sz]))")
+# A server that drops special tokens leaves only the names of the channels, joined to the words around them.
+# Nothing then shows where Gemma's thought ends, so only a reply with an empty one has an answer.
+_BARE_FIRST_CHANNEL = re.compile(
+    r"\s*+(analysis(?=[^\s:,.]|\s[A-Z])|final(?![\s:,.]|ly|i[sz])|thought(?=\n\s*+(?![<{]|Action)))"
+)
+_FIRST_CHANNELS = {"analysis": _ANALYSIS_CHANNEL, "final": _FINAL_CHANNEL, "thought": _THOUGHT_CHANNEL}
 _BARE_CHANNELS = {
     "assistantanalysis": _ANALYSIS_CHANNEL,
     "assistantcommentary": _END_OF_CHANNEL,
@@ -58,11 +67,12 @@ _LONGEST_FIRST = sorted((*MARKERS, *ENDS_OF_TURN), key=len, reverse=True)
 _MARKER = re.compile(f"({'|'.join(map(re.escape, _LONGEST_FIRST))})", re.IGNORECASE)
 # A search for one first character is several times faster, and serves most replies.
 _ANGLED_MARKER = re.compile(f"({'|'.join(re.escape(m) for m in _LONGEST_FIRST if m[0] == '<')})", re.IGNORECASE)
-_OTHER_STARTS = {marker[0] for marker in _LONGEST_FIRST} - {"<"}
+_OTHER_STARTS = {marker if marker[0].isalpha() else marker[0] for marker in _LONGEST_FIRST} - {"<"}
 _MARK = r"(?:<action>|<answer>|\\boxed\{)"
 # ReAct's thought ends with its line, or where the answer starts on that line.
 _THOUGHT_LINE = re.compile(
-    r"^[ \t>#*_-]{0,9}(?:think|thinking|thoughts?|reasoning|reason|思考)(?: \d{1,4})?[*_ ]{0,4}[:\uff1a][*_ ]*+"
+    r"^[ \t>#*_-]{0,9}(?:act(?:ion)?(?: \d{1,4})?: ?(?=think))?"
+    r"(?:(?:think|thinking|thoughts?|reasoning|reason|思考)(?: \d{1,4})?[*_ ]{0,4}[:\uff1a]|think(?=\[))[*_ ]*+"
     r"(?:\s*+(?![>#*_]*+ ?(?:action|answer)\b|[<>{]))?"
     rf"((?:(?!(?-i:Action|ACTION)(?: \d{{1,4}})?\**[:\uff1a]|(?<=[.!?] )(?:action:|\{{|{_MARK})"
     rf"|{_MARK}[^<{{}}\n]*+(?:</\w++>|\}})?[\s.]*+\Z).)*+)",
@@ -103,7 +113,7 @@ def split_reasoning(text: str) -> Split:
         final = final or (not awaited and marker.endswith(_FINAL_CHANNEL))
         (reasoning if awaited else answer).append(piece)
     said = "\n".join(answer)
-    if ":" in said or "\uff1a" in said:
+    if ":" in said or "\uff1a" in said or "[" in said:
         parts = _THOUGHT_LINE.split(said)
         said = "\n".join(parts[::2])
         reasoning += parts[1::2]
@@ -134,7 +144,7 @@ def after_opening(opening: str, written: str) -> tuple[str, str | None]:
 
 def _with_channel_tokens(text: str) -> str:
     if first := _BARE_FIRST_CHANNEL.match(text):
-        text = (_ANALYSIS_CHANNEL if first[1] else _FINAL_CHANNEL) + text[first.end() :]
+        text = _FIRST_CHANNELS[first[1]] + text[first.end() :]
     if "assistant" in text:
         for bare, marker in _BARE_CHANNELS.items():
             text = text.replace(bare, marker)

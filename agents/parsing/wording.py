@@ -13,7 +13,8 @@ _PLAIN = {
     **dict.fromkeys("\u00a0\u2002\u2003\u2009\u202f\u3000", " "),
     **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", ""),
     **dict.fromkeys("\u2010\u2011", "-"),
-    **dict.fromkeys("「」『』《》〈〉", "`"),
+    "…": "...",
+    **dict.fromkeys("「」『』《》〈〉«»", "`"),
     **dict(zip("【】", "[]", strict=True)),
     # These marks have their space built in.
     **{"。": ". ", "\uff61": ". ", "、": ", ", "\uff0c": ", ", "\uff01": "! ", "\uff1f": "? ", "\uff1b": "; "},
@@ -22,7 +23,7 @@ _OTHER_FORM = re.compile(f"[{''.join(_PLAIN)}]")
 
 SENTENCE_END = re.compile(r"(?<=[.!?])[*_`'\"]{0,3}\s")
 _REMARK = re.compile(
-    r"[.!](?:[*_`'\"]{0,3}\s|$)|; | ?\((?=[^\W\d])| (?:-|--|->|=>|#|//) "
+    r"[.!](?:[*_`'\"]{0,3}\s|$)|; | ?\((?=[^\W\d])| (?:-|--|->|=>|#|//) |\\n(?=[A-Z])"
     r"|[\u2013\u2014\u2192]| (?:because|since|so that|which) | \**(?:Observation|Thought|Reason\w{0,3}|Explanation)\**:"
 )
 _SECOND_THOUGHTS = re.compile(r"[\W_]*+(?:or|wait|actually|alternatively|no,? wait|no(?= ?[,.!]))\b", re.IGNORECASE)
