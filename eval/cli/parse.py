@@ -126,8 +126,9 @@ def _print_run(result: RunReading, every_step: bool) -> None:
     if more := len(result.steps) - len(shown):
         _say(f"{more} more steps differ; --json lists them.\n")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading, side in (("Rule", "left"), ("Recorded", "right"), ("Now", "right")):
-        table.add_column(heading, justify=side)
+    table.add_column("Rule")
+    for heading in ("Recorded", "Now"):
+        table.add_column(heading, justify="right")
     for rule in RULES:
         if any(counts := [by.get(rule, 0) for by in (result.recorded_by, result.parsed_by)]):
             table.add_row(rule, *map(str, counts))
