@@ -19,6 +19,7 @@ _VERDICT_LINE, _OTHER_LINE = (
 )
 _PROMPTED_LINE = re.compile(r"^>([^:\n]*+)(\n|\Z)", re.MULTILINE)  # As in ReAct's transcripts
 _LIST_ITEM = re.compile(r"\s*+(?:[-*\u2022]|\d{1,3}[.)]) ")
+_LOOKS_AHEAD = re.compile(r"\W*+(?:then|after(?:wards)?|later|next|once|if|you|obs(?:ervation)?)\b", re.IGNORECASE)
 _NEXT_ITEM = re.compile(r"\n\s*+|; | - ")
 _ECHO_ITEMS = 4
 
@@ -39,7 +40,8 @@ def _candidates(text: str) -> Iterator[tuple[str, bool]]:
     lines = [line.lstrip("#") for line in text.splitlines() if line.strip()]
     if lines and not _LIST_ITEM.match(lines[0]):
         # Over several lines, "ATTACK - wastes ammunition" may be one of the options that are weighed.
-        words = split_remark(lines[0])[0] if len(lines) == 1 else SENTENCE_END.split(lines[0], 1)[0]
+        settled = len(lines) == 1 or _LOOKS_AHEAD.match(lines[1])
+        words = split_remark(lines[0])[0] if settled else SENTENCE_END.split(lines[0], 1)[0]
         rest = text.partition(words)[2]
         if not takes_back(rest) and not rest.lstrip().startswith("+"):
             yield words, bool(rest.strip(" ")) or words.endswith((".", "!"))

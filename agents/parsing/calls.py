@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 ANSWER_KEYS = (
     *("action", "act", "command", "cmd", "button", "move", "answer", "choice", "decision"),
-    *("verb", "next_step", "key", "output", "response"),
+    *("verb", "next_step", "next", "key", "output", "response"),
 )
 """The keys that hold the answer, from the strongest. Each may be plural, or be as in `next_action`, `action_id`."""
 _ANSWER_KEY = re.compile(

@@ -45,7 +45,8 @@ _LATEX = re.compile(r"\\(?:text|math)[a-z]{0,4}\{([^{}]*+)\}")
 _MARKUP = re.compile(
     r"<\|(?:open|close)\|>[^<]{0,80}<\|sep\|>"
     r"|<\|[^<>\s]{1,40}>|<\w{1,40}\|>|</?(?:s|eos|pad|response|output|tool_call)>|\[/?INST\]"
-    r"|\[END FINAL RESPONSE\]|```(?:\w{1,9}(?=\r?\n))?"
+    rf"|{_CLOSING}"
+    r"|</?b>|\[END FINAL RESPONSE\]|```(?:\w{1,9}(?=\r?\n))?"
 )
 _MAY_HOLD_A_MARK = re.compile(r"[<\[{(:`\\]")
 # A reply that repeats the instructions has "<action>...</action>", or "between <action> and </action>".

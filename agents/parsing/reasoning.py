@@ -71,7 +71,7 @@ _OTHER_STARTS = {marker if marker[0].isalpha() else marker[0] for marker in _LON
 _MARK = r"(?:<action>|<answer>|\\boxed\{)"
 # ReAct's thought ends with its line, or where the answer starts on that line.
 _THOUGHT_LINE = re.compile(
-    r"^[ \t>#*_-]{0,9}(?:act(?:ion)?(?: \d{1,4})?: ?(?=think))?"
+    r"^[ \t>#*_-]{0,9}(?:(?:(?:act|action|agent|assistant)(?: \d{1,4})?: ?|[('\"`])(?=think))?"
     r"(?:(?:think|thinking|thoughts?|reasoning|reason|思考)(?: \d{1,4})?[*_ ]{0,4}[:\uff1a]|think(?=\[))[*_ ]*+"
     r"(?:\s*+(?![>#*_]*+ ?(?:action|answer)\b|[<>{]))?"
     rf"((?:(?!(?-i:Action|ACTION)(?: \d{{1,4}})?\**[:\uff1a]|(?<=[.!?] )(?:action:|\{{|{_MARK})"
