@@ -12,7 +12,8 @@ from ..envs.doom.actions import BUTTONS, NOOP, read_label
 from ..envs.errors import InputError, did_you_mean
 from ..envs.process import cores
 from ..envs.user_files import read_lines, read_text
-from .core import Decision, PlayerInfo, Turn
+from .agent import Decision, Turn
+from .core import PlayerInfo
 
 BASELINES = {
     "random": "Draws evenly from the actions on offer",

@@ -1,4 +1,4 @@
-"""The interfaces between the episode loop, a player and a model."""
+"""The interface between a model handle and a back end."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,10 +8,21 @@ from typing import Protocol
 
 from pydantic import BaseModel, Field, JsonValue
 
-from ..envs.core import Observation, Task
 from ..prompts.messages import Message
-from ..prompts.variables import Round
 from .settings import SamplingSettings
+
+OWN_ENDINGS = (
+    "stop",
+    "length",
+    "tool_calls",
+    "function_call",
+    "tool_use",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+)
+"""The values of `finish_reason` with which a reply is the model's play."""
 
 
 class PlayerInfo(BaseModel):
@@ -25,6 +36,10 @@ class PlayerInfo(BaseModel):
     details: dict[str, JsonValue] = {}
     packages: tuple[str, ...] = ()
     """Distributions whose versions can change a reply."""
+    server: str | None = None
+    """The kind of server, where it is recognised."""
+    unsent: tuple[str, ...] = ()
+    """Sampling settings that this server would ignore, and so is not sent."""
     served_versions: dict[str, str] | None = Field(default=None, exclude=True)
     """The versions of `packages` where another environment runs the model. By default they are this one's."""
 
@@ -78,6 +93,7 @@ class Reply:
     finish_reason: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    """As billed, so with the reasoning."""
     cached_tokens: int | None = None
     served_model: str | None = None
     model_s: float = 0.0
@@ -90,6 +106,19 @@ class Reply:
     server: int | None = None
     """Which of several servers answered, from 0."""
     from_cache: bool = False
+    reasoning_tokens: int | None = None
+    provider: str | None = None
+    """Whom a router such as OpenRouter passed the request to."""
+    discarded_tokens: int = 0
+    """Billed for the tries that failed."""
+
+    @property
+    def tokens(self) -> int:
+        return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+
+    @property
+    def blank(self) -> bool:
+        return not (self.text.strip() or self.tool_calls)
 
     @property
     def cut_off(self) -> bool:
@@ -110,40 +139,3 @@ class Backend(Protocol):
     """Episodes in flight that suit it."""
 
     async def complete(self, request: Request) -> Reply: ...
-
-
-@dataclass(frozen=True)
-class Turn:
-    """Everything that a player gets for one decision."""
-
-    task: Task
-    repeat: int
-    step: int
-    observation: Observation
-    history: Sequence[Round]
-    seed: int
-    """For any randomness in this decision."""
-    expert_action: str | None = None
-    """For a privileged player only."""
-    slot: int = 0
-
-
-@dataclass(frozen=True)
-class Decision:
-    action: str | None
-    parsed_by: str
-    """The rule that found the action, or the reason why there is none."""
-    reasoning: str | None = None
-    request: Sequence[Message] | None = None
-    reply: Reply | None = None
-    model_s: float | None = None
-    """The player's own time. A baseline takes none."""
-
-
-class Agent(Protocol):
-    """A player. One serves all episodes in flight, so it keeps nothing between turns."""
-
-    info: PlayerInfo
-    concurrency: int
-
-    async def act(self, turn: Turn) -> Decision: ...

@@ -8,7 +8,6 @@ import io
 import operator
 import sys
 import time
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,9 @@ from PIL import Image
 
 from ..envs.core import ActionKind
 from ..envs.doom.actions import read_label
-from ..envs.errors import FatalModelError, InputError, did_you_mean
-from .core import Decision, PlayerInfo, Turn
+from ..envs.errors import FatalModelError, InputError, did_you_mean, where_and_what
+from .agent import Decision, Turn
+from .core import PlayerInfo
 from .settings import AgentSettings
 
 Policy = Callable[[Any, dict[str, Any]], Any]
@@ -53,7 +53,7 @@ class PolicyAgent:
         try:
             answer = self._policy(observation, info)
         except (Exception, SystemExit) as error:
-            raise FatalModelError(f"The policy failed: {_where_and_what(error)}") from error
+            raise FatalModelError(f"The policy failed: {where_and_what(error)}") from error
         model_s = time.perf_counter() - started
         return Decision(self._action(answer), parsed_by="policy", model_s=model_s)
 
@@ -84,7 +84,7 @@ def load_policy(settings: AgentSettings, kind: ActionKind) -> PolicyAgent:
         module = importlib.import_module(module_name)
     except Exception as error:
         raise InputError(
-            f"Cannot import {module_name}: {_where_and_what(error)} It should be installed or in the working folder."
+            f"Cannot import {module_name}: {where_and_what(error)} It should be installed or in the working folder."
         ) from error
     factory = getattr(module, factory_name, None)
     if not callable(factory):
@@ -92,7 +92,7 @@ def load_policy(settings: AgentSettings, kind: ActionKind) -> PolicyAgent:
     try:
         policy = factory(checkpoint=checkpoint, deterministic=settings.deterministic)
     except Exception as error:
-        raise InputError(f"{factory_name}(checkpoint=, deterministic=) failed: {_where_and_what(error)}") from error
+        raise InputError(f"{factory_name}(checkpoint=, deterministic=) failed: {where_and_what(error)}") from error
     if not callable(policy) or inspect.iscoroutinefunction(policy):
         raise InputError(f"{factory_name} should return a plain function of (observation, info), not {policy!r:.80}.")
     info = PlayerInfo(
@@ -112,9 +112,3 @@ def _sha256(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _where_and_what(error: BaseException) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}."

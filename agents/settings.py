@@ -1,18 +1,37 @@
 """The settings that choose a player and how it samples."""
 
+import json
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, SerializationInfo, field_serializer, field_validator
+from pydantic import Field, SerializationInfo, TypeAdapter, field_serializer, field_validator
 
-from ..envs.settings import Settings
-from .backends.redaction import redact_url
+from ..envs.settings import SURROGATE, Settings, flag
+from .backends.redaction import HIDDEN, redact_url
 
 if TYPE_CHECKING:
     Addresses = str | tuple[str, ...] | None
-else:  # Given that union, Cyclopts would keep the first of several flags and drop the rest.
+    JsonObject = dict[str, Any] | None
+else:  # Given that union, Cyclopts would keep the first of several flags, and given a dict it would want dotted flags.
     Addresses = tuple[str, ...] | None
+    JsonObject = str | None
+
+_JSON = TypeAdapter(Any)
+_MAX_BODY_CHARACTERS = 2**16
+_FLAGS_OF_FIELDS = {
+    **{
+        name: flag(name) for name in ("model", "temperature", "seed", "top_p", "stop", "max_tokens", "reasoning_effort")
+    },
+    "max_completion_tokens": "--max-tokens",
+    "messages": "--prompt",
+    "response_format": "--decode constrained",
+    "api_key": "OPENAI_API_KEY or --header, which are not recorded",
+    "n": "--repeats",
+    "stream": "whole replies",
+}
 
 
 class SamplingSettings(Settings):
@@ -25,7 +44,11 @@ class SamplingSettings(Settings):
     stop: tuple[str, ...] = ()
     """A string that ends a reply. Repeat the flag for several."""
     thinking: bool | None = None
-    """Switch thinking in chat templates that take enable_thinking, such as Qwen3's."""
+    """Switch thinking on or off, in chat templates such as Qwen3's and on servers that have a switch."""
+    reasoning_effort: str | None = None
+    """Servers: how long a reasoning model thinks, such as none, low, medium or high."""
+    extra_body: JsonObject = None
+    """Servers: more fields for each request, as a JSON object such as '{"top_k": 20}'."""
     decode: Literal["free", "constrained", "score"] = "free"
     """constrained lets the model write only a legal action. score takes the likeliest legal action."""
     reasoning: bool | None = None
@@ -40,6 +63,34 @@ class SamplingSettings(Settings):
             raise ValueError("should not be empty")
         return value
 
+    @field_validator("reasoning_effort")
+    @classmethod
+    def _one_word(cls, value: str | None) -> str | None:
+        if value is not None and not value.strip().isalnum():
+            raise ValueError("should be one word, such as low or high")
+        return value and value.strip().lower()
+
+    @field_validator("extra_body", mode="plain")
+    @classmethod
+    def _json_object(cls, value: object) -> JsonObject:
+        fields: Any = None
+        text = ""
+        with suppress(ValueError, TypeError, RecursionError):
+            fields = json.loads(value) if isinstance(value, str) else value
+            written = json.dumps(fields, allow_nan=False, ensure_ascii=False, sort_keys=True)
+            text = written if not SURROGATE.search(written) and _JSON.validate_json(written) == fields else ""
+        if not (text and isinstance(fields, dict | None)):
+            raise ValueError("""should be a JSON object, as in '{"top_k": 20}'""")
+        if len(text) > _MAX_BODY_CHARACTERS:
+            raise ValueError(f"is over the limit of {_MAX_BODY_CHARACTERS:,} characters")
+        if taken := next((name for name in fields or () if name in _FLAGS_OF_FIELDS), None):
+            raise ValueError(f"cannot set {taken}. Use {_FLAGS_OF_FIELDS[taken]}")
+        return json.loads(text) or None
+
+    @field_serializer("extra_body")
+    def _as_an_object(self, value: JsonObject) -> dict[str, Any] | None:
+        return value
+
 
 class BackendSettings(Settings):
     backend: Literal["auto", "transformers", "vllm", "openai"] = "auto"
@@ -47,6 +98,8 @@ class BackendSettings(Settings):
     base_url: Addresses = Field(default=None, repr=False)
     """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY. Repeat the
     flag to share the episodes among several servers of one model."""
+    header: tuple[str, ...] = Field(default=(), repr=False)
+    """Servers: a header for each request, as 'Name: value'. Its value is never recorded. Repeat it for several."""
     revision: str | None = None
     """The model's branch, tag or commit on the Hugging Face Hub."""
     device: str | None = None
@@ -84,6 +137,33 @@ class BackendSettings(Settings):
     @property
     def base_urls(self) -> tuple[str, ...]:
         return (self.base_url,) if isinstance(self.base_url, str) else self.base_url or ()
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _named_values(cls, value: object) -> object:
+        lines = [f"{name}: {text}" for name, text in value.items()] if isinstance(value, dict) else value
+        found = [
+            re.fullmatch(r"\s*([\w!#$%&'*+.^`|~-]+) *[:=] *([!-~](?:[ -~]*[!-~])?)\s*", str(line), re.ASCII)
+            for line in (lines if isinstance(lines, list | tuple) else [] if lines is None else [lines])
+        ]
+        if not all(found):
+            raise ValueError("should be 'Name: value', in ASCII and on one line")
+        return tuple(f"{line[1]}: {line[2]}" for line in found if line)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {name: value for name, _, value in (line.partition(": ") for line in self.header)}
+
+    @field_serializer("header")
+    def _without_values(self, value: tuple[str, ...], info: SerializationInfo) -> tuple[str, ...]:
+        return tuple(f"{name}: {HIDDEN}" for name in self.headers) if info.mode == "json" else value
+
+    @field_validator("cache", "checkpoint", mode="before")
+    @classmethod
+    def _names_a_path(cls, value: object) -> object:
+        if isinstance(value, str) and not value.strip():
+            raise ValueError("is empty. Give it a path, or leave it out")
+        return value
 
     @field_validator("vllm_args")
     @classmethod

@@ -4,13 +4,15 @@ AgentEvalError
 ├── InputError               the user's settings, files or installation
 ├── StorageError             the run folder cannot be written; the run stops
 ├── WorldError               the game; the episode has no score
-│   └── CrashError           its process died, hung or raised; the episode is begun again
+│   └── CrashError           its process died, hung or raised; the episode goes on in a new one
 └── ModelError               the server or the model's runtime; the episode has no score
+    ├── TransientError       as above, unless another try gets a reply
     └── FatalModelError      as above, and every later request would fail too; the run stops
 """
 
 import difflib
 import importlib.util
+import traceback
 from collections.abc import Iterable
 
 
@@ -37,6 +39,17 @@ class CrashError(WorldError):
 class ModelError(AgentEvalError):
     """A request to the model got no reply."""
 
+    billed_tokens = 0
+    """What the server counted for it all the same."""
+
+
+class TransientError(ModelError):
+    """A failure that another try may not meet."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
 
 class FatalModelError(ModelError):
     """No request to the model can get a reply until the user changes something."""
@@ -47,6 +60,13 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(given.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
+
+
+def where_and_what(error: BaseException) -> str:
+    """One sentence on an exception of the user's own code."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}."
 
 
 EXTRAS = {

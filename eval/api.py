@@ -46,14 +46,14 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
 
 async def _play(config: RunConfig, progress: bool, earlier: Run | None = None) -> Run:
     from .playing.budget import Budget
-    from .playing.plan import Begun, Planner
-    from .playing.running import Sitting, open_host, play_run
+    from .playing.plan import Planner, Recorded
+    from .playing.running import Shared, open_host, play_run
 
     planner = Planner()
-    plan = await planner.plan(config, earlier and Begun.of(earlier))
+    plan = await planner.plan(config, earlier and Recorded.of(earlier))
     budget = Budget(config.token_limit, earlier.summary.paid_tokens if earlier else 0)
     async with open_host(config.ray) as host:
-        result = await play_run(plan, Sitting(host, planner, budget, progress), go_on=earlier is not None)
+        result = await play_run(plan, Shared(host, planner, budget, progress), resume=earlier is not None)
     if not progress and not result.summary.complete:
         logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
     return result

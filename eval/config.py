@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ..agents.settings import AgentSettings
+from ..agents.settings import AgentSettings, SamplingSettings
 from ..envs.process import GAME_TIMEOUT_S
 from ..envs.settings import Settings, WorldSettings
 from ..prompts.settings import PromptSettings
@@ -59,9 +59,12 @@ class DashboardSettings(Settings):
 INCIDENTAL = frozenset(
     {*ClusterSettings.model_fields, *DashboardSettings.model_fields, *SpendingSettings.model_fields}
     | {"out", "concurrency", "watch", "game_timeout_s"}
-    | {"cache", "base_url", "timeout_s", "retries", "requests_per_minute"}
+    | {"cache", "base_url", "header", "timeout_s", "retries", "requests_per_minute"}
 )
 """Settings that say where and how fast a run is played, and not what is played."""
+
+ADJUSTABLE = frozenset({*SamplingSettings.model_fields, "omit", "vllm_args", "history"})
+"""Settings that an error may ask to change. A run that has no scored episode can be resumed with other values."""
 
 
 class RunConfig(

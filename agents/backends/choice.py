@@ -19,11 +19,12 @@ from ..settings import AgentSettings, BackendSettings
 logger = logging.getLogger(__name__)
 
 _LOCAL = ("revision", "dtype", "image_splitting", "trust_remote_code")
-_SERVED = ("omit", "timeout_s", "retries", "requests_per_minute")
+_SENT = ("reasoning_effort", "extra_body")
+_SERVED = ("omit", "timeout_s", "retries", "requests_per_minute", *_SENT)
 _SETTINGS_OF = {
     "transformers": (*_LOCAL, "device", "cache"),
     "vllm": (*_LOCAL, *_SERVED, "vllm_args", "cache"),
-    "openai": (*_SERVED, "base_url", "cache"),
+    "openai": (*_SERVED, "base_url", "header", "cache"),
     "python": ("checkpoint", "deterministic"),
     "baseline": (),
 }
@@ -39,9 +40,9 @@ def player_kind(model: str) -> Literal["baseline", "python", "model"]:
 def unused_settings(backend: str) -> list[str]:
     """`backend` may also be one of the two kinds of player that are no model."""
     if backend in _NO_MODEL:
-        named = [*BackendSettings.model_fields, "decode", "reasoning"]
+        named = [*BackendSettings.model_fields, "decode", "reasoning", *_SENT]
     else:
-        named = [name for name in BackendSettings.model_fields if name != "backend"]
+        named = [name for name in (*BackendSettings.model_fields, *_SENT) if name != "backend"]
     return [name for name in named if name not in _SETTINGS_OF[backend]]
 
 

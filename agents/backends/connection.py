@@ -1,6 +1,6 @@
-"""HTTP to one server.
+"""Requests to one server, through OpenAI's client.
 
-This is aiohttp and not OpenAI's client, which takes more CPU time for a request than all the rest of a decision.
+They are raw posts on its aiohttp transport. The typed methods take more CPU time than all the rest of a decision.
 """
 
 import asyncio
@@ -9,23 +9,25 @@ import time
 import urllib.request
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import aiohttp
+import httpx2
+import openai
 from pydantic import TypeAdapter
 
-from ...envs.errors import ModelError
-from .redaction import basic_login, redact, redact_url, url_secrets
-from .refusals import PassingError, excerpt
+from ...envs.errors import ModelError, TransientError
+from .redaction import redact, redact_url, url_secrets
+from .refusals import excerpt
 
 MAX_REPLY_BYTES = 4 * 2**20
+AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
 _BODY = TypeAdapter(Any)
-_HEADERS_FROM = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _SHORTEST_KEY_IN_A_REPLY = 16
 """A placeholder such as `not-needed` may be the model's own words."""
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     text: str
@@ -34,53 +36,96 @@ class Answer(NamedTuple):
 
 
 class Connection:
-    def __init__(self, url: str, key: str, *, proxies: bool = True) -> None:
-        self.shown_url = redact_url(url)
-        parts = urlsplit(url)
-        host = parts.netloc.rpartition("@")[2]
-        self._root = f"{parts.scheme}://{host}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
-        self._query = f"?{parts.query}" if parts.query else ""
-        headers = {name: value for name, variable in _HEADERS_FROM.items() if (value := os.environ.get(variable))}
-        if key or parts.username:
-            headers["Authorization"] = f"Basic {basic_login(url)}" if parts.username else f"Bearer {key}"
-        # aiohttp's own `trust_env` would look this up in a thread for every request.
-        direct = not proxies or urllib.request.proxy_bypass(host)
-        proxy = None if direct else urllib.request.getproxies().get(parts.scheme)
-        self._secrets = [key, *url_secrets(url), *url_secrets(proxy or "")]
-        self._session = aiohttp.ClientSession(
-            # Uvicorn, which vLLM and transformers use, closes a connection that has been idle for five seconds.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-            headers={"Content-Type": "application/json", **headers},
-            timeout=aiohttp.ClientTimeout(sock_connect=10),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy,
+    def __init__(self, url: str, key: str, *, headers: Mapping[str, str] | None = None, proxies: bool = True) -> None:
+        parts, headers = urlsplit(url), dict(headers or {})
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        base_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+        self.shown_url, self.host = redact_url(url), parts.hostname or ""
+        self.root = base_url.removesuffix("/v1")
+        """Where a server has the paths that are no part of OpenAI's API."""
+        transport = openai.DefaultAioHttpClient(
+            auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
+            # To aiohttp 0 is no limit. Uvicorn, which vLLM uses, closes a connection that is idle for five seconds.
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
+            trust_env=proxies,
+            event_hooks={"response": [_raise_refusal]},
         )
+        query = dict(parse_qsl(parts.query))
+        options: dict[str, Any] = {
+            "base_url": base_url,
+            "http_client": transport,
+            "default_headers": headers,
+            "default_query": query,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=10),
+        }
+        azure_keys = [os.environ[name] for name in AZURE_KEYS if os.environ.get(name)]
+        if "api-version" in query and azure_keys:
+            self._client = openai.AsyncAzureOpenAI(api_version=query["api-version"], **options)
+        else:
+            self._client = openai.AsyncOpenAI(api_key=key or "none", **options)
+        from_environment = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        headers |= {name.strip(): value.strip() for name, _, value in from_environment}
+        keyless = not (key or azure_keys or "authorization" in map(str.lower, headers))
+        self._options: Any = {"headers": {"Authorization": openai.omit}} if keyless else {}
+        self._secrets = [
+            *(key, *azure_keys),
+            *(part for value in headers.values() for part in (value, value.rpartition(" ")[2])),
+            *(part for address in (url, *urllib.request.getproxies().values()) for part in url_secrets(address)),
+        ]
 
-    async def send(self, path: str, body: Mapping[str, Any] | None, timeout_s: float) -> Answer:
-        """A POST, or without a body a GET. Raises `PassingError`, or `TimeoutError`, unless a whole answer comes."""
-        method, data = ("GET", None) if body is None else ("POST", _BODY.dump_json(body))
-        started, content = time.perf_counter(), bytearray()
+    async def send(self, path: str, body: Mapping[str, Any] | None, timeout_s: float) -> Response:
+        """A POST, or without a body a GET. Raises `TransientError`, or `TimeoutError`, unless a whole answer comes."""
+        how: dict[str, Any] = {"cast_to": httpx2.Response, "options": self._options, "stream": True}
+        content, started = _BODY.dump_json(body), time.perf_counter()
         try:
-            async with (
-                asyncio.timeout(timeout_s),
-                self._session.request(method, f"{self._root}{path}{self._query}", data=data) as response,
-            ):
-                async for chunk in response.content.iter_any():
-                    content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise ModelError(
-                            f"The server's answer is over the limit of {MAX_REPLY_BYTES >> 20} MiB. "
-                            "Lower --max-tokens, or check --base-url."
-                        )
-        except aiohttp.ClientError as error:
-            raise PassingError(self.quote(str(error) or type(error).__name__).rstrip(".")) from None
-        seconds, text = time.perf_counter() - started, content.decode(errors="replace")
-        text = redact(text, self._secrets, _SHORTEST_KEY_IN_A_REPLY) if response.ok else redact(text, self._secrets)
-        return Answer(response.status, response.headers, text, seconds)
+            async with asyncio.timeout(timeout_s):
+                sent = (
+                    self._client.get(path, **how) if body is None else self._client.post(path, content=content, **how)
+                )
+                response = await sent
+                text = redact(await _read(response), self._secrets, _SHORTEST_KEY_IN_A_REPLY)
+        except _RefusedError as refused:
+            response, text = refused.response, redact(refused.text, self._secrets)
+        except openai.APIStatusError as error:  # A redirect that leads nowhere.
+            response, text = error.response, ""
+        except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+            cause = error.__cause__ or error
+            raise TransientError(self.quote(str(cause) or type(cause).__name__).rstrip(".")) from None
+        return Response(response.status_code, response.headers, text, time.perf_counter() - started)
+
+    def redact(self, text: str) -> str:
+        return redact(text, self._secrets)
 
     def quote(self, text: str) -> str:
         """For a message."""
-        return excerpt(redact(text, self._secrets))
+        return excerpt(self.redact(text))
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._client.close()
+
+
+class _RefusedError(openai.OpenAIError):
+    def __init__(self, response: httpx2.Response, text: str) -> None:
+        self.response, self.text = response, text
+
+
+async def _raise_refusal(response: httpx2.Response) -> None:
+    """The client would read the body of an error whole, however long it is."""
+    if response.is_error:
+        raise _RefusedError(response, await _read(response))
+
+
+async def _read(response: httpx2.Response) -> str:
+    content = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                raise ModelError(
+                    f"The server's answer is over the limit of {MAX_REPLY_BYTES >> 20} MiB. "
+                    "Lower --max-tokens, or check --base-url."
+                )
+    finally:
+        await response.aclose()
+    return content.decode(errors="replace")

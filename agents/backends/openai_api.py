@@ -1,36 +1,65 @@
 """Any OpenAI-compatible server or API."""
 
-import asyncio
 import logging
-import random
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ...envs.errors import FatalModelError, InputError, ModelError
+from ...envs.errors import FatalModelError, InputError, TransientError
+from ...prompts.messages import Message
 from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
-from ..settings import AgentSettings
-from . import json_choice
-from .connection import Answer, Connection
-from .context_window import window_filled
+from ..parsing.reasoning import closes_reasoning, open_reasoning, split_reasoning
+from ..settings import AgentSettings, SamplingSettings
+from . import dialects, json_choice, ollama
+from .connection import Connection, Response
+from .endings import require_own_ending
+from .model_list import Listed, Listing
 from .pace import Pace
-from .refusals import MAX_RETRY_AFTER_S, PassingError, ServerDownError, classify
-from .wire import from_wire, to_wire
+from .refusals import classify
+from .retrying import Retrier
+from .wire import ErrorInBody, from_wire, to_wire
 
 logger = logging.getLogger(__name__)
 
-_DOWN_AFTER_TRIES = 10
+Page = TypeVar("Page", bound=BaseModel)
+_PAGE_TIMEOUT_S = 30
 
 
-class _Listed(BaseModel):
-    id: str
-    max_model_len: int | None = None
+class _Version(BaseModel):
+    version: str
 
 
-class _Listing(BaseModel):
-    data: list[_Listed]
+class _Tokens(BaseModel):
+    tokens: list[int]
+
+
+class _Prompt(BaseModel):
+    prompt: str
+
+
+@dataclass
+class _ChatTemplate:
+    """A server with no reasoning parser sends no opening marker where the chat template has written it."""
+
+    opens_reasoning: bool | None
+    """`None` where the server does not say."""
+    seen_closing: bool = False
+
+    def with_reasoning_apart(self, reply: Reply, thinking: bool | None) -> Reply:
+        if reply.reasoning is not None or self.opens_reasoning is False:
+            return reply
+        if closes_reasoning(reply.text):
+            self.seen_closing = True
+            return reply
+        if self.opens_reasoning:  # A server's parser leaves the field out if the reasoning is empty.
+            inside = reply.cut_off or self.seen_closing
+        else:
+            inside = reply.cut_off and (self.seen_closing or thinking) and not split_reasoning(reply.text).reasoning
+        return replace(reply, text="", reasoning=reply.text) if inside else reply
 
 
 class OpenAIBackend:
@@ -40,124 +69,144 @@ class OpenAIBackend:
         self.info = PlayerInfo(id=model_id(settings.model), backend="openai")
         self._settings = settings
         self._connection = connection
-        self._shown_url = connection.shown_url
         self._pace = pace
+        self._retrier = Retrier(connection.shown_url, settings.retries)
+        self._dialect = dialects.UNKNOWN
         self._token_limit_field = "max_tokens"
         self._window: int | None = None
-        self._failed_tries = 0
-        """In a row, of any requests."""
+        self._whole_prompts = ollama.WholePrompts()
+        self._templates: dict[str, _ChatTemplate] = {}
+        """For each way of switching thinking."""
 
-    async def models(self) -> list[_Listed]:
+    async def models(self) -> list[Listed]:
         try:
-            answer = await self._connection.send("/models", None, timeout_s=30)
-        except (PassingError, TimeoutError) as error:
+            response = await self._connection.send("/models", None, _PAGE_TIMEOUT_S)
+        except (TransientError, TimeoutError) as error:
             raise FatalModelError(
-                f"Cannot reach {self._shown_url} ({str(error) or 'timed out'}). Start it, or correct --base-url."
+                f"Cannot reach {self._connection.shown_url} ({str(error) or 'timed out'}). "
+                "Start it, or correct --base-url."
             ) from None
-        if answer.status == 401:
-            raise classify(answer.status, answer.text, answer.headers, self._settings, history=0)
+        if response.status in (400, 401):
+            error = classify(response.status, response.text, response.headers, model=self._settings.model)
+            if isinstance(error, FatalModelError):
+                raise error
         try:
-            return _Listing.model_validate_json(answer.text).data
+            return Listing.model_validate_json(response.text).data
         except ValueError:  # Not every server has a list, and not every key may read it.
             return []
 
     async def check(self) -> bool:
         """Returns whether the model is in the server's list. This sends no completion request."""
-        listed, wanted = await self.models(), (self._settings.model, self.info.id)
-        # Gemini lists "models/NAME", Ollama "NAME:latest", and transformers serve may list "NAME@main".
-        names = {m.id.removeprefix("models/").removesuffix(":latest").removesuffix("@main"): m for m in listed}
-        names |= {model.id: model for model in listed}
-        if found := next((name for name in wanted if name in names), None):
-            self.info.id, self._window = found, names[found].max_model_len
-        elif len(listed) == 1:  # llama.cpp would answer to any name with the model that it has.
+        listing, url = Listing(data=await self.models()), self._connection.shown_url
+        self._dialect = await self._recognise(listing)
+        self.info.server = self._dialect.name
+        if self._dialect.seed is None and "seed" not in self._settings.omit:
+            self.info.unsent = ("seed",)
+            logger.warning("%s takes no seed, so none is sent and replies differ from run to run.", self._dialect.name)
+        if found := listing.find(self._settings.model, self.info.id, dialect=self._dialect):
+            self.info.id, self._window = found
+        elif len(listing.data) == 1:  # llama.cpp would answer to any name with the model that it has.
+            only = listing.data[0].id
             raise InputError(
-                f"{self._shown_url} serves {listed[0].id!r}, not {self.info.id!r}. "
-                f"Pass --model {listed[0].id}, or serve the other model."
+                f"{url} serves {only!r}, not {self.info.id!r}. Pass --model {only}, or serve the other model."
             )
-        elif listed:
-            some = ", ".join(model.id for model in listed[:5])
-            logger.warning("%s does not list %s. Among its models: %s.", self._shown_url, self.info.id, some)
+        elif listing.data:
+            some = ", ".join(model.id for model in listing.data[:5])
+            logger.warning("%s does not list %s. Among its models: %s.", url, self.info.id, some)
+        await self._check_sampling(self._settings)
         return found is not None
 
     async def complete(self, request: Request) -> Reply:
-        if request.sampling.decode == "constrained":
-            return await json_choice.choose(request, self._ask)
-        return await self._ask(request, None)
+        template = await self._check_sampling(request.sampling)
+        body = {"model": self.info.id, "messages": to_wire(request.messages)}
+        if request.sampling.decode == "free":
+            return template.with_reasoning_apart(await self._ask(request, body), request.sampling.thinking)
+        request = json_choice.with_room(request)
+        reply = await self._ask(request, body | {"response_format": json_choice.response_format(request.actions)})
+        return json_choice.with_action(request, reply)
 
-    async def _ask(self, request: Request, response_format: dict[str, Any] | None) -> Reply:
-        body = self._body(request, response_format)
-        retries = 0
-        while True:
-            try:
-                reply = await self._attempt(request, body)
-                self._failed_tries = 0
-                return replace(reply, retries=retries) if retries else reply
-            except PassingError as error:
-                self._failed_tries += 1
-                wait_s = error.retry_after_s or min(0.5 * 2**retries, 30) * random.uniform(0.75, 1)
-                if retries == self._settings.retries:
-                    raise self._give_up(retries + 1, error) from None
-                if wait_s > MAX_RETRY_AFTER_S:
-                    raise FatalModelError(
-                        f"The server asks for a wait of {wait_s:.0f} s ({error}). Try later."
-                    ) from None
-            retries += 1
-            await asyncio.sleep(wait_s)
+    async def _recognise(self, listing: Listing) -> dialects.Dialect:
+        dialect = dialects.recognise(self._connection.host, {model.owned_by for model in listing.data})
+        # Ollama gives every name a tag, and as the owner whoever published the model.
+        tagged = dialect is dialects.UNKNOWN and listing.data and all(":" in model.id for model in listing.data)
+        return dialects.OLLAMA if tagged and await self._page("/api/version", None, _Version) else dialect
 
-    def _give_up(self, tries: int, last: PassingError) -> ModelError:
-        """One request alone may be what the server cannot take."""
-        if self._failed_tries >= max(_DOWN_AFTER_TRIES, tries + 1):
-            return ServerDownError(
-                f"{self._shown_url} stays down: {self._failed_tries} tries in a row have failed ({last}). "
-                "Bring it back, or raise --retries to wait longer."
-            )
-        return ModelError(f"No reply from {self._shown_url} in {tries} tries ({last}).")
+    async def _check_sampling(self, sampling: SamplingSettings) -> _ChatTemplate:
+        """Refuses settings that this server would ignore."""
+        switches = f"{sampling.thinking} {sampling.reasoning_effort} {sampling.extra_body}"
+        if switches not in self._templates:
+            prompt = await self._rendered(sampling)
+            if prompt and sampling.reasoning_effort not in (None, "none"):
+                other = "low" if sampling.reasoning_effort == "high" else "high"
+                if prompt == await self._rendered(sampling.model_copy(update={"reasoning_effort": other})):
+                    raise InputError(
+                        f"The chat template of {self.info.id} has no levels of reasoning, so {self._dialect.name} "
+                        "would ignore --reasoning-effort. Leave it out, or use --thinking or --no-thinking."
+                    )
+            self._templates[switches] = _ChatTemplate(bool(open_reasoning(prompt)) if prompt else None)
+        return self._templates[switches]
 
-    def _body(self, request: Request, response_format: dict[str, Any] | None) -> dict[str, Any]:
-        settings = request.sampling
-        body = {
-            "model": self.info.id,
-            "messages": to_wire(request.messages),
-            "temperature": settings.temperature,
-            "seed": request.seed,
-            "top_p": settings.top_p,
-            "stop": list(settings.stop) or None,
-            "chat_template_kwargs": None if settings.thinking is None else {"enable_thinking": settings.thinking},
-            "response_format": response_format,
-        }
-        return {name: value for name, value in body.items() if value is not None and name not in self._settings.omit}
+    async def _rendered(self, sampling: SamplingSettings) -> str | None:
+        """What the chat template makes of a short request, from the servers that will say."""
+        body = self._dialect.body(sampling, 0, self._settings.omit)
+        body |= {"model": self.info.id, "messages": to_wire([Message("user", ("?",))])}
+        page = None
+        if self._dialect is dialects.LLAMA_CPP:
+            page = await self._page("/apply-template", body, _Prompt)
+        elif self._dialect is dialects.VLLM:
+            effort = {"reasoning_effort": sampling.reasoning_effort} if sampling.reasoning_effort else {}
+            body["chat_template_kwargs"] = body.get("chat_template_kwargs", {}) | effort
+            if tokens := await self._page("/tokenize", body, _Tokens):
+                page = await self._page("/detokenize", {"model": self.info.id, **dict(tokens)}, _Prompt)
+        return page and page.prompt
 
-    async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
-        limit: dict[str, Any] = {self._token_limit_field: request.sampling.max_tokens}
-        await self._pace.wait()
-        try:
-            answer = await self._connection.send("/chat/completions", body | limit, self._settings.timeout_s)
-        except TimeoutError:
-            raise PassingError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
-        if answer.status >= 300:
-            if "max_tokens" in limit and self._wants_other_limit_field(answer):
-                return await self._attempt(request, body)
-            raise classify(answer.status, answer.text, answer.headers, self._settings, request.history)
-        try:
-            reply = from_wire(answer.text, answer.seconds)
-        except (ValueError, RecursionError):
-            raise PassingError(f"not a completion: {self._connection.quote(answer.text)}") from None
-        self._require_models_own_ending(request, reply)
+    async def _page(self, path: str, body: dict[str, Any] | None, form: type[Page]) -> Page | None:
+        """An answer from outside OpenAI's API, which a gateway or an older server may not give."""
+        with suppress(TransientError, TimeoutError, ValueError):
+            response = await self._connection.send(self._connection.root + path, body, _PAGE_TIMEOUT_S)
+            return form.model_validate_json(response.text)
+        return None
+
+    async def _ask(self, request: Request, body: dict[str, Any]) -> Reply:
+        body |= self._dialect.body(request.sampling, request.seed, self._settings.omit)
+        reply = await self._retrier.until_reply(partial(self._attempt, request, body))
+        if self._dialect is dialects.OLLAMA:
+            self._window = self._window or await self._ollama_window()
+            self._whole_prompts.require(request, reply, self._window)
         return reply
 
-    def _wants_other_limit_field(self, answer: Answer) -> bool:
-        wants = answer.status == 400 and "max_completion_tokens" in answer.text and "context" not in answer.text
+    async def _ollama_window(self) -> int | None:
+        """It is known only while the model is loaded."""
+        loaded = await self._page("/api/ps", None, ollama.LoadedModels)
+        names = (self.info.id, f"{self.info.id}:latest")
+        return next((model.context_length for model in loaded.models if model.name in names), None) if loaded else None
+
+    async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
+        sent = body | {self._token_limit_field: request.sampling.max_tokens}
+        refusal = partial(classify, model=self._settings.model, sent=sent, history=request.history)
+        await self._pace.wait()
+        try:
+            response = await self._connection.send("/chat/completions", sent, self._settings.timeout_s)
+        except TimeoutError:
+            raise TransientError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
+        if response.status >= 300:
+            if "max_tokens" in sent and self._wants_other_limit_field(response):
+                return await self._attempt(request, body)
+            raise refusal(response.status, response.text, response.headers)
+        try:
+            reply = from_wire(response.text, response.seconds)
+        except ErrorInBody as inside:
+            error = refusal(inside.status, self._connection.redact(inside.text), response.headers)
+            error.billed_tokens = inside.billed_tokens
+            raise error from None
+        except (ValueError, RecursionError):
+            raise TransientError(f"not a completion: {self._connection.quote(response.text)}") from None
+        require_own_ending(request, reply, self._window)
+        return reply
+
+    def _wants_other_limit_field(self, response: Response) -> bool:
+        wants = response.status == 400 and "max_completion_tokens" in response.text and "context" not in response.text
         if wants and self._token_limit_field == "max_tokens":
             logger.warning("The server wants max_completion_tokens, so --max-tokens is sent under that name.")
             self._token_limit_field = "max_completion_tokens"
         return wants
-
-    def _require_models_own_ending(self, request: Request, reply: Reply) -> None:
-        if reply.finish_reason in ("error", "abort"):
-            raise PassingError(f"the server ended the reply with {reply.finish_reason!r}")
-        if reply.finish_reason == "content_filter":
-            raise ModelError("The server's content filter withheld the reply.")
-        # vLLM shortens the token limit to what is left of the window, and then reports an ordinary cut-off.
-        prompt, completion, limit = reply.prompt_tokens or 0, reply.completion_tokens or 0, request.sampling.max_tokens
-        if reply.cut_off and self._window and limit and completion < limit and prompt + completion >= self._window:
-            raise window_filled(prompt, limit, self._window, request.history)

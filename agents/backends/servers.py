@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from ...envs.errors import InputError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
-from .connection import Connection
+from .connection import AZURE_KEYS, Connection
 from .openai_api import OpenAIBackend
 from .pace import Pace
 from .refusals import ServerDownError
@@ -47,13 +47,17 @@ class SharedServers:
 @asynccontextmanager
 async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]:
     key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
-    if not key and any(urlsplit(url).hostname == "api.openai.com" for url in settings.base_urls):
+    for name in ("OPENAI_API_KEY", *AZURE_KEYS):
+        if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):
+            raise InputError(f"{name} holds characters that no key has. Copy the key again.")
+    if not (key or settings.header) and any(urlsplit(url).hostname == "api.openai.com" for url in settings.base_urls):
         raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
         pace = Pace(settings)
-        connections = [await clients.enter_async_context(aclosing(Connection(url, key))) for url in settings.base_urls]
+        connections = [
+            await clients.enter_async_context(aclosing(Connection(url, key, headers=settings.headers)))
+            for url in settings.base_urls
+        ]
         yield [OpenAIBackend(settings, connection, pace) for connection in connections]
 
 

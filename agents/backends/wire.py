@@ -4,10 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, NonNegativeInt
 
 from ...prompts.messages import Message, Picture
 from ..core import Reply
+
+_THINKING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")
+_CUT_OFF = ("length", "max_tokens")
 
 
 def to_wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
@@ -24,8 +27,27 @@ def _part(part: str | Picture) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": part.frame.data_url}}
 
 
-class _TextPart(BaseModel):
+class ErrorInBody(Exception):
+    """An answer with status 200 that reports an error."""
+
+    def __init__(self, error: Any, billed_tokens: int) -> None:
+        code = str(error.get("code") or error.get("status")) if isinstance(error, dict) else ""
+        self.status = int(code) if code.isdecimal() and len(code) == 3 and code >= "400" else 502
+        self.text = json.dumps(error)
+        self.billed_tokens = billed_tokens
+
+
+class _Part(BaseModel):
+    type: str = "text"
     text: str = ""
+    refusal: str = ""
+    thinking: "str | list[_Part]" = ""
+    """Mistral nests parts here."""
+
+    @property
+    def words(self) -> str:
+        inner = self.thinking if isinstance(self.thinking, str) else "".join(part.words for part in self.thinking)
+        return self.text or self.refusal or inner
 
 
 class _ToolCall(BaseModel):
@@ -33,7 +55,7 @@ class _ToolCall(BaseModel):
 
 
 class _Message(BaseModel):
-    content: str | list[_TextPart] | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -41,41 +63,77 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+    error: Any = None
 
 
-class _PromptDetails(BaseModel):
-    cached_tokens: int | None = None
+class _Details(BaseModel):
+    cached_tokens: NonNegativeInt | None = None
+    reasoning_tokens: NonNegativeInt | None = None
 
 
 class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _PromptDetails | None = None
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+    total_tokens: NonNegativeInt | None = None
+    prompt_cache_hit_tokens: NonNegativeInt | None = None
+    reasoning_tokens: NonNegativeInt | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+    def billed(self) -> dict[str, Any]:
+        """The counts of a `Reply`. No prompt has 0 tokens, so a server that says so counts nothing."""
+        if not self.prompt_tokens:
+            return {}
+        # Gemini and xAI leave the thinking out of the completion, and bill the total.
+        completion = max(self.completion_tokens or 0, (self.total_tokens or 0) - self.prompt_tokens)
+        unlisted = completion - self.completion_tokens if self.completion_tokens is not None else 0
+        stated = self.completion_tokens_details.reasoning_tokens if self.completion_tokens_details else None
+        cached = self.prompt_tokens_details.cached_tokens if self.prompt_tokens_details else None
+        return {
+            "prompt_tokens": self.prompt_tokens,
+            "completion_tokens": completion or self.completion_tokens,
+            "reasoning_tokens": stated or self.reasoning_tokens or unlisted or stated,
+            "cached_tokens": self.prompt_cache_hit_tokens if cached is None else cached,
+        }
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_Choice] | None = None
     usage: _Usage | None = None
     model: str | None = None
+    provider: Any = None
+    error: Any = None
 
 
 def from_wire(body: str, model_s: float) -> Reply:
-    """Raises `ValueError` unless `body` is a completion with at least one choice."""
+    """Raises `ErrorInBody` if it reports an error, and otherwise `ValueError` unless it is a completion."""
     if "\\ud" in body.lower():  # JSON can spell half of a surrogate pair, which no file or later request could hold.
         body = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace").decode()
     completion = _Completion.model_validate_json(body)
-    choice, usage = completion.choices[0], completion.usage or _Usage()
-    content = choice.message.content or choice.message.refusal or ""
+    choice = completion.choices[0] if completion.choices else _Choice()
+    counts = completion.usage.billed() if completion.usage else {}
+    if error := completion.error or choice.error:
+        raise ErrorInBody(error, Reply("", **counts).tokens)
+    if choice.message is None and choice.finish_reason in (None, "stop"):  # A filter may leave the message out.
+        raise ValueError("no message")
+    message = choice.message or _Message()
+    text, thought = _text_and_thought(message.content or message.refusal or "")
     return Reply(
-        text=content if isinstance(content, str) else "".join(part.text for part in content),
-        reasoning=choice.message.reasoning or choice.message.reasoning_content,
-        tool_calls=tuple(json.dumps(call.function) for call in choice.message.tool_calls or ()),
-        finish_reason=choice.finish_reason,
-        prompt_tokens=usage.prompt_tokens,
-        completion_tokens=usage.completion_tokens,
-        cached_tokens=usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None,
-        served_model=completion.model,
+        text=text,
+        reasoning=message.reasoning or message.reasoning_content or thought or None,
+        tool_calls=tuple(json.dumps(call.function) for call in message.tool_calls or ()),
+        finish_reason="length" if (choice.finish_reason or "").lower() in _CUT_OFF else choice.finish_reason or None,
+        served_model=completion.model or None,
+        provider=completion.provider if isinstance(completion.provider, str) else None,
         model_s=model_s,
+        **counts,
     )
+
+
+def _text_and_thought(content: str | list[_Part]) -> tuple[str, str]:
+    if isinstance(content, str):
+        return content, ""
+    text = "".join(part.words for part in content if part.type not in _THINKING_PARTS)
+    return text, "".join(part.words for part in content if part.type in _THINKING_PARTS)

@@ -39,6 +39,10 @@ class EpisodeDelays:
         self._last_due = max(tic + drawn, self._last_due)  # A late action holds up those behind it.
         return self._last_due - tic
 
+    def fall_due(self, tic: int) -> None:
+        """Take note of when the latest action really is due."""
+        self._last_due = tic
+
     def tell(self, expected_tics: int) -> int:
         return expected_tics if self._run.told_tics is None else self._run.told_tics
 

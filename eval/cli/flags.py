@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ..config import RunConfig
 
-LISTS = ("base_url", "stop", "omit")
+LISTS = ("base_url", "header", "stop", "omit")
 """Repeating these gives one value with several parts."""
 
 

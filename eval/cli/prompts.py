@@ -23,7 +23,7 @@ from ...prompts.template import Prompt
 from ...prompts.variables import Round, describe_variables
 from ..playing.plan import resolve_latency
 from ..record.folder import load_run
-from ..record.requests import recorded_request
+from ..replay.requests import recorded_request
 from ..terminal import plain, stdout
 from .names import print_section
 

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from .. import api
+from ..config import ADJUSTABLE
 from ..playing.resuming import CHANGEABLE, open_run
 from .app import Switch
 from .flags import LISTS, repeatable_flags
 from .results import report_run
 
-Flags = repeatable_flags(shown=CHANGEABLE)
+Flags = repeatable_flags(shown=CHANGEABLE | ADJUSTABLE)
 """The others are there to be refused by name."""
 
 
@@ -27,7 +28,8 @@ def resume(
     """Play the episodes of a run that are missing or failed.
 
     Args:
-        folder: The run folder. A flag replaces its recorded value, and the value none removes it.
+        folder: The run folder. A flag replaces its recorded value, and the value none removes it. Flags that shape the
+            requests can be changed only while no episode is scored.
         json: Print the summary as JSON, and nothing else, on standard output.
     """
     given = {name: values for name, values in (vars(flags) if flags else {}).items() if values}

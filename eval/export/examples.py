@@ -12,8 +12,8 @@ from ...prompts.variables import Round
 from ..playing.sample import require_observation
 from ..record.episodes import Episode, Step
 from ..record.manifest import Manifest, TemplateRecord
-from ..record.requests import with_frames
 from ..replay.replayer import Moment
+from ..replay.requests import with_frames
 from .answers import AnswerForm
 from .settings import ExportSettings
 

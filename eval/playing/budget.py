@@ -4,29 +4,27 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ..record.episodes import Step
 
-
-class Tab:
+class Reservation:
     """The tokens of one episode in flight."""
 
     spent = 0
 
 
 class Budget:
-    """An episode that the limit cuts off has no score, so its tokens are wasted.
+    """An episode that the limit cuts off has no score until the run is resumed.
 
-    Episodes therefore start only while each one in flight has room to cost as much as the dearest so far. The first and
-    the last are played alone.
+    Episodes therefore start only while each one in flight has room to cost as much as the costliest so far. The first
+    and the last are played alone.
     """
 
     def __init__(self, limit: int | None, spent: int = 0) -> None:
         self._limit = limit
         self.spent = spent
-        self._dearest = 0
+        self._costliest = 0
         self._uncounted = False
-        self._tabs: set[Tab] = set()
-        self._closed_a_tab = asyncio.Event()
+        self._reservations: set[Reservation] = set()
+        self._released = asyncio.Event()
 
     @property
     def why_stop(self) -> str | None:
@@ -37,26 +35,27 @@ class Budget:
         return None
 
     @asynccontextmanager
-    async def tab(self) -> AsyncIterator[Tab]:
+    async def reserve(self) -> AsyncIterator[Reservation]:
         """Waits for room."""
         while not self._has_room():
-            self._closed_a_tab.clear()
-            await self._closed_a_tab.wait()
-        self._tabs.add(tab := Tab())
+            self._released.clear()
+            await self._released.wait()
+        self._reservations.add(reservation := Reservation())
         try:
-            yield tab
+            yield reservation
         finally:
-            self._tabs.remove(tab)
-            self._dearest = max(self._dearest, tab.spent, 1)
-            self._closed_a_tab.set()
+            self._reservations.remove(reservation)
+            self._costliest = max(self._costliest, reservation.spent, 1)
+            self._released.set()
 
-    def spend(self, tab: Tab, step: Step) -> None:
-        tab.spent += step.paid_tokens
-        self.spent += step.paid_tokens
-        self._uncounted |= step.reply is not None and step.prompt_tokens is None
+    def spend(self, reservation: Reservation, tokens: int | None) -> None:
+        """`None` stands for a reply that the server did not count."""
+        reservation.spent += tokens or 0
+        self.spent += tokens or 0
+        self._uncounted |= tokens is None
 
     def _has_room(self) -> bool:
-        if not (self._limit and self._tabs):
+        if not (self._limit and self._reservations):
             return True
-        promised = sum(max(self._dearest - tab.spent, 0) for tab in self._tabs)
-        return self._dearest > 0 and self.spent + promised + self._dearest <= self._limit
+        promised = sum(max(self._costliest - reservation.spent, 0) for reservation in self._reservations)
+        return self._costliest > 0 and self.spent + promised + self._costliest <= self._limit

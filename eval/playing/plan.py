@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
 
+from ...agents.agent import Player
 from ...agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
 from ...agents.baselines import make_baseline
-from ...agents.core import Agent
+from ...agents.catalog import SINGLE, AgentKind
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
@@ -25,23 +26,20 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Begun:
+class Recorded:
     """What a run folder recorded. It stands in for files that may have changed since."""
 
     tasks: list[Task]
     template_sources: dict[str, str] | None
     latency_pool: dict[str, int] | None
-    served_model: str | None
-    """The name in the server's replies, if they all had one."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        manifest, served = run.manifest, run.summary.served_models
+        manifest = run.manifest
         return cls(
             [Task(task.id, task.split, sha256=task.game_sha256) for task in manifest.tasks],
             manifest.template and manifest.template.sources,
             manifest.latency_pool,
-            served[0] if len(served) == 1 else None,
         )
 
 
@@ -53,11 +51,12 @@ class Plan:
     tasks: list[Task]
     prompt: Prompt
     latency: Latency
-    player: Agent | Sample
+    player: Player | Sample
     """A baseline or a policy is ready to play. For a model there is a sample of what it will be sent."""
     fingerprint: str | None
     """It changes when the player's weights, script or code do. A server's cannot be seen."""
-    begun: Begun | None
+    recorded: Recorded | None
+    agent: AgentKind = SINGLE
 
 
 class Planner:
@@ -66,27 +65,27 @@ class Planner:
     def __init__(self) -> None:
         self._tasks: dict[WorldSettings, list[Task]] = {}
         self._openings: dict[WorldSettings, Observation] = {}
-        self._policies: dict[tuple[object, ...], Agent] = {}
+        self._policies: dict[tuple[object, ...], Player] = {}
 
-    async def plan(self, config: RunConfig, begun: Begun | None = None) -> Plan:
+    async def plan(self, config: RunConfig, recorded: Recorded | None = None) -> Plan:
         world = make_world(config)
-        prompt = _prompt(config, world, begun)
+        prompt = _prompt(config, world, recorded)
         defaults = {**world.defaults, **prompt.defaults}
         open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
         config = config.model_copy(update={**open_settings, **dict(world.settings)})
-        latency = resolve_latency(config.latency, begun.latency_pool if begun else None)
+        latency = resolve_latency(config.latency, recorded.latency_pool if recorded else None)
         check_dashboards(config)
         _require_consistent(config, latency)
-        if not begun and world.settings not in self._tasks:
-            self._tasks[world.settings] = world.tasks()
-        tasks = list(map(world.find, begun.tasks)) if begun else self._tasks[world.settings]
+        if not recorded and world.settings not in self._tasks:
+            self._tasks[world.settings] = _with_distinct_ids(world.tasks(), config.env)
+        tasks = list(map(world.find, recorded.tasks)) if recorded else self._tasks[world.settings]
 
         if (kind := player_kind(config.model)) != "model":
             reject_unused_settings(config, kind)
             if kind == "python":
                 _require_no_queue(config, latency)
             agent = make_baseline(config.model, world.action_kind, tasks) or self._policy(config, world)
-            return Plan(config, world, tasks, prompt, latency, agent, agent.info.fingerprint, begun)
+            return Plan(config, world, tasks, prompt, latency, agent, agent.info.fingerprint, recorded)
 
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
@@ -96,10 +95,20 @@ class Planner:
             raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:
             config = config.model_copy(update={"reasoning": sample.mentions("<think>")})
+        if config.decode == "free" and config.parser == "strict":
+            _require_closing_tag(config)
         if config.cache and latency.timed:
             logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
             config = config.model_copy(update={"cache": None})
-        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images), begun)
+        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images), recorded)
+
+    async def plan_rollouts(self, config: RunConfig) -> Plan:
+        """For a configuration whose baseline stands in for a player from outside."""
+        plan = await self.plan(config)
+        if plan.latency.timed:
+            raise InputError(f"The latency {plan.latency.mode} needs a run, which times the model. Give it in tics.")
+        try_prompt(plan.config, plan.prompt, plan.tasks[0], await self._opening(plan.world, plan.tasks[0]))
+        return plan
 
     async def _opening(self, world: World, task: Task) -> Observation:
         if world.settings not in self._openings:
@@ -107,7 +116,7 @@ class Planner:
                 self._openings[world.settings] = with_told_latency(await env.reset(task), 0)
         return self._openings[world.settings]
 
-    def _policy(self, config: RunConfig, world: World) -> Agent:
+    def _policy(self, config: RunConfig, world: World) -> Player:
         from ...agents.policy import load_policy
 
         key = (config.model, config.checkpoint, config.deterministic, world.action_kind)
@@ -116,10 +125,10 @@ class Planner:
         return self._policies[key]
 
 
-def _prompt(config: RunConfig, world: World, begun: Begun | None) -> Prompt:
-    if begun and not begun.template_sources:  # The player reads none, and its file may be gone.
+def _prompt(config: RunConfig, world: World, recorded: Recorded | None) -> Prompt:
+    if recorded and not recorded.template_sources:  # The player reads none, and its file may be gone.
         return Prompt("default", world)
-    return Prompt.of(config, world, begun.template_sources if begun else None)
+    return Prompt.of(config, world, recorded.template_sources if recorded else None)
 
 
 def resolve_latency(given: int | str | None, pool: dict[str, int] | None = None) -> Latency:
@@ -134,6 +143,25 @@ def resolve_latency(given: int | str | None, pool: dict[str, int] | None = None)
     if not tics:
         raise InputError(f"{latency.run} has no recorded times. Name a run that a model or a policy played.")
     return replace(latency, values=tuple(tics))
+
+
+def _with_distinct_ids(tasks: list[Task], env: str) -> list[Task]:
+    """Records, seeds and comparisons know a task by its id alone."""
+    if twice := [task_id for task_id, count in Counter(task.id for task in tasks).items() if count > 1]:
+        splits = " and ".join(dict.fromkeys(task.split for task in tasks if task.id == twice[0]))
+        raise InputError(
+            f"{env} has the task id {twice[0]!r} more than once, in {splits}. Give every task an id of its own, "
+            "such as SPLIT/ID."
+        )
+    return tasks
+
+
+def _require_closing_tag(config: RunConfig) -> None:
+    if lost := next((stop for stop in config.stop if stop in "</action>" or stop.startswith("</action")), None):
+        raise InputError(
+            f"--stop {lost!r} ends each reply before the </action> that --parser strict needs. "
+            "Leave out that --stop, or use --parser lenient."
+        )
 
 
 def _require_consistent(config: RunConfig, latency: Latency) -> None:

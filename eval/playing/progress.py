@@ -47,9 +47,9 @@ class Progress:
             stderr.print(plain(f"> {step.action or '(no action)'}\n", "cyan"))
         self._report(_PLAIN_LINE_EVERY_S)
 
-    def episode_ended(self, episode: Episode) -> None:
-        self._ended += 1
-        self._scored += episode.status == "ok"
+    def episode_ended(self, episode: Episode, more_trials: bool = False) -> None:
+        self._ended += not more_trials
+        self._scored += episode.status == "ok" and not more_trials
         self._wins += bool(episode.success)
         if self._watch:
             outcome = episode.error or f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"

@@ -5,12 +5,16 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from ...envs.core import Observation, Transition
+from ...agents.agent import Agent, Decision, Turn
+from ...agents.episode import Episode
+from ...agents.model import NotAsRecordedError
+from ...envs.core import Transition
 from ...envs.errors import ModelError
 from ...envs.latency.clock import is_late
 from ...envs.latency.modes import TICS_PER_S
-from ...envs.process import RemoteGame
-from .play import Answer, Play
+from ..record.episodes import Timing
+from ..replay.replayer import replay_episode
+from .rollout import Rollout
 
 _SLACK_S = 0.5 / TICS_PER_S
 """Times round up to whole tics, so under one tic of the harness's time cannot delay an action. Half of that lets a
@@ -21,44 +25,45 @@ game that always has an open frame keep up with the wall clock, and the other ha
 class _Round:
     """A frame that has been shown. It is recorded once it has its answer and the game has reached the next one."""
 
-    tic: int
+    turn: Turn
     lag_s: float
-    answer: asyncio.Task[Answer]
+    answer: asyncio.Task[Decision]
+    latency_tics: int = 0
     reward: float = 0.0
     tic_applied: int | None = None
     outcome: Transition | None = None
 
 
-class RealtimeEpisode:
-    def __init__(self, play: Play, env: RemoteGame) -> None:
-        self._play = play
-        self._env = env
+class RealtimeRollout(Rollout):
+    """It asks the agent itself, because the next turn may come before the last is answered."""
+
+    async def play(self, agent: Agent) -> Episode:
+        if self._so_far.steps or self._so_far.unfinished_calls:
+            raise NotAsRecordedError("A realtime episode cannot go on from where it stopped.")
         self._rounds: deque[_Round] = deque()
         self._unanswered: deque[_Round] = deque()
+        turn = await self.reset()
         self._tic = self._last_applied = 0
-        self._started = 0.0
-
-    async def play(self) -> Transition:
-        observation = await self._env.reset(self._play.task)
         self._started = time.monotonic()
         try:
-            while True:
-                transition = await self._run_to_next_frame(await self._show(observation))
-                if self._play.ends_with(transition):
-                    break
-                observation = transition.observation
+            while not self._ends_with(transition := await self._run_to_next_frame(self._show(turn, agent))):
+                turn = await self._next_turn(transition.observation)
             while self._unanswered:  # They come too late to act, but they are decisions.
                 await self._take_answers(timeout_s=None)
-            return transition
         finally:
             for abandoned in self._unanswered:
                 abandoned.answer.cancel()
             await asyncio.gather(*(abandoned.answer for abandoned in self._unanswered), return_exceptions=True)
+        self._finish(transition)
+        if self._rules.config.expert_labels:  # A delay is known only once the game has moved on.
+            moments = await replay_episode(self._game, self.task, self.episode, realtime=True, ask_expert=True)
+            for step, moment in zip(self.episode.steps, moments, strict=True):
+                step.expert_action = moment.expert_action
+        return self.episode
 
-    async def _show(self, observation: Observation) -> _Round:
-        question = await self._play.pose(self._env, observation)
+    def _show(self, turn: Turn, agent: Agent) -> _Round:
         lag_s = time.monotonic() - self._started - self._tic / TICS_PER_S
-        shown = _Round(self._tic, lag_s, asyncio.create_task(self._play.ask(question)))
+        shown = _Round(turn, lag_s, asyncio.create_task(agent.act(turn)))
         self._rounds.append(shown)
         self._unanswered.append(shown)
         return shown
@@ -67,7 +72,7 @@ class RealtimeEpisode:
         while current.outcome is None:
             await self._take_answers(timeout_s=max(self._time_of(self._tic + 1) - time.monotonic(), 0))
             if (tics := int((time.monotonic() - self._time_of(self._tic)) * TICS_PER_S)) > 0:
-                transition = await self._env.run(tics)
+                transition = await self._game.run(tics)
                 self._tic = transition.observation.tic or 0
                 current.reward += transition.reward
                 current.outcome = transition if transition.round_over else None
@@ -87,11 +92,12 @@ class RealtimeEpisode:
             await asyncio.sleep(timeout_s or 0)
         while self._unanswered and self._unanswered[0].answer.done():
             answered = self._unanswered.popleft()
-            answer = answered.answer.result()
-            answered.tic_applied = await self._env.submit(answer.decision.action, answer.latency_tics)
-            late = is_late(answered.tic, answer.latency_tics, answered.tic_applied, self._last_applied)
+            turn, decision = answered.turn, answered.answer.result()
+            answered.latency_tics = tics = self._latency_tics(turn, decision)
+            answered.tic_applied = await self._game.submit(decision.action, tics)
+            late = is_late(turn.observation.tic or 0, tics, answered.tic_applied, self._last_applied)
             self._last_applied = answered.tic_applied
-            if late and answer.decision.reply and answer.decision.reply.retries:
+            if late and any(call.retries for call in decision.calls):
                 raise ModelError(
                     "A request had to be tried again while the game ran on, and that delay is not the model's. "
                     "Use --latency measured with a server that fails at times."
@@ -102,4 +108,4 @@ class RealtimeEpisode:
         while self._rounds and (outcome := self._rounds[0].outcome) and self._rounds[0].tic_applied is not None:
             done = self._rounds.popleft()
             whole = replace(outcome, reward=done.reward, tic_applied=done.tic_applied)
-            self._play.record(done.answer.result(), whole, done.lag_s)
+            self._record(done.turn, done.answer.result(), whole, Timing(done.latency_tics, done.lag_s), None)

@@ -3,14 +3,15 @@
 import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ...agents.aliases import model_id
-from ...agents.backends.redaction import redact_url
+from ...agents.backends.redaction import HIDDEN, redact_url
 from ...envs.errors import InputError
 from ...envs.settings import flag
-from ..config import INCIDENTAL, RunConfig
+from ..config import ADJUSTABLE, INCIDENTAL, RunConfig
 from ..record.folder import MANIFEST, SUMMARY, Run, load_run
 from ..record.storage import locked
 from ..record.sweep import is_sweep
@@ -26,8 +27,9 @@ def open_run(folder: Path) -> Run:
         raise InputError(f"{folder} is a sweep. Run its command again, which plays only what is missing.")
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} has no {MANIFEST}, so no run was begun there. Check the path, or start the run.")
-    with locked(folder):
-        return load_run(folder)
+    with suppress(OSError), locked(folder):  # A read-only folder takes no lock, and needs none.
+        pass
+    return load_run(folder)
 
 
 def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
@@ -36,7 +38,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
     given = RunConfig.model_validate({**dict(recorded), **changes})
     if model_id(given.model) not in (model_id(recorded.model), player.id):
         raise InputError(f"{run.folder} was begun by {player.id}, not {given.model}. For that model, start a new run.")
-    for name in changes.keys() - CHANGEABLE - {"model"}:
+    for name in changes.keys() - CHANGEABLE - {"model"} - (set() if run.summary.scored else ADJUSTABLE):
         if getattr(given, name) != getattr(recorded, name):
             raise InputError(
                 f"{run.folder} was begun with another {flag(name)}, and its episodes must be alike. "
@@ -46,13 +48,17 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
         logger.info("%s is complete, so there is nothing to play.", run.folder)
         return None
     limit, paid = given.token_limit, run.summary.paid_tokens
-    if limit and paid >= limit and run.summary.scored < run.summary.planned:
+    if limit and paid >= limit and (run.summary.scored < run.summary.planned or run.summary.errors):
         raise InputError(f"{run.folder} has used {paid:,} tokens, and its limit is {limit:,}. Raise --token-limit.")
     pinned: dict[str, Any] = {"model": recorded.model, "out": run.folder}
     if player.backend in ("transformers", "vllm"):
         pinned["revision"] = player.revision
     if "base_url" not in changes and any("***" in url for url in recorded.base_urls):
         pinned["base_url"] = _address_with_key(recorded)
+    if given.decode != recorded.decode and "reasoning" not in changes:
+        pinned["reasoning"] = None
+    if hidden := [name for name, value in given.headers.items() if value == HIDDEN]:
+        raise InputError(f"The value of the header {hidden[0]} is not recorded. Give it again with --header.")
     return given.model_copy(update=pinned)
 
 

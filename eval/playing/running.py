@@ -21,9 +21,9 @@ from ..record.writer import RunWriter, new_folder
 from .budget import Budget
 from .hosts.core import Host
 from .hosts.local import LocalHost
-from .plan import Begun, Plan, Planner
+from .plan import Plan, Planner, Recorded
 from .progress import Progress
-from .scheduler import play_all
+from .scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def open_host(ray: str | None) -> AbstractAsyncContextManager[Host]:
 
 
 @dataclass(frozen=True)
-class Sitting:
+class Shared:
     """What the runs of one command share."""
 
     host: Host
@@ -53,43 +53,43 @@ def resume_command(folder: Path) -> str:
     return f"agent-eval resume {shlex.quote(str(folder))}"
 
 
-async def play_run(plan: Plan, sitting: Sitting, *, go_on: bool = False) -> Run:
-    """With `go_on`, a run in `plan.config.out` is completed rather than refused."""
+async def play_run(plan: Plan, shared: Shared, *, resume: bool = False) -> Run:
+    """With `resume`, a run in `plan.config.out` is completed rather than refused."""
     with ExitStack() as writing:
-        async with sitting.host.open(plan) as executor:
+        async with shared.host.open(plan) as executor:
             manifest, config = executor.manifest, plan.config
             folder = config.out or new_folder(manifest)
-            sitting = replace(sitting, again=sitting.again or f"run: {resume_command(folder)}")
-            writing.enter_context(_explaining_stops(folder, sitting))
-            writer = writing.enter_context(RunWriter(folder, manifest, go_on=go_on))
+            shared = replace(shared, again=shared.again or f"run: {resume_command(folder)}")
+            writing.enter_context(_explaining_stops(folder, shared))
+            writer = writing.enter_context(RunWriter(folder, manifest, resume=resume))
             privileged = " (privileged)" * manifest.model.privileged
             logger.info("Recording %s%s in %s", config.model, privileged, folder)
-            with Progress(writer.unplayed_count, show=sitting.progress, watch=config.watch) as shown:
-                await play_all(executor, writer, sitting.budget, shown)
+            with Progress(writer.unplayed_count, show=shared.progress, watch=config.watch) as shown:
+                await Scheduler(executor, writer, shared.budget, shown).play(plan.tasks)
         if plan.latency.timed:  # Baselines that are there drew from fewer of the player's times.
             shutil.rmtree(folder / BASELINES, ignore_errors=True)
         for name in manifest.baselines if writer.any_scored else ():
-            own = replace(sitting, host=LocalHost(), budget=Budget(None))
-            begun = Begun(plan.tasks, None, None if plan.latency.timed else manifest.latency_pool, None)
-            await play_run(await own.planner.plan(_baseline_config(manifest, name, folder), begun), own, go_on=go_on)
-    if sitting.budget.why_stop and not writer.result().summary.complete:
-        logger.warning("%s", sitting.budget.why_stop)
+            own = replace(shared, host=LocalHost(), budget=Budget(None))
+            same = Recorded(plan.tasks, None, None if plan.latency.timed else manifest.latency_pool)
+            await play_run(await own.planner.plan(_baseline_config(manifest, name, folder), same), own, resume=resume)
+    if shared.budget.why_stop and not writer.result().summary.complete:
+        logger.warning("%s", shared.budget.why_stop)
     send_metrics(writer.result())
     return writer.result()
 
 
 @contextmanager
-def _explaining_stops(folder: Path, sitting: Sitting) -> Iterator[None]:
+def _explaining_stops(folder: Path, shared: Shared) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        again = sitting.again if (folder / MANIFEST).exists() else "start again"
+        again = shared.again if (folder / MANIFEST).exists() else "start again"
         raise StorageError(
-            f"Cannot write {error.filename or folder}: {error.strerror}. Episodes that had ended are kept. "
+            f"Cannot write {error.filename or folder}: {error.strerror}. All that was played is kept. "
             f"Make room or mend the disk, then {again}"
         ) from None
     except asyncio.CancelledError:
-        logger.info("Episodes that had ended are kept. To play the rest, %s", sitting.again)
+        logger.info("All that was played is kept. To play the rest, %s", shared.again)
         raise
 
 

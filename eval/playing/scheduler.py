@@ -2,16 +2,26 @@
 
 import asyncio
 import gc
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 
-from ...envs.core import Frame
-from ..record.episodes import Step
+from ...agents.episode import Call, Episode, Step
+from ...agents.model import NotAsRecordedError
+from ...envs.core import Frame, Task
+from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError, StorageError
+from ..record.episodes import failed_episode
+from ..record.journal import Journal, Unfinished
 from ..record.writer import RunWriter
-from .budget import Budget, Tab
-from .hosts.core import Executor
+from .budget import Budget, Reservation
+from .hosts.core import Executor, Job
 from .progress import Progress
+
+logger = logging.getLogger(__name__)
+
+_MOST_CRASHES = 3
+"""How often an episode goes on in a new process after its game or its worker has died."""
 
 
 class _FatalEpisodeError(Exception):
@@ -29,34 +39,94 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-async def play_all(executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
-    """Play and record every episode that the folder lacks, or stop at a fatal one or at the end of the budget."""
-    tasks, waiting = executor.manifest.tasks, writer.unplayed()
+@dataclass(frozen=True)
+class _Log:
+    """The `EpisodeLog` of one episode."""
 
-    def record_step(task_id: str, tab: Tab, index: int, step: Step, frame: Frame | None) -> str | None:
-        writer.save_frame(step, frame)
-        progress.step_played(task_id, index, step)
-        budget.spend(tab, step)
-        return budget.why_stop
+    scheduler: "Scheduler"
+    journal: Journal
+    reservation: Reservation
 
-    async def keep_playing(slot: int) -> None:
+    @property
+    def why_stop(self) -> str | None:
+        return self.scheduler.budget.why_stop
+
+    def add_call(self, call: Call) -> None:
+        self.journal.add(call)
+        self.scheduler.budget.spend(self.reservation, None if call.prompt_tokens is None else call.paid_tokens)
+
+    def add_step(self, step: Step, frame: Frame | None) -> None:
+        self.scheduler.writer.save_frame(step, frame)
+        self.journal.add(step)
+        self.scheduler.progress.step_played(self.journal.so_far.task, len(self.journal.so_far.steps) - 1, step)
+
+    def discard_tokens(self, tokens: int) -> None:
+        self.scheduler.writer.discard_tokens(tokens)
+        self.scheduler.budget.spend(self.reservation, tokens)
+
+
+class Scheduler:
+    def __init__(self, executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
+        self.writer, self.budget, self.progress = writer, budget, progress
+        self._executor = executor
+        self._held: list[tuple[Task, Episode]] = []
+        """Those that ended before any reply of the run had held an answer."""
+
+    async def play(self, tasks: Sequence[Task]) -> None:
+        """Play and record every episode that the folder lacks, or stop at a fatal one or at the end of the budget."""
+        waiting = ((tasks[index], repeat) for index, repeat in self.writer.unplayed())
+        try:
+            with _rare_collections():
+                async with asyncio.TaskGroup() as group:
+                    for slot in range(self._executor.manifest.config.concurrency or 1):
+                        group.create_task(self._keep_playing(slot, waiting))
+        except ExceptionGroup as failures:
+            _, unrecorded = failures.split(_FatalEpisodeError)
+            if unrecorded:
+                raise unrecorded.exceptions[0] from None
+        doubt = self.writer.checks.doubt()
+        for task, held in self._held:
+            self._write(failed_episode(task, held.privileged, Unfinished.of(held), doubt) if doubt else held)
+
+    async def _keep_playing(self, slot: int, waiting: Iterator[tuple[Task, int]]) -> None:
         while True:
-            async with budget.tab() as tab:
-                if budget.why_stop or not (play := next(waiting, None)):
+            async with self.budget.reserve() as reservation:
+                if self.budget.why_stop or not (play := next(waiting, None)):
                     return
-                task, repeat = play
-                episode, fatal = await executor.play(slot, task, repeat, partial(record_step, tasks[task].id, tab))
-            writer.append(episode)
-            progress.episode_ended(episode)
-            if fatal:
-                raise _FatalEpisodeError
+                await self._play_trials(slot, *play, reservation)
 
-    try:
-        with _rare_collections():
-            async with asyncio.TaskGroup() as group:
-                for slot in range(executor.manifest.config.concurrency or 1):
-                    group.create_task(keep_playing(slot))
-    except ExceptionGroup as failures:
-        _, unrecorded = failures.split(_FatalEpisodeError)
-        if unrecorded:
-            raise unrecorded.exceptions[0] from None
+    async def _play_trials(self, slot: int, task: Task, repeat: int, reservation: Reservation) -> None:
+        manifest, earlier = self._executor.manifest, self.writer.earlier_trials(task.id, repeat)
+        while not (earlier and manifest.is_last_trial(earlier[-1])):
+            log = _Log(self, self.writer.journal((task.id, repeat, len(earlier))), reservation)
+            reservation.spent += log.journal.so_far.paid_tokens
+            try:
+                episode = await self._play_episode(slot, task, earlier, log)
+            except StorageError:
+                raise
+            except AgentEvalError as error:
+                self._write(failed_episode(task, manifest.model.privileged, log.journal.so_far, error))
+                if isinstance(error, FatalModelError | InputError):
+                    raise _FatalEpisodeError from None
+                return
+            earlier = [*earlier, episode]
+            self._held.append((task, episode))
+            while self._held and not self.writer.checks.doubt():
+                self._write(self._held.pop(0)[1])
+
+    async def _play_episode(self, slot: int, task: Task, earlier: Sequence[Episode], log: _Log) -> Episode:
+        crashes = 0
+        while True:
+            try:
+                return await self._executor.play(Job(slot, task, log.journal.so_far, earlier, self.writer.checks), log)
+            except NotAsRecordedError as error:
+                logger.warning("%s Such an episode is begun again, and counted as that.", error)
+                self.writer.restart(log.journal)
+            except CrashError as error:
+                if (crashes := crashes + 1) > _MOST_CRASHES:
+                    raise
+                logger.warning("%s. Its episodes go on in a new process.", str(error).rstrip("."))
+
+    def _write(self, episode: Episode) -> None:
+        self.writer.append(episode)
+        self.progress.episode_ended(episode, not episode.error and not self._executor.manifest.is_last_trial(episode))

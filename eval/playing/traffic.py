@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Request:
+class Share:
     peak = 1
     """The most requests that were in flight at once during this one."""
 
 
 class Traffic:
     def __init__(self) -> None:
-        self._open: set[Request] = set()
+        self._open: set[Share] = set()
 
     @contextmanager
-    def request(self) -> Iterator[Request]:
-        request = Request()
-        self._open.add(request)
+    def sharing(self) -> Iterator[Share]:
+        share = Share()
+        self._open.add(share)
         count = len(self._open)
         for other in self._open:
             if other.peak < count:
                 other.peak = count
         try:
-            yield request
+            yield share
         finally:
-            self._open.remove(request)
+            self._open.remove(share)

@@ -11,7 +11,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ...envs.errors import InputError
+from ...envs.registry import ENVS
 from .episodes import Episode
+from .journal import read_journals
 from .manifest import FORMAT_VERSION, Manifest
 from .summary import Summary, summarize
 
@@ -45,7 +47,7 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     played = (name for name in manifest.baselines if (baseline_folder(folder, name) / EPISODES).exists())
     baselines = {name: read_episodes(baseline_folder(folder, name)) for name in played}
     with _blaming(folder):
-        return Run(folder, manifest, summarize(manifest, read_episodes(folder), baselines))
+        return Run(folder, manifest, summarize(manifest, read_episodes(folder), baselines, read_journals(folder)))
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -54,7 +56,9 @@ def read_manifest(folder: Path) -> Manifest:
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stored['format_version']}, which needs a newer agent-eval.")
         manifest = Manifest.model_validate(stored)
-    return _from_format_1(manifest) if manifest.format_version == 1 else manifest
+    if manifest.format_version < 2:
+        manifest = _from_format_1(manifest)
+    return _from_format_2(manifest) if manifest.format_version < 3 else manifest
 
 
 def _from_format_1(manifest: Manifest) -> Manifest:
@@ -65,6 +69,14 @@ def _from_format_1(manifest: Manifest) -> Manifest:
     return manifest.model_copy(
         update={"config": config.model_copy(update={"engine": engine}), "fingerprint": fingerprint}
     )
+
+
+def _from_format_2(manifest: Manifest) -> Manifest:
+    """Each parser had one version, and no world's range of returns was recorded."""
+    parser = {"parser": "1"} if manifest.template and manifest.config.decode == "free" else {}
+    built_in = ENVS.get(manifest.config.env)
+    return_range = built_in and built_in.world.return_range
+    return manifest.model_copy(update={"versions": manifest.versions | parser, "return_range": return_range})
 
 
 @contextmanager
@@ -81,9 +93,9 @@ def baseline_folder(folder: Path, baseline: str) -> Path:
     return folder / BASELINES / file_name(baseline)
 
 
-def frames_folder(task_id: str, repeat: int) -> str:
+def frames_folder(task_id: str, repeat: int, trial: int = 0) -> str:
     """Within the run folder."""
-    return f"{FRAMES}/{file_name(task_id)}/{repeat}"
+    return f"{FRAMES}/{file_name(task_id)}/{repeat}" + (f"-{trial}" if trial else "")
 
 
 def read_episodes(folder: Path) -> Iterator[Episode]:

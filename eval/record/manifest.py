@@ -2,23 +2,18 @@
 
 import hashlib
 import json
-import platform
-from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 
-from ...agents.core import PlayerInfo, installed_versions
-from ...envs.registry import providing_packages
+from ...agents.core import PlayerInfo
+from ...agents.episode import Episode
 from ..config import INCIDENTAL, RunConfig
 
-if TYPE_CHECKING:
-    from ..playing.plan import Plan
-
-FORMAT_VERSION = 2
-"""Format 2 adds fields to format 1. Their defaults say what a run of format 1 did."""
+FORMAT_VERSION = 3
+"""Each format adds fields to the one before. Their defaults say what an older run did."""
 
 _COUNTED_OTHERWISE = ("prompt", "games", "episodes", "repeats", "checkpoint", "revision", "baselines")
 
@@ -54,11 +49,15 @@ class Manifest(BaseModel):
     """In recorded mode, how often each latency occurred in the earlier run."""
     baselines: list[str]
     """The players whose runs belong in `baselines/`."""
+    trials: int = 1
+    """How many episodes the agent may play of each task and repeat."""
+    return_range: tuple[float, float] | None = None
     versions: dict[str, str]
+    """Of packages, and of the `parser` where one read the replies."""
     later_versions: list[dict[str, str]] = []
     """Those that differed when the run was continued."""
     discarded_tokens: int = 0
-    """Of failed episodes that were replaced. They count towards `--token-limit`."""
+    """Billed for failed tries, and for episodes that were begun again. They count towards `--token-limit`."""
     platform: str
     working_folder: Path | None = None
     """Where its relative paths start."""
@@ -70,6 +69,9 @@ class Manifest(BaseModel):
         if self.latency_pool:
             settings["latency"] = self.latency_pool
         return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
+
+    def is_last_trial(self, scored: Episode) -> bool:
+        return bool(scored.success) or scored.trial + 1 >= self.trials
 
     def covers(self, other: "Manifest") -> bool:
         """Whether it plans every play that `other` does."""
@@ -94,26 +96,3 @@ def differences(earlier: Manifest, later: Manifest) -> list[str]:
 
 def other_versions(earlier: Manifest, later: Manifest) -> dict[str, str]:
     return {name: now for name, now in later.versions.items() if earlier.versions.get(name, now) != now}
-
-
-def describe_run(plan: "Plan", player: PlayerInfo, concurrency: int | None) -> Manifest:
-    config, world, prompt, latency = plan.config, plan.world, plan.prompt, plan.latency
-    parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
-    template = TemplateRecord(
-        name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
-    )
-    packages = installed_versions(("agent-eval", "jinja2", *providing_packages(config.env), *world.packages))
-    return Manifest(
-        format_version=FORMAT_VERSION,
-        created_at=datetime.now(UTC),
-        config=config.model_copy(update={"concurrency": concurrency}),
-        model=player,
-        fingerprint=plan.fingerprint,
-        template=None if player.backend in ("baseline", "python") else template,
-        latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
-        baselines=[*world.floors, "expert"] if config.baselines else [],
-        versions={"python": platform.python_version(), **packages, **player.versions},
-        platform=platform.platform(),
-        working_folder=Path.cwd(),
-        tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
-    )

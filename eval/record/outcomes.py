@@ -37,7 +37,7 @@ def read_outcomes(run: Run) -> dict[str, SplitOutcomes]:
     splits: dict[str, SplitOutcomes] = {}
     for planned in run.manifest.tasks:
         splits.setdefault(planned.split, {})[planned.id] = TaskOutcomes(planned.game_sha256, {}, set())
-    for episode in run.episodes():
+    for episode in (episode for episode in run.episodes() if not episode.trial):
         task, repeat = splits[episode.split].get(episode.task), episode.repeat
         where = f"{run.folder / EPISODES} has task {episode.task}, repeat {repeat}"
         if task is None or episode.game_sha256 != task.game_sha256 or repeat not in range(run.manifest.config.repeats):

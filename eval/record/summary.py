@@ -11,8 +11,10 @@ from ..config import SpendingSettings
 from ..statistics import Estimate, mean_value, success_rate
 from . import standing
 from .episodes import Episode
+from .journal import EpisodeKey, Unfinished
 from .manifest import FORMAT_VERSION, Manifest
 from .tally import Scores, Tally, Value
+from .usage import Usage
 
 
 class Score(BaseModel):
@@ -64,7 +66,7 @@ class SplitSummary(Score):
 
 
 class Tokens(BaseModel):
-    """Over all episodes, the failed ones too. `None` where no reply gave a count."""
+    """Over all episodes, the failed and unfinished ones too. `None` where no reply gave a count."""
 
     prompt: int | None = None
     completion: int | None = None
@@ -88,34 +90,38 @@ class Summary(BaseModel):
     cache_hits: int
     """Replies that came from `--cache`. Their tokens are counted like any others."""
     paid_tokens: int
-    """What `--token-limit` counts: without cache hits, and with failed episodes that were replaced."""
+    """What `--token-limit` counts: without cache hits, and with the manifest's `discarded_tokens`."""
     token_cost: float | None
     """Of the recorded episodes without cache hits, at the run's prices."""
     splits: dict[str, SplitSummary]
     metrics: dict[str, float]
 
 
-def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mapping[str, Iterable[Episode]]) -> Summary:
+def summarize(
+    manifest: Manifest,
+    episodes: Iterable[Episode],
+    baselines: Mapping[str, Iterable[Episode]],
+    unfinished: Iterable[Unfinished] = (),
+) -> Summary:
     repeats = manifest.config.repeats
     planned = Counter(task.split for task in manifest.tasks)
     tallies = {split: Tally() for split in planned}
     errors: Counter[str] = Counter()
-    tokens: Counter[str] = Counter()
-    paid: Counter[str] = Counter()
-    served: set[str] = set()
-    cache_hits, first_start, last_end = 0, math.inf, -math.inf
+    usage = Usage()
+    ended: set[EpisodeKey] = set()
+    first_start, last_end, last_trials = math.inf, -math.inf, 0
     for episode in episodes:
-        tallies[episode.split].add(episode)
+        if not episode.trial:
+            tallies[episode.split].add(episode)
         first_start, last_end = min(first_start, episode.started_at), max(last_end, episode.ended_at)
         if episode.error:
             errors[episode.error] += 1
-        for step in episode.steps:
-            counts = {"prompt": step.prompt_tokens, "completion": step.completion_tokens, "cached": step.cached_tokens}
-            known = {kind: count for kind, count in counts.items() if count is not None}
-            tokens.update(known)
-            paid.update({} if step.from_cache else known)
-            served.update([step.served_model] if step.served_model else [])
-            cache_hits += step.from_cache
+        last_trials += episode.status == "ok" and manifest.is_last_trial(episode)
+        ended.add(episode.key)
+        usage.add(episode.all_calls())
+    for so_far in unfinished:
+        if so_far.key not in ended:
+            usage.add(so_far.all_calls())
 
     others = {name: Scores(e for e in played if e.status == "ok") for name, played in baselines.items()}
     splits = {name: _split(manifest, tally, planned[name] * repeats, others) for name, tally in tallies.items()}
@@ -132,17 +138,17 @@ def summarize(manifest: Manifest, episodes: Iterable[Episode], baselines: Mappin
         privileged=manifest.model.privileged,
         env=manifest.config.env,
         repeats=repeats,
-        complete=scored == planned.total() * repeats and not missing,
+        complete=last_trials == planned.total() * repeats and not missing,
         planned=planned.total() * repeats,
         scored=scored,
         failed=sum(split.failed for split in splits.values()),
         errors=_commonest_first(errors),
         missing_baselines=missing,
-        served_models=sorted(served),
-        tokens=Tokens(**tokens),
-        cache_hits=cache_hits,
-        paid_tokens=paid["prompt"] + paid["completion"] + manifest.discarded_tokens,
-        token_cost=_cost(paid, manifest.config) if tokens else None,
+        served_models=sorted(usage.served_models),
+        tokens=Tokens(**usage.tokens),
+        cache_hits=usage.cache_hits,
+        paid_tokens=usage.paid["prompt"] + usage.paid["completion"] + manifest.discarded_tokens,
+        token_cost=_cost(usage.paid, manifest.config) if usage.tokens else None,
         splits=splits,
         metrics={**metrics, "time/eval": max(last_end - first_start, 0.0)},
     )

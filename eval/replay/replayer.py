@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from ...envs.core import Frame, Observation, Transition
+from ...envs.core import Frame, Observation, Task, Transition
 from ...envs.errors import WorldError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import parse_latency
-from ...envs.process import EnvProcess
+from ...envs.process import EnvProcess, RemoteGame
 from ...envs.registry import make_world
 from ..record.episodes import Episode, Step
 from ..record.folder import Run
@@ -42,38 +42,46 @@ class Replayer:
         await self._env.__aexit__(*error)
 
     async def play(self, episode: Episode, *, ask_expert: bool = False) -> list[Moment]:
-        """One moment for each step. Raises `Difference` at the first thing that is not as recorded.
+        task = self._world.find(episode.recorded_task)
+        return await replay_episode(self._env, task, episode, realtime=self._realtime, ask_expert=ask_expert)
 
-        A failed episode is played as far as it was recorded.
-        """
-        last = Transition(await self._env.reset(self._world.find(episode.recorded_task)), reward=0.0)
-        moments, rewards = [], []
-        for index, step in enumerate(episode.steps):
-            seen = last.observation
-            require_same(episode, max(index - 1, 0), ending=(None, last.ending))
-            require_same_view(episode, index, seen)
-            expert_action = await self._env.expert_action(step.delay_tics) if ask_expert else None
-            moments.append(Moment(with_told_latency(seen, step.told_latency_tics or 0), expert_action))
-            try:
-                last = await self._act(step)
-            except WorldError as error:
-                raise WorldError(f"{where(episode, index)}: {step.action!r} cannot be played. {error}") from None
-            require_same(
-                episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
-            )
-            rewards.append(last.reward)
-        if episode.status == "ok":
-            require_same_end(episode, last, math.fsum(rewards))
-        return moments
 
-    async def _act(self, step: Step) -> Transition:
-        first = await self._env.step(step.action, step.delay_tics)
-        # In realtime an answer can be handed over at the very tic of a frame, just after that frame was dropped.
-        just_missed = self._realtime and first.observation.tic == step.tic_applied and not first.ending
-        if not (just_missed and (first.dropped_frames or 0) < (step.dropped_frames or 0)):
-            return first
-        held = await self._env.step(step.action, 0)
-        return replace(held, reward=first.reward + held.reward, tic_applied=first.tic_applied)
+async def replay_episode(
+    game: RemoteGame, task: Task, episode: Episode, *, realtime: bool, ask_expert: bool
+) -> list[Moment]:
+    """One moment for each step. Raises `Difference` at the first thing that is not as recorded.
+
+    A failed episode is played as far as it was recorded.
+    """
+    last = Transition(await game.reset(task), reward=0.0)
+    moments, rewards = [], []
+    for index, step in enumerate(episode.steps):
+        seen = last.observation
+        require_same(episode, max(index - 1, 0), ending=(None, last.ending))
+        require_same_view(episode, index, seen)
+        expert_action = await game.expert_action(step.delay_tics) if ask_expert else None
+        moments.append(Moment(with_told_latency(seen, step.told_latency_tics or 0), expert_action))
+        try:
+            last = await _act(game, step, realtime)
+        except WorldError as error:
+            raise WorldError(f"{where(episode, index)}: {step.action!r} cannot be played. {error}") from None
+        require_same(
+            episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
+        )
+        rewards.append(last.reward)
+    if episode.status == "ok":
+        require_same_end(episode, last, math.fsum(rewards))
+    return moments
+
+
+async def _act(game: RemoteGame, step: Step, realtime: bool) -> Transition:
+    first = await game.step(step.action, step.delay_tics)
+    # In realtime an answer can be handed over at the very tic of a frame, just after that frame was dropped.
+    just_missed = realtime and first.observation.tic == step.tic_applied and not first.ending
+    if not (just_missed and (first.dropped_frames or 0) < (step.dropped_frames or 0)):
+        return first
+    held = await game.step(step.action, 0)
+    return replace(held, reward=first.reward + held.reward, tic_applied=first.tic_applied)
 
 
 def require_same_view(episode: Episode, index: int, seen: Observation) -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ...agents.core import PlayerInfo
 from ...envs.errors import InputError
+from ..playing.describing import describe_run
 from ..playing.plan import Plan, Planner, Sample
 from ..record.folder import EPISODES, MANIFEST, file_name, load_run, read_manifest
-from ..record.manifest import Manifest, describe_run
+from ..record.manifest import Manifest
 from ..record.sweep import is_sweep, read_sweep
 from .grid import Grid, GridArm, require_few
 
@@ -71,7 +72,7 @@ def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[Planned
     wanted = {arm.name: _provisional(plan) for arm, plan in plans}
     places: dict[str, str] = {}
     for by_name, (arm, _) in itertools.product((True, False), plans):
-        # A server may move between two sittings. Under another name, only the address shows that it is the same.
+        # A server may move while a sweep rests. Under another name, only the address shows that it is the same.
         any_address = by_name and "base_url" not in arm.varied
         candidates = free.keys() & {listed.get(arm.name)} if by_name else free
         fitting = [name for name in candidates if name and _goes_on(free[name], wanted[arm.name], any_address)]

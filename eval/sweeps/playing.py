@@ -7,7 +7,7 @@ from pathlib import Path
 from ...agents.backends.choice import model_key, open_backend
 from ..playing.budget import Budget
 from ..playing.plan import Planner
-from ..playing.running import Sitting, open_host, play_run
+from ..playing.running import Shared, open_host, play_run
 from ..record.folder import Run, load_run
 from ..record.storage import locked, write_model
 from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord
@@ -25,7 +25,9 @@ async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
     for planned in arms:
         if not planned.done:
             by_model[model_key(planned.plan.config)].append(planned)
-    for config in (group[0].plan.config for group in by_model.values()):
+    sent = {"thinking", "reasoning_effort", "extra_body", "temperature", "top_p"}
+    configs = (planned.plan.config for group in by_model.values() for planned in group)
+    for config in {(model_key(config), config.model_dump_json(include=sent)): config for config in configs}.values():
         if config.backend == "openai" and not config.ray:
             async with open_backend(config):  # Opening a server checks it, and costs nothing.
                 pass
@@ -41,10 +43,10 @@ async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
         write_model(grid.folder / SWEEP, SweepRecord(format_version=SWEEP_FORMAT_VERSION, arms=records))
         waiting = [planned for group in by_model.values() for planned in group]
         async with open_host(arms[0].plan.config.ray) as host:
-            sitting = Sitting(host, planner, budget, progress, again="run the same sweep again")
+            shared = Shared(host, planner, budget, progress, again="run the same sweep again")
             for number, planned in enumerate(waiting, start=1):
                 logger.info("Arm %d of %d: %s", number, len(waiting), planned.arm.name)
-                runs[planned.arm.name] = await play_run(planned.plan, sitting, go_on=True)
+                runs[planned.arm.name] = await play_run(planned.plan, shared, resume=True)
     return {planned.arm.name: runs.get(planned.arm.name) or load_run(_out(planned)) for planned in arms}
 
 

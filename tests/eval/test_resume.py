@@ -12,7 +12,7 @@ import pytest
 from agent_eval.eval import InputError, load_run, resume, sweep
 from support.play import COMMAND, alive, cli, flags, play, start_cli, wait_for
 from support.recovery import cut_short, lines_in, outcome, steady_reply
-from support.server import Answer, ScriptedServer, completion, refusal
+from support.server import Answer, ScriptedServer, refusal
 
 DEMO = {"env": "alfworld_demo", "max_steps": 3}
 DOOM = {"env": "deadly_corridor", "episodes": 6, "max_steps": 4, "latency": "mixed:0,3"}
@@ -44,14 +44,16 @@ def test_a_stopped_run_resumes_to_the_uninterrupted_result(sent, served, server)
 
 def test_exactly_the_missing_and_failed_episodes_are_played(served, server):
     play(**served, **DEMO, repeats=2, out="clean")
-    server.queued = [completion("look"), refusal(400, "odd")]
+    server.requests.clear()
+    server.respond = lambda request: refusal(400, "odd") if len(server.requests) == 2 else steady_reply(request)
     play(**served, **DEMO, repeats=2, concurrency=1, out="out")
+    server.respond = steady_reply
     cut_short("out", 9, torn=100)
     server.requests.clear()
-    assert resume("out").summary.complete and len(server.requests) == 4 * 3
-    assert outcome("out") == outcome("clean") and load_run("out").manifest.discarded_tokens == 12
+    assert resume("out").summary.complete and len(server.requests) == 4 * 3 - 1
+    assert outcome("out") == outcome("clean") and load_run("out").manifest.discarded_tokens == 0
     before = {file: file.read_bytes() for file in Path("out").glob("*.json*")}
-    assert cli("resume", "out").returncode == 0 and len(server.requests) == 4 * 3
+    assert cli("resume", "out").returncode == 0 and len(server.requests) == 4 * 3 - 1
     assert {file: file.read_bytes() for file in Path("out").glob("*.json*")} == before
 
 
@@ -191,7 +193,7 @@ def test_a_full_disk_gives_a_message_and_a_folder_that_resumes(served):
 
 @pytest.mark.parametrize("victim", ["vizdoom", "worker"])
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP], ids=["crash", "hang"])
-def test_a_game_that_crashes_or_hangs_is_replaced_and_played_again(victim, sent, served, server):
+def test_a_game_that_crashes_or_hangs_is_replaced_and_no_reply_is_asked_for_again(victim, sent, served, server):
     settings = served | DOOM | {"episodes": 2, "concurrency": 1}
     play(**settings, out="clean")
     struck = []
@@ -205,7 +207,7 @@ def test_a_game_that_crashes_or_hangs_is_replaced_and_played_again(victim, sent,
 
     server.respond = strike_once
     play(**settings, game_timeout_s=5, out="out")
-    assert outcome("out") == outcome("clean") and len(server.requests) == 2 * 8 + 1
+    assert outcome("out") == outcome("clean") and len(server.requests) == 2 * 4
     wait_for(lambda: not alive(struck))
 
 

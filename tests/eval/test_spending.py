@@ -24,7 +24,7 @@ def test_the_token_limit_stops_a_run_that_then_resumes(demo, server):
     assert "agent-eval resume out --token-limit 240" in stopped.stderr
     with pytest.raises(InputError, match="has used 120 tokens, and its limit is 109"):
         resume("out")
-    assert resume("out", token_limit=240).summary.paid_tokens == 6 * EPISODE_TOKENS + 12
+    assert resume("out", token_limit=240).summary.paid_tokens == 6 * EPISODE_TOKENS
     assert outcome("out") == outcome(play(**demo).folder)
 
 

@@ -4,22 +4,23 @@ import asyncio
 import logging
 import math
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from time import time
 from typing import Any, NamedTuple
 
-import anyio.to_thread
 import ray
 from ray.exceptions import RayError
 
+from ....agents.episode import Call, Episode, Step
 from ....envs.core import Frame
-from ....envs.errors import AgentEvalError, InputError, WorldError
-from ...record.episodes import failed_episode
-from ...record.manifest import Manifest, describe_run, differences, other_versions
+from ....envs.errors import AgentEvalError, CrashError, InputError, ModelError
+from ...blocking import in_abandoned_thread
+from ...record.manifest import Manifest, differences, other_versions
+from ..describing import describe_run
 from ..plan import Plan, Planner, Sample
-from .core import REPLAYS, Executor, OnStep, Played
+from .core import EpisodeLog, Executor, Job
 from .local import LocalHost
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,25 @@ class Order(NamedTuple):
 
     plan_from: Any
     """A reference to the configuration and to what the run was begun with."""
+
+
+Entry = Call | tuple[Step, Frame | None] | int | Episode | Exception
+"""What a worker reports of an episode. A number is discarded tokens, and the last entry is the outcome."""
+
+
+class _Outbox(asyncio.Queue[Entry]):
+    """The `EpisodeLog` on a worker."""
+
+    why_stop = None
+
+    def add_call(self, call: Call) -> None:
+        self.put_nowait(call)
+
+    def add_step(self, step: Step, frame: Frame | None) -> None:
+        self.put_nowait((step, frame))
+
+    def discard_tokens(self, tokens: int) -> None:
+        self.put_nowait(tokens)
 
 
 class EpisodeWorker:
@@ -47,24 +67,35 @@ class EpisodeWorker:
         self._open: tuple[Order, Executor] | None = None
         self._checked: str | None = None
 
+    @ray.method(max_task_retries=-1)
+    async def is_up(self) -> None:
+        """Returns once a worker that was killed is back."""
+
     async def prepare(self, order: Order) -> Manifest | AgentEvalError:
         try:
             return (await self._executor(order)).manifest
         except AgentEvalError as error:
             return error
 
-    async def play(
-        self, order: Order, digest: str, slot: int, task: int, repeat: int
-    ) -> tuple[Played, list[Frame | None]] | AgentEvalError:
+    async def play(self, order: Order, digest: str, job: Job) -> AsyncIterator[Entry]:
+        outbox = _Outbox()
+        playing = asyncio.create_task(self._play(order, digest, job, outbox))
+        try:
+            while not isinstance(entry := await outbox.get(), Episode | Exception):
+                yield entry
+            yield entry
+        finally:
+            playing.cancel()
+
+    async def _play(self, order: Order, digest: str, job: Job, outbox: _Outbox) -> None:
         try:
             executor = await self._executor(order)
-        except AgentEvalError as error:
-            return error
-        self._checked = self._checked or executor.manifest.digest()
-        if self._checked != digest:
-            return InputError("A Ray worker was restarted and found other files or packages. Restore them.")
-        frames: list[Frame | None] = []
-        return await executor.play(slot, task, repeat, lambda _, __, frame: frames.append(frame)), frames
+            self._checked = self._checked or executor.manifest.digest()
+            if self._checked != digest:
+                raise InputError("A Ray worker was restarted and found other files or packages. Restore them.")
+            outbox.put_nowait(await executor.play(job, outbox))
+        except Exception as error:
+            outbox.put_nowait(error)
 
     async def close(self) -> None:
         await self._run.aclose()
@@ -85,19 +116,37 @@ class RayExecutor:
         concurrency = plan.config.concurrency or (theirs.config.concurrency or 1) * len(workers)
         ours = describe_run(plan, theirs.model, concurrency)
         self.manifest = ours.model_copy(update={"versions": theirs.versions, "platform": theirs.platform})
-        self._plan, self._workers, self._sent, self._digest = plan, workers, sent, theirs.digest()
+        self._workers, self._sent, self._digest = workers, sent, theirs.digest()
 
-    async def play(self, slot: int, task: int, repeat: int, on_step: OnStep) -> Played:
-        worker, started_at = self._workers[slot % len(self._workers)], time()
+    async def play(self, job: Job, log: EpisodeLog) -> Episode:
+        worker = self._workers[job.slot % len(self._workers)]
+        await _answer(worker.is_up.remote())
+        entries = worker.play.remote(self._sent, self._digest, job)
         try:
-            played, frames = await _answer(worker.play.remote(self._sent, self._digest, slot, task, repeat))
-        except AgentEvalError as error:
-            privileged = self.manifest.model.privileged
-            episode = failed_episode(self._plan.tasks[task], repeat, privileged, started_at, [], error)
-            return Played(episode, fatal=not isinstance(error, WorldError))
-        for index, (step, frame) in enumerate(zip(played.episode.steps, frames, strict=True)):
-            on_step(index, step, frame)
-        return played
+            async for reference in entries:
+                match await _answer(reference):
+                    case Call() as call:
+                        _admit(job, call, log)
+                    case (step, frame):
+                        log.add_step(step, frame)
+                    case int(tokens):
+                        log.discard_tokens(tokens)
+                    case episode:
+                        return episode
+        except BaseException:
+            ray.cancel(entries)
+            raise
+        raise CrashError("A Ray worker ended an episode with no outcome.")
+
+
+def _admit(job: Job, call: Call, log: EpisodeLog) -> None:
+    """A worker knows only its own replies."""
+    try:
+        job.checks.admit(call.as_reply(), call.purpose)
+    except ModelError:
+        log.discard_tokens(call.paid_tokens)
+        raise
+    log.add_call(call)
 
 
 class RayHost:
@@ -110,13 +159,13 @@ class RayHost:
     @asynccontextmanager
     async def open(self, plan: Plan) -> AsyncIterator[RayExecutor]:
         if not ray.is_initialized():
-            await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
+            await in_abandoned_thread(self._connect)
         await self._start_workers(plan)
         each = plan.config.concurrency and math.ceil(plan.config.concurrency / len(self._workers))
         rate = plan.config.requests_per_minute and plan.config.requests_per_minute / len(self._workers)
         drivers_own = dict.fromkeys(("ray", "ray_workers", "tensorboard", "wandb", "log_step"))
         theirs = {**drivers_own, "watch": False, "concurrency": each, "requests_per_minute": rate}
-        sent = Order(ray.put((plan.config.model_copy(update=theirs), plan.begun)))
+        sent = Order(ray.put((plan.config.model_copy(update=theirs), plan.recorded)))
         manifests = await asyncio.gather(*(_answer(worker.prepare.remote(sent)) for worker in self._workers))
         executor = RayExecutor(plan, self._workers, sent, manifests[0])
         for manifest in manifests:
@@ -146,15 +195,20 @@ class RayHost:
     async def _start_workers(self, plan: Plan) -> None:
         available = int(ray.cluster_resources().get("GPU", 0))
         local_model = isinstance(plan.player, Sample) and plan.config.backend != "openai"
-        gpus = int(local_model and available > 0 and plan.config.device != "cpu")
-        count = plan.config.ray_workers or (available if gpus else sum(node["Alive"] for node in ray.nodes()))
-        if gpus and count > available:  # Ray would wait for them for ever.
-            raise InputError(f"The cluster has {available} GPUs, and each worker takes one. Lower --ray-workers.")
+        gpus = _gpus_of_a_worker(plan) if local_model and available and plan.config.device != "cpu" else 0
+        count = plan.config.ray_workers or (
+            max(available // gpus, 1) if gpus else sum(node["Alive"] for node in ray.nodes())
+        )
+        if count * gpus > available:  # Ray would wait for them for ever.
+            raise InputError(
+                f"The cluster has {available} GPUs, and {count} workers take {gpus} each. "
+                "Lower --ray-workers, or the parallel sizes in --vllm-args."
+            )
         if (count, gpus) != (len(self._workers), self._gpus):
             await self._stop_workers()
-            logger.info("Starting %d Ray workers%s.", count, " with a GPU each" * gpus)
+            logger.info("Starting %d Ray workers%s.", count, f" with {gpus} GPUs each" if gpus else "")
             actor: Any = ray.remote(EpisodeWorker)
-            options = {"max_restarts": -1, "max_task_retries": REPLAYS, "max_concurrency": 2048}
+            options = {"max_restarts": -1, "max_concurrency": 2048}
             spread = actor.options(num_cpus=0, num_gpus=gpus, scheduling_strategy="SPREAD", **options)
             self._workers, self._gpus = [spread.remote(Path.cwd()) for _ in range(count)], gpus
 
@@ -166,11 +220,18 @@ class RayHost:
             ray.kill(self._workers.pop())
 
 
+def _gpus_of_a_worker(plan: Plan) -> int:
+    sizes = re.findall(
+        r"(?:^|\s)(?:--(?:tensor|pipeline|data)[-_]parallel[-_]size|-[tpd]p)[=\s]+(\d+)", plan.config.vllm_args or ""
+    )
+    return math.prod(map(int, sizes))
+
+
 async def _answer(call: Awaitable[Any]) -> Any:
     try:
         answer = await call
     except RayError as error:
-        raise WorldError(f"A Ray worker failed: {' '.join(str(error).split())[-400:]}") from None
-    if isinstance(answer, AgentEvalError):
+        raise CrashError(f"A Ray worker failed: {' '.join(str(error).split())[-400:]}") from None
+    if isinstance(answer, Exception):
         raise answer
     return answer

@@ -1,28 +1,39 @@
 """The interface between the scheduler and the place where episodes are played."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
-from ....envs.core import Frame
-from ...record.episodes import Episode, Step
+from ....agents.episode import Episode, Step
+from ....agents.model import CallLog
+from ....agents.reply_checks import ReplyChecks
+from ....envs.core import Frame, Task
+from ...record.journal import Unfinished
 from ...record.manifest import Manifest
 from ..plan import Plan
 
-REPLAYS = 3
-"""How often an episode is begun again after its game or its worker has died."""
 
-OnStep = Callable[[int, Step, Frame | None], str | None]
-"""Takes a step's index, its record, and the frame that belongs in the file that the record names.
+class Job(NamedTuple):
+    """An episode to play, or to go on with."""
 
-It returns why the episode should make no further request, if there is a reason.
-"""
+    slot: int
+    """Counted from 0. Each has one episode in flight at a time."""
+    task: Task
+    so_far: Unfinished
+    earlier: Sequence[Episode]
+    """The task's earlier trials."""
+    checks: ReplyChecks
 
 
-class Played(NamedTuple):
-    episode: Episode
-    fatal: bool
-    """It failed, and every later episode would too."""
+class EpisodeLog(CallLog, Protocol):
+    """Where an episode's calls and steps go as they end."""
+
+    @property
+    def why_stop(self) -> str | None:
+        """Why the episode should begin no further decision, if there is a reason."""
+        ...
+
+    def add_step(self, step: Step, frame: Frame | None) -> None: ...
 
 
 class Executor(Protocol):
@@ -30,8 +41,8 @@ class Executor(Protocol):
 
     manifest: Manifest
 
-    async def play(self, slot: int, task: int, repeat: int, on_step: OnStep) -> Played:
-        """Play the plan's task of that index. A slot, counted from 0, has one episode in flight at a time."""
+    async def play(self, job: Job, log: EpisodeLog) -> Episode:
+        """Returns the scored episode, or raises an `AgentEvalError`."""
         ...
 
 

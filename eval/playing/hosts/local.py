@@ -1,57 +1,45 @@
 """Playing in this process."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from ....agents.agent import Player
 from ....agents.backends.choice import model_key, open_backend
-from ....agents.backends.reply_cache import CachedBackend
-from ....agents.core import Agent, Backend
-from ....agents.model_agent import ModelAgent
-from ....envs.errors import AgentEvalError, CrashError, FatalModelError, InputError
-from ....envs.latency.delays import Delays
-from ....envs.process import RemoteGame, Workers, cores
-from ...record.manifest import describe_run
-from ..episode import play_episode
+from ....agents.core import Backend
+from ....agents.episode import Episode
+from ....agents.model import Model, ModelSource, start_agent
+from ....agents.reply_cache import ReplyCache
+from ..describing import describe_run
+from ..episode import ContinuingAgent, play_episode
+from ..games import Games, rules_of
 from ..plan import Plan, Sample
-from ..play import Play, Table
-from ..realtime import RealtimeEpisode
+from ..realtime import RealtimeRollout
+from ..rollout import Rollout
 from ..traffic import Traffic
-from .core import REPLAYS, OnStep, Played
-
-logger = logging.getLogger(__name__)
-
-_MOST_SHARED_WORKERS = 16
+from .core import EpisodeLog, Job
 
 
 class LocalExecutor:
-    def __init__(self, plan: Plan, agent: Agent) -> None:
-        config = plan.config
-        concurrency = config.concurrency or (1 if config.watch or plan.latency.timed else agent.concurrency)
-        self.manifest = describe_run(plan, agent.info, concurrency)
-        self._plan = plan
-        served_model = plan.begun.served_model if plan.begun else None
-        self._table = Table(config, agent, Delays(plan.latency, config.told_tics), Traffic(), served_model)
-        # A game that keeps to the wall clock must not wait for another.
-        shared = plan.world.shares_process and not (config.watch or plan.latency.mode == "realtime")
-        count = min(cores(), _MOST_SHARED_WORKERS) if shared else concurrency
-        frames = config.frames or agent.info.backend != "baseline"
-        self.workers = Workers(plan.world, count, watch=config.watch, frames=frames, timeout_s=config.game_timeout_s)
-        self._games: dict[int, RemoteGame] = {}
+    def __init__(self, plan: Plan, player: Player | ModelSource) -> None:
+        config, opened = plan.config, player.backend if isinstance(player, ModelSource) else player
+        concurrency = config.concurrency or (1 if config.watch or plan.latency.timed else opened.concurrency)
+        self.manifest = describe_run(plan, opened.info, concurrency)
+        self.games = Games(plan, concurrency, frames=config.frames or opened.info.backend != "baseline")
+        self._plan, self._player = plan, player
+        self._rules = rules_of(plan, opened.info.privileged)
+        self._traffic = Traffic() if plan.latency.timed else None
 
-    async def play(self, slot: int, task: int, repeat: int, on_step: OnStep) -> Played:
-        game = self._games.setdefault(slot, RemoteGame(self.workers, len(self._games)))
-        realtime, replays = self._plan.latency.mode == "realtime", 0
-        while True:
-            play = Play(self._table, slot, self._plan.tasks[task], repeat, on_step)
-            try:
-                outcome = await (RealtimeEpisode(play, game).play() if realtime else play_episode(play, game))
-            except AgentEvalError as error:
-                outcome = error
-            if not isinstance(outcome, CrashError) or replays == REPLAYS:
-                return Played(play.episode(outcome), isinstance(outcome, FatalModelError | InputError))
-            logger.warning("%s Its episodes are begun again.", f"{str(outcome).rstrip('.')}.")
-            replays += 1
+    async def play(self, job: Job, log: EpisodeLog) -> Episode:
+        if isinstance(self._player, ModelSource):
+            model, kind = Model(self._player, job.checks, log, job.slot), self._plan.agent
+            agent, stateless = start_agent(kind.make, model, job.task, job.earlier), kind.stateless
+        else:
+            agent, stateless = self._player, self._player.info.backend == "baseline"
+        agent = ContinuingAgent(agent, job.so_far, log, self._traffic, stateless=stateless)
+        episode = (self._rules, self.games[job.slot], job.task, job.so_far, log.add_step)
+        if self._plan.latency.mode == "realtime":
+            return await RealtimeRollout(*episode).play(agent)
+        return await play_episode(Rollout(*episode), agent)
 
 
 class LocalHost:
@@ -63,23 +51,21 @@ class LocalHost:
     @asynccontextmanager
     async def open(self, plan: Plan) -> AsyncIterator[LocalExecutor]:
         player = plan.player
-        executor = LocalExecutor(plan, await self._model_agent(plan, player) if isinstance(player, Sample) else player)
+        executor = LocalExecutor(plan, await self._model(plan, player) if isinstance(player, Sample) else player)
         try:
             yield executor
         finally:
-            await executor.workers.stop()
+            await executor.games.aclose()
 
     async def aclose(self) -> None:
         self._loaded.clear()
         await self._unload.aclose()
 
-    async def _model_agent(self, plan: Plan, sample: Sample) -> Agent:
+    async def _model(self, plan: Plan, sample: Sample) -> ModelSource:
         config, key = plan.config, model_key(plan.config)
         if key not in self._loaded:
             await self.aclose()
             self._loaded[key] = await self._unload.enter_async_context(open_backend(config))
         backend = self._loaded[key]
-        if config.cache:
-            backend = CachedBackend(backend, config, plan.fingerprint)
-        tagged = sample.mentions("<action>")
-        return ModelAgent(plan.prompt, backend, plan.world.action_kind, config, config.history or 0, tagged)
+        cache = ReplyCache(config, backend.info, plan.fingerprint) if config.cache else None
+        return ModelSource(backend, config, cache, sample.mentions("<action>"), config.history or 0)

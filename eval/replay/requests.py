@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from ...envs.core import Frame
 from ...envs.errors import InputError
 from ...prompts.messages import Message, Picture
-from ..replay import replayed_frames
-from ..replay.check import chosen_episodes
-from .episodes import Episode, FrameOf, RecordedMessage
-from .folder import Run
+from ..record.episodes import Episode, FrameOf, RecordedMessage
+from ..record.folder import Run
+from .check import chosen_episodes
+from .replayer import replayed_frames
 
 
 async def recorded_request(run: Run, task: str | None, repeat: int, step: int) -> list[Message]:

@@ -1,0 +1,101 @@
+"""The interface between a rollout and whoever plays it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from ..envs.core import ActionKind, Observation, Task
+from ..prompts.messages import Message
+from ..prompts.template import Prompt
+from ..prompts.variables import Round
+from .core import PlayerInfo, Reply
+from .episode import Call
+from .parsing.parser import parse_lenient, parse_strict
+from .parsing.reasoning import split_reasoning
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What to play. `Turn.read` makes one of a reply."""
+
+    action: str | None
+    parsed_by: str = "agent"
+    """The rule that found the action, or the reason why there is none."""
+    reasoning: str | None = None
+    reply: Reply | None = None
+    """The reply that gave the action."""
+    planned: bool = False
+    """It was chosen with the decision before it. In a game with tics it falls due one frame after that one."""
+    request: Sequence[Message] | None = None
+    """The messages that `reply` answered. The harness fills in this and all that follows."""
+    calls: Sequence[Call] = ()
+    model_s: float | None = None
+    """The player's own time. A baseline takes none."""
+    in_flight: int | None = None
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    """How a run turns observations into messages, and replies into actions."""
+
+    prompt: Prompt
+    kind: ActionKind
+    parser: str
+    decode: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Everything that an agent gets for one decision."""
+
+    task: Task
+    repeat: int
+    trial: int
+    step: int
+    """Decisions made so far."""
+    observation: Observation
+    history: Sequence[Round]
+    """The last `--history` rounds."""
+    seed: int
+    """For any randomness in this decision."""
+    expert_action: str | None
+    """For a privileged player only."""
+    _format: TextFormat = field(repr=False)
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """What the run's template makes of the observation and the history."""
+        return self.render(self.history)
+
+    def render(self, history: Sequence[Round]) -> list[Message]:
+        """The template's messages with another history."""
+        prompt, task_type = self._format.prompt, self.task.type
+        return prompt.render(self.observation, self.step, history, task_type=task_type, repeat=self.repeat)
+
+    def read(self, reply: Reply | str) -> Decision:
+        """The action in a reply, by the run's parser."""
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if reply.action is None:
+            parse = parse_strict if self._format.parser == "strict" else parse_lenient
+            parsed = parse(reply, self._format.kind, self.observation.admissible)
+            action, parsed_by = parsed.action, parsed.by
+        else:
+            action, parsed_by = reply.action, self._format.decode
+        return Decision(action, parsed_by, reply.reasoning or split_reasoning(reply.text).reasoning or None, reply)
+
+
+class Agent(Protocol):
+    """Plays one episode, and may call its model any number of times in a turn.
+
+    It keeps nothing that its turns and its model's replies cannot rebuild, so an episode can go on from its record.
+    """
+
+    async def act(self, turn: Turn) -> Decision: ...
+
+
+class Player(Agent, Protocol):
+    """An agent with no model. One serves all episodes in flight."""
+
+    info: PlayerInfo
+    concurrency: int

@@ -1,0 +1,1 @@
+"""The agents of `--agent`. Each uses only what `agent_eval.agents` makes public."""

@@ -1,0 +1,154 @@
+"""The record of an episode, which is a line of `episodes.jsonl`. `docs/run-folder.md` describes each field."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ..envs.core import Task
+from ..prompts.messages import Message, Role
+from .core import Reply
+
+
+class FrameOf(BaseModel):
+    """Stands in a request for the frame of a step."""
+
+    step: int
+
+
+class RecordedMessage(BaseModel):
+    role: Role
+    parts: list[str | FrameOf]
+
+
+def recorded(messages: Sequence[Message]) -> list[RecordedMessage]:
+    return [
+        RecordedMessage(role=m.role, parts=[p if isinstance(p, str) else FrameOf(step=p.step) for p in m.parts])
+        for m in messages
+    ]
+
+
+class Exchange(BaseModel):
+    """A request and what came back."""
+
+    request: list[RecordedMessage] | None
+    seed: int
+    reply: str | None
+    reasoning: str | None
+    tool_calls: tuple[str, ...]
+    action: str | None
+    scores: dict[str, float] | None = None
+    finish_reason: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    reasoning_tokens: int | None = None
+    cached_tokens: int | None
+    served_model: str | None
+    provider: str | None = None
+    model_s: float | None
+    retries: int
+    server: int | None = None
+    from_cache: bool = False
+
+
+_AS_IN_A_REPLY = tuple(name for name in Exchange.model_fields if name not in ("request", "seed", "reply"))
+
+
+def reply_fields(reply: Reply) -> dict[str, object]:
+    return {"reply": reply.text, **{name: getattr(reply, name) for name in _AS_IN_A_REPLY}}
+
+
+class Call(Exchange):
+    """One request of a step. It has an `action` only where constrained or score decoding chose one."""
+
+    purpose: str
+
+    @property
+    def paid_tokens(self) -> int:
+        return 0 if self.from_cache else (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+
+    def as_reply(self) -> Reply:
+        return Reply(self.reply or "", **{name: getattr(self, name) for name in _AS_IN_A_REPLY})
+
+
+class Step(Exchange):
+    """One round. Its request and reply are those that gave the action, and its tokens and time those of all calls."""
+
+    observation: str | None
+    admissible: tuple[str, ...] | None
+    frame: str | None
+    frame_sha256: str | None
+    parsed_by: str
+    action_admissible: bool | None
+    expert_action: str | None
+    reward: float
+    tic_observed: int | None
+    tic_applied: int | None
+    latency_tics: int | None
+    told_latency_tics: int | None
+    dropped_frames: int | None
+    in_flight: int | None
+    lag_s: float | None
+    calls: list[Call] = Field(default_factory=list)
+
+    @property
+    def delay_tics(self) -> int:
+        """From the frame to its action taking effect, with any hold-up. A text world has none."""
+        return (self.tic_applied or 0) - (self.tic_observed or 0)
+
+    @property
+    def paid_tokens(self) -> int:
+        return sum(call.paid_tokens for call in self.calls)
+
+
+class Episode(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    task: str
+    split: str
+    repeat: int
+    trial: int = 0
+    task_type: str | None
+    game_sha256: str | None
+    privileged: bool
+    status: Literal["ok", "error"]
+    error: str | None = None
+    success: bool | None = None
+    return_: float | None = Field(default=None, validation_alias="return", serialization_alias="return")
+    rounds: int
+    ending: str | None = None
+    tics: int | None = None
+    kills: int | None = None
+    cost: float | None = None
+    latency_tics: float | None = None
+    dropped_frames: int | None = None
+    max_lag_s: float | None = None
+    last_observation: str | None = None
+    restarts: int = 0
+    started_at: float
+    ended_at: float
+    steps: list[Step]
+    unfinished_calls: list[Call] = Field(default_factory=list)
+    """Those of the step in which it failed."""
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        return self.task, self.repeat, self.trial
+
+    @property
+    def recorded_task(self) -> Task:
+        return Task(self.task, self.split, sha256=self.game_sha256)
+
+    def all_calls(self) -> Iterator[Call]:
+        for step in self.steps:
+            yield from step.calls
+        yield from self.unfinished_calls
+
+    @model_validator(mode="after")
+    def _one_call_a_step_before_format_3(self) -> Self:
+        for step in self.steps:
+            if not step.calls and (step.reply is not None or step.prompt_tokens is not None):
+                forced = step.action if step.parsed_by in ("constrained", "score") else None
+                fields = {name: getattr(step, name) for name in Exchange.model_fields}
+                step.calls = [Call.model_validate(fields | {"action": forced, "purpose": "act"})]
+        return self

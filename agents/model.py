@@ -1,0 +1,243 @@
+"""The model handle. It seeds, caches, checks, counts and records every call, so no agent has to."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from ..envs.core import Task
+from ..envs.errors import AgentEvalError, FatalModelError, ModelError, did_you_mean, where_and_what
+from ..prompts.catalog import after_reasoning
+from ..prompts.messages import Message
+from .agent import Agent, Decision, Turn
+from .core import Backend, Reply, Request, total_tokens
+from .episode import Call, Episode, recorded, reply_fields
+from .parsing.reasoning import split_reasoning
+from .reply_cache import ReplyCache
+from .reply_checks import REASON, ReplyChecks, lacks_answer
+from .settings import SamplingSettings
+
+_FOLLOW_UP = Message("user", (after_reasoning(),))
+
+
+class NotAsRecordedError(AgentEvalError):
+    """An episode that is played again from its record takes another course."""
+
+
+class CallLog(Protocol):
+    """Where the calls of an episode go as they end."""
+
+    def add_call(self, call: Call) -> None: ...
+
+    def discard_tokens(self, tokens: int) -> None:
+        """Those that were billed for a request that gave no reply."""
+        ...
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """What the model handles of one run share."""
+
+    backend: Backend
+    sampling: SamplingSettings
+    cache: ReplyCache | None
+    tagged: bool
+    history: int
+
+
+@dataclass
+class _StepCalls:
+    """The calls of one decision."""
+
+    turn: Turn
+    on_record: list[Call]
+    only_on_record: bool
+    calls: list[Call | None] = field(default_factory=list)
+    """In the order in which they were begun."""
+    asked: list[tuple[str, Sequence[Message]]] = field(default_factory=list)
+    answered: list[tuple[Reply, Sequence[Message]]] = field(default_factory=list)
+    callers: set[asyncio.Task[Any]] = field(default_factory=set)
+    model_s: float = 0.0
+    """The longest chain of calls that waited for each other."""
+    error: AgentEvalError | OSError | None = None
+
+    def seed(self, purpose: str, messages: Sequence[Message]) -> int:
+        """It does not depend on the order in which concurrent calls end."""
+        repeated = self.asked.count((purpose, messages))
+        self.asked.append((purpose, messages))
+        if purpose == "act" and not repeated:
+            return self.turn.seed
+        return seed_of(self.turn.seed, purpose, len(messages), repeated)
+
+
+_STEP: ContextVar[_StepCalls] = ContextVar("step")
+
+
+def seed_of(*parts: object) -> int:
+    """It has 31 bits, which any server takes."""
+    return int.from_bytes(hashlib.sha256("/".join(map(str, parts)).encode()).digest()[:4]) >> 1
+
+
+class Model:
+    """An agent's way to its model, for one episode."""
+
+    def __init__(self, source: ModelSource, checks: ReplyChecks, log: CallLog, slot: int) -> None:
+        self._source = source
+        self._checks = checks
+        self._log = log
+        self._slot = slot
+
+    async def generate(self, messages: Sequence[Message], *, purpose: str = "act", **sampling: Any) -> Reply:
+        """One reply. `purpose` names the call in the record.
+
+        `sampling` replaces settings of the run for this call, as in `decode="free"` or `max_tokens=256`. The same
+        messages get another seed each time that they are sent in a turn. If the call fails, so does the episode.
+        """
+        step, messages = _STEP.get(), tuple(messages)
+        if step.error:
+            raise step.error
+        turn, source, caller = step.turn, self._source, asyncio.current_task()
+        settings = _changed(source.sampling, sampling) if sampling else source.sampling
+        seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
+        request = Request(
+            messages, seed, settings, turn.observation.choices, source.tagged, episode, source.history, self._slot
+        )
+        assert caller
+        step.callers.add(caller)
+        try:
+            in_two = settings.decode == "constrained" and settings.reasoning
+            if in_two and source.backend.info.backend != "transformers" and not self._cached(request):
+                reply = await self._reason_then_choose(step, purpose, request)
+            else:
+                reply = await self._call(step, purpose, request)
+        except (AgentEvalError, OSError) as error:
+            step.error = step.error or error
+            raise
+        finally:
+            step.callers.discard(caller)
+        step.answered.append((reply, messages))
+        return reply
+
+    async def _reason_then_choose(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
+        """On a server, reasoning is a request of its own. Running out of tokens in it still ends in an action."""
+        free = replace(request, sampling=request.sampling.model_copy(update={"decode": "free", "reasoning": None}))
+        thought = await self._call(step, REASON, free)
+        written = thought.text.partition("<action>")[0]
+        split = split_reasoning(written)
+        # Without its tags, because the chat templates of Qwen and others drop <think> blocks from earlier turns.
+        reasoning = "\n".join(filter(None, (thought.reasoning, split.reasoning, split.answer.strip())))
+        said = [Message("assistant", (reasoning,)), _FOLLOW_UP] if reasoning else []
+        bound = request.sampling.model_copy(update={"reasoning": False})
+        chosen = await self._call(step, purpose, replace(request, messages=[*request.messages, *said], sampling=bound))
+        return replace(
+            chosen,
+            text=written + "</think>" * split.unfinished + chosen.text,
+            reasoning=reasoning or chosen.reasoning,
+            finish_reason=thought.finish_reason,
+        )
+
+    async def _call(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
+        place, begun_s, sent = len(step.calls), step.model_s, recorded(request.messages)
+        step.calls.append(None)
+        call = next(
+            (c for c in step.on_record if (c.purpose, c.seed, c.request) == (purpose, request.seed, sent)), None
+        )
+        if call:
+            step.on_record.remove(call)
+            reply, at_once = call.as_reply(), True
+        elif step.only_on_record:
+            raise NotAsRecordedError("The agent makes other calls than those on record.")
+        else:
+            reply = await self._new_reply(request, purpose)
+            call = Call.model_validate(
+                {"purpose": purpose, "request": sent, "seed": request.seed, **reply_fields(reply)}
+            )
+            self._log.add_call(call)
+            at_once = call.from_cache
+        if at_once:
+            await asyncio.sleep(0)  # Calls that were made together must all begin before one ends.
+        step.calls[place], step.model_s = call, max(step.model_s, begun_s + reply.model_s)
+        return reply
+
+    async def _new_reply(self, request: Request, purpose: str) -> Reply:
+        if reply := self._cached(request):
+            self._checks.learn(reply)
+            return reply
+        try:
+            reply = await self._source.backend.complete(request)
+            self._checks.admit(reply, purpose)
+        except ModelError as error:
+            self._log.discard_tokens(error.billed_tokens + (reply.tokens + reply.discarded_tokens if reply else 0))
+            raise
+        if reply.discarded_tokens:
+            self._log.discard_tokens(reply.discarded_tokens)
+        if self._source.cache and self._trusted(reply):
+            self._source.cache.put(request, reply)
+        return reply
+
+    def _cached(self, request: Request) -> Reply | None:
+        reply = self._source.cache and self._source.cache.get(request)
+        return reply if reply and self._trusted(reply) else None
+
+    def _trusted(self, reply: Reply) -> bool:
+        return self._checks.same_model(reply) and (self._checks.any_answer or not lacks_answer(reply))
+
+
+MakeAgent = Callable[[Model, Task, Sequence[Episode]], Agent]
+"""Makes the agent of one episode. It gets the task's earlier trials, oldest first."""
+
+
+def start_agent(make: MakeAgent, model: Model, task: Task, earlier: Sequence[Episode]) -> Agent:
+    try:
+        return make(model, task, earlier)
+    except AgentEvalError:
+        raise
+    except Exception as error:
+        raise FatalModelError(f"The agent failed: {where_and_what(error)}") from error
+
+
+async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_on_record: bool = False) -> Decision:
+    """The agent's decision with its calls. Those `on_record` are answered from there.
+
+    A failed call is raised even if the agent has caught it, since whatever it did instead is not the model's play.
+    """
+    step = _StepCalls(turn, list(on_record), only_on_record)
+    before, decision = _STEP.set(step), None
+    try:
+        decision = await agent.act(turn)
+        if not isinstance(decision, Decision):
+            raise TypeError(f"act should return a Decision, such as turn.read(reply), and not {decision!r:.80}")
+    except AgentEvalError as error:
+        step.error = step.error or error
+    except Exception as error:
+        step.error = step.error or FatalModelError(f"The agent failed: {where_and_what(error)}")
+    finally:
+        _STEP.reset(before)
+    if step.callers:  # Their replies are paid for.
+        await asyncio.gather(*step.callers, return_exceptions=True)
+    if step.error:
+        raise step.error
+    assert decision
+    if not step.calls:  # A reply belongs to the step that asked for it.
+        return replace(decision, reply=None, request=None, calls=())
+    request = next((messages for reply, messages in step.answered if reply is decision.reply), decision.request)
+    return replace(decision, request=request, calls=list(filter(None, step.calls)), model_s=step.model_s)
+
+
+def summed(calls: Sequence[Call]) -> dict[str, object]:
+    """The fields of a step that cover all its calls."""
+    counts = ("prompt_tokens", "completion_tokens", "reasoning_tokens", "cached_tokens")
+    return {
+        **{name: total_tokens(getattr(call, name) for call in calls) for name in counts},
+        "retries": sum(call.retries for call in calls),
+        "from_cache": all(call.from_cache for call in calls),
+    }
+
+
+def _changed(settings: SamplingSettings, changes: dict[str, Any]) -> SamplingSettings:
+    if unknown := next((name for name in changes if name not in SamplingSettings.model_fields), None):
+        raise TypeError(f"generate has no setting {unknown!r}.{did_you_mean(unknown, SamplingSettings.model_fields)}")
+    fields = {name: getattr(settings, name) for name in SamplingSettings.model_fields} | changes
+    return SamplingSettings.model_validate(fields | ({"reasoning": None} if fields["decode"] == "free" else {}))

@@ -1,0 +1,39 @@
+"""The manifest of a plan."""
+
+import platform
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...agents.core import PlayerInfo, installed_versions
+from ...agents.parsing.parser import PARSER_VERSIONS
+from ...envs.registry import providing_packages
+from ..record.manifest import FORMAT_VERSION, Manifest, PlannedTask, TemplateRecord
+from .plan import Plan
+
+
+def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Manifest:
+    config, world, prompt, latency = plan.config, plan.world, plan.prompt, plan.latency
+    parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
+    template = TemplateRecord(
+        name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
+    )
+    packages = installed_versions(("agent-eval", "jinja2", *providing_packages(config.env), *world.packages))
+    is_model = player.backend not in ("baseline", "python")
+    parser = {"parser": str(PARSER_VERSIONS[config.parser])} if is_model and config.decode == "free" else {}
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        created_at=datetime.now(UTC),
+        config=config.model_copy(update={"concurrency": concurrency}),
+        model=player,
+        fingerprint=plan.fingerprint,
+        template=template if is_model else None,
+        latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
+        baselines=[*world.floors, "expert"] if config.baselines else [],
+        trials=plan.agent.trials,
+        return_range=world.return_range,
+        versions={"python": platform.python_version(), **packages, **player.versions, **parser},
+        platform=platform.platform(),
+        working_folder=Path.cwd(),
+        tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
+    )

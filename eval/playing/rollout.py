@@ -1,0 +1,158 @@
+"""One episode, for whoever drives it: the scheduler, the realtime pacer, a trainer or a test."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ...agents.agent import Decision, TextFormat, Turn
+from ...agents.core import Reply
+from ...agents.episode import Episode, Step
+from ...agents.model import NotAsRecordedError, seed_of
+from ...envs.core import Frame, Observation, Task, Transition
+from ...envs.errors import InputError
+from ...envs.latency.delays import Delays, with_told_latency
+from ...envs.process import RemoteGame
+from ...prompts.variables import Round
+from ..config import RunConfig
+from ..record.episodes import Timing, make_step, scored_episode
+from ..record.folder import frames_folder
+from ..record.journal import Unfinished
+
+OnStep = Callable[[Step, Frame | None], None]
+"""Takes each new step, with the frame that belongs in the file that it names."""
+
+_OF_THE_GAME = ("observation", "admissible", "frame_sha256", "tic_observed", "tic_applied", "reward")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What all rollouts of a run share."""
+
+    config: RunConfig
+    text_format: TextFormat
+    delays: Delays
+    privileged: bool = False
+
+
+class Rollout:
+    """Call `reset`, and then `step` until that returns `None`. `episode` is then the record.
+
+    The game waits for each answer, and then plays out its delay.
+    """
+
+    def __init__(
+        self, rules: Rules, game: RemoteGame, task: Task, so_far: Unfinished, on_step: OnStep | None = None
+    ) -> None:
+        """The steps of `so_far` are played again with their own actions and delays, and must come out the same."""
+        self.task = task
+        self._rules = rules
+        self._game = game
+        self._so_far = so_far.model_copy(update={"steps": list(so_far.steps)})
+        self._on_step = on_step
+        self._turn: Turn | None = None
+        self._episode: Episode | None = None
+        self._closed = False
+
+    @property
+    def ended(self) -> bool:
+        return self._closed or self._episode is not None
+
+    @property
+    def episode(self) -> Episode:
+        if self._episode is None:
+            raise InputError("This rollout has not ended. Call step until it returns None.")
+        return self._episode
+
+    async def reset(self) -> Turn:
+        """Start the episode, and return its first turn."""
+        if self.ended:
+            raise InputError("This rollout has ended, and its game may serve another. Make a new one.")
+        self._played = self._so_far.model_copy(update={"steps": [], "unfinished_calls": []})
+        self._history: deque[Round] = deque(maxlen=self._rules.config.history)
+        self._delays = self._rules.delays.episode(self.task.id, self._so_far.repeat)
+        self._expected_tics: list[int] = []
+        """For each turn so far."""
+        self._last_due = 0
+        return await self._next_turn(await self._game.reset(self.task))
+
+    async def step(self, answer: Decision | Reply | str) -> Turn | None:
+        """Play a decision, or the action that the run's parser finds in a reply. Returns the next turn, if any."""
+        turn, self._turn = self._turn, None
+        if turn is None:
+            raise InputError("This rollout has no open turn. Call reset first, and step once for each turn.")
+        decision = answer if isinstance(answer, Decision) else replace(turn.read(answer), request=turn.messages)
+        latency_tics = self._latency_tics(turn, decision)
+        label = await self._label(turn) if self._rules.config.expert_labels else None
+        transition = await self._game.step(decision.action, latency_tics)
+        self._record(turn, decision, transition, Timing(latency_tics), label)
+        if not self._ends_with(transition):
+            return await self._next_turn(transition.observation)
+        self._finish(transition)
+        return None
+
+    def close(self) -> None:
+        """Give up an episode that has not ended, so that its game can serve another."""
+        self._closed, self._turn = True, None
+
+    def _on_record(self, step: int) -> Step | None:
+        return self._so_far.steps[step] if step < len(self._so_far.steps) else None
+
+    async def _next_turn(self, observation: Observation) -> Turn:
+        rules, played, step = self._rules, self._played, len(self._expected_tics)
+        self._expected_tics.append(self._delays.expect(observation.tic or 0))
+        before = self._on_record(step)
+        told_tics = (before.told_latency_tics or 0) if before else self._delays.tell(self._expected_tics[step])
+        trial = [f"trial {played.trial}"] if played.trial else []
+        self._turn = Turn(
+            task=self.task,
+            repeat=played.repeat,
+            trial=played.trial,
+            step=step,
+            observation=with_told_latency(observation, told_tics),
+            history=tuple(self._history),
+            seed=seed_of(rules.config.seed, self.task.id, played.repeat, step, *trial),
+            # As a player the expert is misled like any other.
+            expert_action=await self._game.expert_action(told_tics) if rules.privileged else None,
+            _format=rules.text_format,
+        )
+        return self._turn
+
+    def _latency_tics(self, turn: Turn, decision: Decision) -> int:
+        tic = turn.observation.tic or 0
+        if before := self._on_record(turn.step):
+            tics = before.latency_tics or 0
+        elif decision.planned:
+            tics = max(self._last_due + (self._rules.config.frame_skip or 0) - tic, 0)
+        else:
+            tics = self._delays.settle(self._expected_tics[turn.step], decision.model_s or 0)
+        self._last_due = max(tic + tics, self._last_due)
+        self._delays.fall_due(self._last_due)
+        return tics
+
+    async def _label(self, turn: Turn) -> str | None:
+        """As a teacher the expert knows the true delay."""
+        delay_tics = self._last_due - (turn.observation.tic or 0)
+        if self._rules.privileged and delay_tics == turn.observation.variables.get("latency", 0):
+            return turn.expert_action
+        return await self._game.expert_action(delay_tics)
+
+    def _record(self, turn: Turn, decision: Decision, last: Transition, timing: Timing, label: str | None) -> None:
+        frame = turn.observation.frame if self._rules.config.frames and self._on_step else None
+        frame_file = frame and f"{frames_folder(*self._played.key)}/{turn.step:04d}.{frame.format}"
+        step = make_step(turn, decision, last, timing, label, frame_file)
+        if before := self._on_record(turn.step):
+            if any(getattr(step, name) != getattr(before, name) for name in _OF_THE_GAME):
+                raise NotAsRecordedError(f"The game does not repeat step {turn.step} as it is recorded.")
+            step = before
+        elif self._on_step:
+            self._on_step(step, frame)
+        self._played.steps.append(step)
+        self._history.append(Round(turn.step, turn.observation, step.reply or "", step.action))
+
+    def _ends_with(self, transition: Transition) -> bool:
+        return transition.ending is not None or len(self._expected_tics) == self._rules.config.max_steps
+
+    def _finish(self, last: Transition) -> None:
+        if self._on_record(len(self._played.steps)):
+            raise NotAsRecordedError("The game ends earlier than it is recorded.")
+        self._episode = scored_episode(self.task, self._rules.privileged, self._played, last)
