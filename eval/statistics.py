@@ -1,4 +1,4 @@
-"""Means with 95% intervals. Each takes one value for each task, since a task's repeats are not independent."""
+"""Means with 95% intervals. An interval takes one value for each task, since a task's repeats are not independent."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,21 @@ class Estimate(BaseModel):
     mean: float
     low: float | None
     high: float | None
+
+
+class Bounds(BaseModel):
+    """What a mean can still come to, whatever its missing values turn out to be."""
+
+    worst: float
+    best: float
+
+
+def bounds(known: Sequence[float], count: int, possible: Range) -> Bounds | None:
+    """Of the mean of `count` values. `None` if all are known."""
+    if (missing := count - len(known)) <= 0:
+        return None
+    least, most = min([possible[0], *known]), max([possible[1], *known])
+    return Bounds(worst=(math.fsum(known) + missing * least) / count, best=(math.fsum(known) + missing * most) / count)
 
 
 def success_rate(rates: Sequence[float]) -> Estimate:

@@ -18,8 +18,9 @@ from ..terminal import plain, stderr, stdout
 
 _MOST_FLIPS_LISTED = 10
 _LEGEND = """
-A difference is the arm minus the baseline, in points for success. Tokens are
-per episode. W/L/T: tasks won, lost and tied, where fewer rounds win."""
+A difference is the arm minus the baseline, in points for success. Calls and tokens
+are per episode, with all its trials. W/L/T: tasks won, lost and tied, where
+fewer rounds win."""
 _COLOURS = {"better": "green", "worse": "red", "no_pairs": "yellow", "+": "green", "-": "red", "@": "cyan"}
 _WRITERS = {
     "json": lambda comparison: comparison.model_dump_json(indent=2) + "\n",
@@ -111,7 +112,11 @@ def _print_overview(contrasts: Sequence[Contrast]) -> None:
         metric = contrast.decided_by
         found = contrast.differences.get(metric)
         figures = (wording.with_interval(found.difference, metric), wording.p_value(found)) if found else ("", "")
-        return contrast.arm, *figures, contrast.outcome.replace("_", " ") + " (unsafe)" * contrast.unsafe
+        verdict = contrast.outcome.replace("_", " ") + " (unsafe)" * contrast.unsafe
+        calls, prompt, completion = contrast.calls.arm, contrast.prompt_tokens.arm, contrast.completion_tokens.arm
+        tokens = "-" if prompt is None and completion is None else f"{(prompt or 0) + (completion or 0):,.0f}"
+        return contrast.arm, *figures, verdict, "-" if calls is None else f"{calls:,.1f}", tokens
 
-    stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {contrasts[0].decided_by}", "bold"))
-    _print_table(("Arm", "Difference [95% CI]", "Holm p", "Verdict"), map(row, contrasts))
+    first = " in the first trial" * any(contrast.trials.most > 1 for contrast in contrasts)
+    stdout.print(plain(f"\nAll arms in {contrasts[0].split}, by {contrasts[0].decided_by}{first}", "bold"))
+    _print_table(("Arm", "Difference [95% CI]", "Holm p", "Verdict", "Calls", "Tokens"), map(row, contrasts))

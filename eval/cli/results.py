@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 
 from rich import box
 from rich.table import Table
 
 from ..playing.running import resume_command
 from ..record.folder import Run
-from ..record.summary import Score, SplitSummary, Summary
-from ..statistics import Estimate
+from ..record.summary import Score, SplitSummary, Summary, WithinTrials
+from ..statistics import Bounds, Estimate
 from ..terminal import plain, stderr, stdout
 
 _MOST_EPISODES_LISTED = 20
@@ -34,8 +35,36 @@ def _player(name: str, privileged: bool) -> str:
     return f"{name} (privileged)" if privileged else name
 
 
+def _bounds(value: Bounds | None, form: str) -> str:
+    return f"{value.worst:{form}} to {value.best:{form}}" if value else ""
+
+
+def _return_form(split: SplitSummary) -> str:
+    return ".1f" if split.latency else ".2f"
+
+
 def _returns(score: Score, split: SplitSummary) -> str:
-    return _estimate(score.return_, ".1f" if split.latency else ".2f")
+    """Nothing where the return is the success."""
+    return "" if score.return_ == score.success else _estimate(score.return_, _return_form(split))
+
+
+def _return_bounds(split: SplitSummary) -> str:
+    return "" if split.return_bounds == split.success_bounds else _bounds(split.return_bounds, _return_form(split))
+
+
+def _within(within: WithinTrials) -> str:
+    parts = [_estimate(within.success, ".1%")] if within.success else []
+    parts += [f"worst to best {_bounds(within.bounds, '.1%')}"] if within.bounds else []
+    return f"{within.trials}: {', '.join(parts)}"
+
+
+def _calls(score: Score) -> str:
+    return "" if score.calls is None else f"{score.calls:,.1f}"
+
+
+def _tokens(score: Score) -> str:
+    counts = (("in", score.prompt_tokens), ("out", score.completion_tokens))
+    return ", ".join(f"{count:,.0f} {way}" for way, count in counts if count is not None)
 
 
 def _commonest(split: SplitSummary) -> str:
@@ -70,9 +99,15 @@ def _print_episodes(run: Run) -> None:
     if run.summary.planned > _MOST_EPISODES_LISTED:
         return
     order = {task.id: index for index, task in enumerate(run.manifest.tasks)}
-    episodes = sorted((e for e in run.episodes() if e.cost is not None), key=lambda e: (order[e.task], e.repeat))
+    episodes = sorted(
+        (e for e in run.episodes() if e.cost is not None), key=lambda e: (order[e.task], e.repeat, e.trial)
+    )
     rows = [
-        (e.task, f"{e.return_:.1f}", *map(str, (e.rounds, e.tics, round(e.cost or 0), e.kills, e.ending)))
+        (
+            e.task + f", trial {e.trial + 1}" * (e.trial > 0),
+            f"{e.return_:.1f}",
+            *map(str, (e.rounds, e.tics, round(e.cost or 0), e.kills, e.ending)),
+        )
         for e in episodes
     ]
     if rows:
@@ -80,12 +115,18 @@ def _print_episodes(run: Run) -> None:
 
 
 def _print_splits(summary: Summary) -> None:
+    per = "per episode" if summary.trials == 1 else "with all trials"
     cells: dict[str, Callable[[SplitSummary], str]] = {
         "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
         "Success [95% CI]": lambda s: _estimate(s.success, ".1%"),
+        "Success, worst to best": lambda s: _bounds(s.success_bounds, ".1%"),
         f"pass@{summary.repeats}": lambda s: _share(s.pass_at_k) if summary.repeats > 1 else "",
         "Success by type": _by_type,
         "Return [95% CI]": lambda s: _returns(s, s),
+        "Return, worst to best": _return_bounds,
+        "Success within n trials": lambda s: "\n".join(map(_within, s.success_within)),
+        f"Calls {per}": _calls,
+        f"Tokens {per}": _tokens,
         "Normalised score": lambda s: "" if s.normalised_score is None else f"{s.normalised_score:.3f}",
         "Rounds": lambda s: _mean(s.rounds),
         "Cost (damage)": lambda s: _mean(s.cost),
@@ -100,11 +141,20 @@ def _print_splits(summary: Summary) -> None:
     }
     rows = ([label, *map(cell, summary.splits.values())] for label, cell in cells.items())
     print_table(("", *summary.splits), (row for row in rows if any(row[1:])))
+    if summary.trials > 1:
+        stdout.print(f"A task has up to {summary.trials} trials. Rows that do not name trials are of the first alone.")
+    if not summary.complete and any(split.success_bounds for split in summary.splits.values()):
+        stdout.print("Worst to best is what all planned episodes can come to, once the missing ones are played.")
 
 
 def _print_scores(heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
-    rows = ((name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split)) for name, s in scores)
-    print_table((heading, "n", "Success [95% CI]", "Return [95% CI]"), rows)
+    headings = [heading, "n", "Success [95% CI]", "Return [95% CI]", "Calls", "Tokens"]
+    rows = [
+        (name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split), _calls(s), _tokens(s))
+        for name, s in scores
+    ]
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    print_table(list(compress(headings, filled)), (list(compress(row, filled)) for row in rows))
 
 
 def print_results(run: Run) -> None:
@@ -126,17 +176,26 @@ def print_results(run: Run) -> None:
     for name, split in summary.splits.items():
         for note in split.notes:
             stdout.print(plain(f"{name}: {note}", "yellow"), soft_wrap=True)
+    for note in summary.notes:
+        stdout.print(plain(note, "yellow"), soft_wrap=True)
 
     tokens = summary.tokens
+    if summary.restarted:
+        stdout.print(f"Episodes that were begun again: {summary.restarted:,}")
+    if summary.calls:
+        stdout.print(f"Calls: {summary.calls:,}")
     if tokens.prompt is not None:
         cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
-        stdout.print(f"Tokens: {tokens.prompt:,} in prompts{cached}, {tokens.completion or 0:,} in replies")
+        reasoning = f" ({tokens.reasoning:,} reasoning)" if tokens.reasoning else ""
+        stdout.print(f"Tokens: {tokens.prompt:,} in prompts{cached}, {tokens.completion or 0:,} in replies{reasoning}")
     if summary.token_cost is not None:
         stdout.print(f"Cost of these tokens: {summary.token_cost:,.4f}")
     if manifest.config.cache:
         stdout.print(f"Replies from the cache: {summary.cache_hits:,}")
     if set(summary.served_models) - {summary.model}:
         stdout.print(plain(f"The server answered as: {', '.join(summary.served_models)}"), soft_wrap=True)
+    if summary.providers:
+        stdout.print(plain(f"Providers: {', '.join(summary.providers)}"), soft_wrap=True)
     stdout.print(f"Time: {summary.metrics['time/eval']:.1f} s")
     stdout.print(plain(f"Run folder: {run.folder}"), soft_wrap=True)
     stdout.print(plain(f"To see why: agent-eval report {shlex.quote(str(run.folder))}"), soft_wrap=True)
@@ -148,6 +207,8 @@ def print_problems(summary: Summary, what: str = "the run") -> None:
     unplayed = summary.planned - summary.scored - summary.failed
     counts = f"{summary.planned} planned, {summary.scored} scored, {summary.failed} failed, {unplayed} not played"
     stderr.print(plain(f"Error: {what} is incomplete: {counts}.", "red"))
+    if summary.lacking_trials:
+        stderr.print(f"  A later trial has no score for {summary.lacking_trials} of the scored ones.")
     for message, count in list(summary.errors.items())[:3]:
         stderr.print(plain(f"  {count} x {message}"))
     if len(summary.errors) > 3:

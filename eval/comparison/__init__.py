@@ -37,12 +37,12 @@ def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison
     for arm in others:
         for split, pairing in _pair_splits(base, base_outcomes, arm).items():
             pairings[split][arm.name] = pairing
-    splits = [contrast_arms(split, by_arm, None) for split, by_arm in pairings.items()]
+    splits = [contrast_arms(split, by_arm, base.run.manifest.return_range) for split, by_arm in pairings.items()]
     described = [_describe(arm, base) for arm in (base, *others)]
     return Comparison(
         format_version=COMPARISON_FORMAT_VERSION,
         baseline=base.name,
-        complete=all(arm.scored == arm.planned for arm in described),
+        complete=all(arm.scored == arm.planned and not arm.lacking_trials for arm in described),
         arms=described,
         contrasts=[by_arm[arm.name] for arm in others for by_arm in splits if arm.name in by_arm],
     )
@@ -103,6 +103,8 @@ def _describe(arm: Arm, base: Arm) -> ComparedArm:
         planned=summary.planned,
         scored=summary.scored,
         failed=summary.failed,
+        lacking_trials=summary.lacking_trials,
+        calls=summary.calls,
         tokens=summary.tokens,
         settings=changed_settings(base.run, arm.run),
         template_diff=template_diff(base.run.manifest.template, arm.run.manifest.template),

@@ -8,6 +8,7 @@ from ...envs.latency.modes import parse_latency
 from ..config import INCIDENTAL
 from ..record.folder import Run
 from ..record.manifest import TemplateRecord
+from ..record.standing import versions_used
 from .result import Change
 
 _NO_EFFECT = {*INCIDENTAL, "frames", "baselines", "expert_labels"}
@@ -19,7 +20,7 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
     # A package that only one run lists follows from its back end, which is shown.
     shared = sorted(baseline.manifest.versions.keys() & arm.manifest.versions.keys())
     for facts, run in ((before, baseline), (after, arm)):
-        facts |= {f"version.{package}": run.manifest.versions[package] for package in shared}
+        facts |= {f"version.{package}": ", then ".join(versions_used(run.manifest, package)) for package in shared}
     # Weights, a script or a policy's code can change under one name.
     if (
         baseline.manifest.model.id == arm.manifest.model.id

@@ -5,10 +5,11 @@ from statistics import fmean
 
 from ..paired import ALPHA, Finding, Plays, compare_means, compare_success, fewest_tasks, holm
 from ..record.outcomes import Outcome
+from ..record.trials import MeanUsage, mean_usage
 from ..statistics import Estimate, Range, mean_return, mean_value, return_is_success, success_rate
 from . import verdict
 from .pairing import Pair, Pairing
-from .result import Contrast, Difference, Flip, Metric, Sides
+from .result import Contrast, Difference, Flip, Metric, Sides, TrialLimits
 
 _VALUES: dict[Metric, Callable[[Outcome], float]] = {
     "success": lambda outcome: outcome.success,
@@ -40,6 +41,7 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range |
         for (arm, finding), p_adjusted in zip(by_arm.items(), adjusted, strict=True):
             differences[arm][metric] = _difference(tested[arm], metric, finding, p_adjusted, possible)
 
+    within = _success_within(tested, level)
     contrasts = {}
     for arm, pairing in pairings.items():
         pairs, found = pairing.pairs, differences[arm]
@@ -57,9 +59,12 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range |
             success=found.get("success"),
             return_=found.get("return"),
             rounds=found.get("rounds"),
+            trials=_trial_limits(pairs),
+            success_within=within.get(arm, {}),
             no_action_share=_sides(pairs, _no_action_share),
-            prompt_tokens=_sides(pairs, lambda plays: _known_mean([play.prompt_tokens for play in plays])),
-            completion_tokens=_sides(pairs, lambda plays: _known_mean([play.completion_tokens for play in plays])),
+            calls=_sides(pairs, lambda plays: _usage(plays).calls),
+            prompt_tokens=_sides(pairs, lambda plays: _usage(plays).prompt_tokens),
+            completion_tokens=_sides(pairs, lambda plays: _usage(plays).completion_tokens),
             flipped=[
                 Flip(task=pair.task, baseline=before, arm=after)
                 for pair, before, after in zip(pairs, *_task_means(pairs, "success"), strict=True)
@@ -69,6 +74,36 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range |
         contrast.verdict = verdict.sentence(contrast, fewest_tasks(level))
         contrast.notes = verdict.notes(contrast, len(tested))
     return contrasts
+
+
+def _trial_limits(pairs: Sequence[Pair]) -> TrialLimits:
+    if not pairs:
+        return TrialLimits()
+    return TrialLimits(baseline=pairs[0].baseline[0].trials.allowed, arm=pairs[0].arm[0].trials.allowed)
+
+
+def _success_within(tested: Mapping[str, Sequence[Pair]], level: float) -> dict[str, dict[int, Difference]]:
+    """By arm and number of trials. A side that has used up its trials keeps its result, and its place in the family."""
+    most = {arm: _trial_limits(pairs).most for arm, pairs in tested.items()}
+    found: dict[str, dict[int, Difference]] = {arm: {} for arm in tested}
+    for trials in range(2, max(most.values(), default=1) + 1):
+        known = {arm: after for arm, pairs in tested.items() if (after := _after_trials(pairs, trials))}
+        findings = [compare_success(*_plays(pairs, "success"), level) for pairs in known.values()]
+        for arm, finding, p_adjusted in zip(known, findings, holm([finding.p for finding in findings]), strict=True):
+            if trials <= most[arm]:
+                found[arm][trials] = _difference(known[arm], "success", finding, p_adjusted, None)
+    return found
+
+
+def _after_trials(pairs: Sequence[Pair], trials: int) -> list[Pair] | None:
+    """The pairs with their success within that many trials, or `None` if that of any play is not known."""
+
+    def after(plays: list[Outcome]) -> list[Outcome]:
+        return [play._replace(success=bool(play.trials.won_within(trials))) for play in plays]
+
+    if any(play.trials.won_within(trials) is None for pair in pairs for play in (*pair.baseline, *pair.arm)):
+        return None
+    return [Pair(pair.task, after(pair.baseline), after(pair.arm)) for pair in pairs]
 
 
 def _plays(pairs: Sequence[Pair], metric: Metric) -> tuple[Plays, Plays]:
@@ -123,6 +158,5 @@ def _no_action_share(plays: list[Outcome]) -> float | None:
     return sum(play.no_action for play in plays) / decisions if decisions else None
 
 
-def _known_mean(counts: list[int | None]) -> float | None:
-    known = [count for count in counts if count is not None]
-    return fmean(known) if known else None
+def _usage(plays: list[Outcome]) -> MeanUsage:
+    return mean_usage([play.trials for play in plays])

@@ -26,7 +26,12 @@ def to_csv(comparison: Comparison) -> str:
     rows = [
         _csv_row(comparison.baseline, contrast, metric, found)
         for contrast in comparison.contrasts
-        for metric, found in (("success", contrast.success), ("return", contrast.return_), ("rounds", contrast.rounds))
+        for metric, found in (
+            ("success", contrast.success),
+            ("return", contrast.return_),
+            ("rounds", contrast.rounds),
+            *((f"success_within_{trials}_trials", found) for trials, found in contrast.success_within.items()),
+        )
     ]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
@@ -45,6 +50,8 @@ def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Difference |
     for name in ("no_action_share", "prompt_tokens", "completion_tokens"):
         row |= {f"{side}_{name}": value for side, value in getattr(contrast, name)}
     row |= {"outcome": contrast.outcome, "verdict": contrast.verdict, "notes": " ".join(contrast.notes)}
+    for name in ("calls", "trials"):
+        row |= {f"{side}_{name}": value for side, value in getattr(contrast, name)}
     return row | {"unsafe": contrast.unsafe}
 
 

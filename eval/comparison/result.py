@@ -18,6 +18,15 @@ class Sides(BaseModel):
     arm: float | None
 
 
+class TrialLimits(BaseModel):
+    baseline: int = 1
+    arm: int = 1
+
+    @property
+    def most(self) -> int:
+        return max(self.baseline, self.arm)
+
+
 class Difference(BaseModel):
     """One metric over the paired tasks."""
 
@@ -66,9 +75,14 @@ class Contrast(BaseModel):
     success: Difference | None
     return_: Difference | None = Field(validation_alias="return", serialization_alias="return")
     rounds: Difference | None
+    trials: TrialLimits = TrialLimits()
+    """How many each side may play of a task. The outcome and the three metrics above are of the first."""
+    success_within: dict[int, Difference] = {}
+    """By the number of trials, from 2. It ends before the first number for which a paired play lacks a trial."""
     no_action_share: Sides
+    calls: Sides = Sides(baseline=None, arm=None)
+    """This and the tokens are means for one task and repeat, with all its trials."""
     prompt_tokens: Sides
-    """For one episode, on average."""
     completion_tokens: Sides
     flipped: list[Flip]
 
@@ -96,8 +110,10 @@ class ComparedArm(BaseModel):
     planned: int
     scored: int
     failed: int
+    lacking_trials: int = 0
+    calls: int | None = None
     tokens: Tokens
-    """Of the whole run."""
+    """Of the whole run, as are the calls."""
     settings: dict[str, Change]
     """What differs from the baseline and can change a result."""
     template_diff: str

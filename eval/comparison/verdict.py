@@ -37,7 +37,21 @@ def sentence(contrast: Contrast, fewest_tasks: int) -> str:
         if contrast.outcome == ("better" if after < before else "worse"):
             shift = f"the {'gain' if after < before else 'loss'} may be one of format and not of play, as {shift}"
         clauses.append(shift)
-    return "; ".join(clauses) + "."
+    return "; ".join(clauses) + "." + _trials(contrast)
+
+
+def _trials(contrast: Contrast) -> str:
+    limits = contrast.trials
+    if limits.most == 1:
+        return ""
+    said = " This verdict is on the first trial alone."
+    if limits.baseline != limits.arm:
+        own = wording.count(limits.arm, "trial")
+        said += f" The tries are unequal: the arm has {own} and the baseline {limits.baseline}."
+    if (found := contrast.success_within.get(limits.most)) is None:
+        return f"{said} Some later trials have no score."
+    change = _moved(found, "success") if found.significant else f"no difference in success shows ({_p(found)})"
+    return f"{said} Within {limits.most} trials, {change}."
 
 
 def _p(found: Difference) -> str:

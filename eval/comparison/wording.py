@@ -39,19 +39,31 @@ def p_value(found: Difference) -> str:
 def rows(contrast: Contrast) -> Iterator[tuple[str, ...]]:
     """A label, the baseline's value, the arm's, their difference, its adjusted p-value, and won/lost/tied."""
     for metric, found in contrast.differences.items():
-        sides = (found.baseline, found.arm)
-        means = (f"{side.mean:{'.1%' if metric == 'success' else 'z.1f'}}" for side in sides)
-        tasks = f"{found.won}/{found.lost}/{found.tied}"
-        yield metric.capitalize(), *means, with_interval(found.difference, metric), p_value(found), tasks
-        if metric == "success":
-            yield "  95% CI", *(f"{100 * (side.low or 0):.1f}-{side.high:.1%}" for side in sides), "", "", ""
+        yield from _metric_rows(metric.capitalize(), metric, found)
+    for trials, found in contrast.success_within.items():
+        yield from _metric_rows(f"In {trials} trials", "success", found)
     for label, values, form in (
         ("No action", contrast.no_action_share, ".1%"),
+        ("Calls", contrast.calls, ",.1f"),
         ("Tokens in", contrast.prompt_tokens, ",.0f"),
         ("Tokens out", contrast.completion_tokens, ",.0f"),
     ):
         if values.baseline is not None or values.arm is not None:
             yield label, *("-" if value is None else f"{value:{form}}" for _, value in values), "", "", ""
+
+
+def _metric_rows(label: str, metric: Metric, found: Difference) -> Iterator[tuple[str, ...]]:
+    sides = (found.baseline, found.arm)
+    means = (f"{side.mean:{'.1%' if metric == 'success' else 'z.1f'}}" for side in sides)
+    yield (
+        label,
+        *means,
+        with_interval(found.difference, metric),
+        p_value(found),
+        f"{found.won}/{found.lost}/{found.tied}",
+    )
+    if metric == "success":
+        yield "  95% CI", *(f"{100 * (side.low or 0):.1f}-{side.high:.1%}" for side in sides), "", "", ""
 
 
 def pairing(contrast: Contrast) -> str:
@@ -94,6 +106,7 @@ def title(arm: ComparedArm) -> str:
 def shortfalls(arms: list[ComparedArm]) -> list[str]:
     return [
         f"{arm.name} is incomplete: {arm.planned} episodes planned, {arm.scored} scored, {arm.failed} failed."
+        + f" A later trial has no score for {arm.lacking_trials} of the scored ones." * bool(arm.lacking_trials)
         for arm in arms
-        if arm.scored < arm.planned
+        if arm.scored < arm.planned or arm.lacking_trials
     ]

@@ -1,21 +1,24 @@
 """What comparisons and benchmarks keep of a run: each episode's result, without its steps."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
-from ...agents.core import total_tokens
 from ...envs.errors import InputError
 from .episodes import Episode
 from .folder import EPISODES, Run
+from .trials import Trials
 
 
 class Outcome(NamedTuple):
+    """The first trial of a task and repeat."""
+
     success: bool
     return_: float
     rounds: int
     no_action: int
     """Decisions whose reply held no action."""
-    prompt_tokens: int | None
-    completion_tokens: int | None
+    trials: Trials
+    """This one and the later ones."""
     started_at: float
     ended_at: float
 
@@ -37,29 +40,34 @@ def read_outcomes(run: Run) -> dict[str, SplitOutcomes]:
     splits: dict[str, SplitOutcomes] = {}
     for planned in run.manifest.tasks:
         splits.setdefault(planned.split, {})[planned.id] = TaskOutcomes(planned.game_sha256, {}, set())
-    for episode in (episode for episode in run.episodes() if not episode.trial):
+    plays: defaultdict[tuple[str, str, int], Trials] = defaultdict(lambda: Trials(run.manifest.trials))
+    for episode in run.episodes():
         task, repeat = splits[episode.split].get(episode.task), episode.repeat
         where = f"{run.folder / EPISODES} has task {episode.task}, repeat {repeat}"
         if task is None or episode.game_sha256 != task.game_sha256 or repeat not in range(run.manifest.config.repeats):
             raise InputError(f"{where}, which is not of this run. Remove that line.")
+        trials = plays[episode.split, episode.task, repeat]
         if episode.status == "ok":
-            if repeat in task.scored:
+            if episode.trial in trials.won:
                 raise InputError(f"{where}, with two scores. Remove one of the lines.")
-            task.scored[repeat] = _outcome(episode)
+            trials.add(episode)
+        if episode.trial:
+            continue
+        if episode.status == "ok":
+            task.scored[repeat] = _outcome(episode, trials)
             task.failed.discard(repeat)
         elif repeat not in task.scored:
             task.failed.add(repeat)
     return splits
 
 
-def _outcome(episode: Episode) -> Outcome:
+def _outcome(episode: Episode, trials: Trials) -> Outcome:
     return Outcome(
         success=bool(episode.success),
         return_=episode.return_ or 0.0,
         rounds=episode.rounds,
         no_action=sum(step.action is None for step in episode.steps),
-        prompt_tokens=total_tokens(step.prompt_tokens for step in episode.steps),
-        completion_tokens=total_tokens(step.completion_tokens for step in episode.steps),
+        trials=trials,
         started_at=episode.started_at,
         ended_at=episode.ended_at,
     )

@@ -1,16 +1,18 @@
 """Reading a score against the floors and the expert, and saying so in words."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Literal
 
 from ..statistics import Range, return_is_success
+from .manifest import Manifest
 from .tally import Scores, Tally
 
 NEARLY_ALWAYS = 0.9
 _FEWEST_DECISIONS = 10
 """With fewer, a repeated action says little."""
+_OFTEN_CUT_OFF = 0.1
 
 
 def on_same_plays(baseline: Scores, player: Scores) -> Scores | None:
@@ -32,7 +34,7 @@ def normalised_score(player: Scores, baselines: Mapping[str, Scores]) -> float |
     return (fmean(_returns(player)) - floor) / (ceiling - floor) if ceiling > floor else None
 
 
-def floor_notes(player: Scores, baselines: Mapping[str, Scores], possible: Range | None = None) -> list[str]:
+def floor_notes(player: Scores, baselines: Mapping[str, Scores], possible: Range | None) -> list[str]:
     """`possible` is the range of the world's returns, where it is known."""
     floors: defaultdict[str, list[str]] = defaultdict(list)
     for name, floor in baselines.items():
@@ -74,6 +76,36 @@ def habit_notes(tally: Tally) -> list[str]:
         for habit, count in shares.items()
         if count / decisions >= NEARLY_ALWAYS
     ]
+
+
+def reply_notes(tally: Tally) -> list[str]:
+    notes = []
+    if (share := tally.counts["calls_cut_off"] / max(tally.counts["calls"], 1)) >= _OFTEN_CUT_OFF:
+        notes.append(f"{share:.0%} of its replies were cut off. A higher --max-tokens may change the score.")
+    if tally.failures_scored:
+        reasons = ", ".join(sorted(reason[:40] for reason in tally.failures_scored)[:5])
+        notes.append(
+            f"The server and not the model ended the reply in {tally.failures_scored.total()} of the scored steps "
+            f"(finish_reason {reasons}). They count as play, so the score may be too low. Play a new run."
+        )
+    return notes
+
+
+def run_notes(manifest: Manifest, providers: Collection[str]) -> list[str]:
+    notes = []
+    if len(providers) > 1:
+        notes.append(f"{len(providers)} providers served this run, and may differ in precision or chat template.")
+    if manifest.later_versions and len(parsers := versions_used(manifest, "parser")) > 1:
+        notes.append(
+            f"The run began with version {parsers[0]} of the parser and was resumed with {' and '.join(parsers[1:])}, "
+            "so its replies were not all read by the same rules."
+        )
+    return notes
+
+
+def versions_used(manifest: Manifest, name: str) -> list[str]:
+    """Of a package or the parser, from the first on."""
+    return list(dict.fromkeys(used[name] for used in (manifest.versions, *manifest.later_versions) if name in used))
 
 
 def timing_notes(tally: Tally) -> list[str]:

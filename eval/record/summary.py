@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import fmean, pstdev
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..config import SpendingSettings
-from ..statistics import Estimate, mean_value, success_rate
+from ..statistics import Bounds, Estimate, Range, bounds, mean_return, mean_value, success_rate
 from . import standing
 from .episodes import Episode
 from .journal import EpisodeKey, Unfinished
 from .manifest import FORMAT_VERSION, Manifest
 from .tally import Scores, Tally, Value
+from .trials import mean_usage
 from .usage import Usage
 
 
@@ -27,6 +28,19 @@ class Score(BaseModel):
     success: Estimate | None
     return_: Estimate | None = Field(validation_alias="return", serialization_alias="return")
     rounds: Estimate | None
+    calls: float | None = None
+    """This and the tokens are means for one task and repeat, with all its trials."""
+    prompt_tokens: float | None = None
+    completion_tokens: float | None = None
+
+
+class WithinTrials(BaseModel):
+    """The share of plays that were won in their first `trials` trials."""
+
+    trials: int
+    success: Estimate | None
+    """`None` while a scored play lacks a trial. Leaving it out would favour wins, which need no more trials."""
+    bounds: Bounds | None
 
 
 class BaselineScore(Score):
@@ -43,10 +57,15 @@ class LatencySummary(BaseModel):
 
 
 class SplitSummary(Score):
-    """Everything but the first two counts covers the scored episodes only."""
+    """Everything but the first two counts and the bounds covers the scored episodes only, and their first trials."""
 
     planned: int
     failed: int
+    success_bounds: Bounds | None = None
+    """Over all planned episodes, where some have no score."""
+    return_bounds: Bounds | None = None
+    success_within: list[WithinTrials] = []
+    """Empty where the agent has one trial."""
     pass_at_k: float | None
     kills: Estimate | None
     cost: Estimate | None
@@ -71,6 +90,12 @@ class Tokens(BaseModel):
     prompt: int | None = None
     completion: int | None = None
     cached: int | None = None
+    reasoning: int | None = None
+    """The part of `completion` that the server counted as reasoning. It is written only where there is a count."""
+
+    @model_serializer(mode="wrap")
+    def _without_unknown_reasoning(self, dump: SerializerFunctionWrapHandler) -> dict[str, int | None]:
+        return {kind: count for kind, count in dump(self).items() if kind != "reasoning" or count is not None}
 
 
 class Summary(BaseModel):
@@ -79,13 +104,20 @@ class Summary(BaseModel):
     privileged: bool
     env: str
     repeats: int
+    trials: int = 1
     complete: bool
     planned: int
     scored: int
     failed: int
+    lacking_trials: int = 0
+    """Scored plays that have no win yet, and a trial to come."""
+    restarted: int = 0
+    """Episodes that could not go on from their record, and were begun again."""
     errors: dict[str, int]
     missing_baselines: list[str]
     served_models: list[str]
+    providers: list[str] = []
+    calls: int = 0
     tokens: Tokens
     cache_hits: int
     """Replies that came from `--cache`. Their tokens are counted like any others."""
@@ -94,6 +126,7 @@ class Summary(BaseModel):
     token_cost: float | None
     """Of the recorded episodes without cache hits, at the run's prices."""
     splits: dict[str, SplitSummary]
+    notes: list[str] = []
     metrics: dict[str, float]
 
 
@@ -105,14 +138,14 @@ def summarize(
 ) -> Summary:
     repeats = manifest.config.repeats
     planned = Counter(task.split for task in manifest.tasks)
-    tallies = {split: Tally() for split in planned}
+    tallies = {split: Tally(manifest.trials) for split in planned}
     errors: Counter[str] = Counter()
-    usage = Usage()
+    usage, restarted = Usage(), 0
     ended: set[EpisodeKey] = set()
     first_start, last_end, last_trials = math.inf, -math.inf, 0
     for episode in episodes:
-        if not episode.trial:
-            tallies[episode.split].add(episode)
+        tallies[episode.split].add(episode)
+        restarted += episode.restarts > 0
         first_start, last_end = min(first_start, episode.started_at), max(last_end, episode.ended_at)
         if episode.error:
             errors[episode.error] += 1
@@ -122,6 +155,7 @@ def summarize(
     for so_far in unfinished:
         if so_far.key not in ended:
             usage.add(so_far.all_calls())
+            restarted += so_far.restarts > 0
 
     others = {name: Scores(e for e in played if e.status == "ok") for name, played in baselines.items()}
     splits = {name: _split(manifest, tally, planned[name] * repeats, others) for name, tally in tallies.items()}
@@ -138,18 +172,24 @@ def summarize(
         privileged=manifest.model.privileged,
         env=manifest.config.env,
         repeats=repeats,
+        trials=manifest.trials,
         complete=last_trials == planned.total() * repeats and not missing,
         planned=planned.total() * repeats,
         scored=scored,
         failed=sum(split.failed for split in splits.values()),
+        lacking_trials=max(scored - last_trials, 0),
+        restarted=restarted,
         errors=_commonest_first(errors),
         missing_baselines=missing,
         served_models=sorted(usage.served_models),
+        providers=sorted(usage.providers),
+        calls=usage.calls,
         tokens=Tokens(**usage.tokens),
         cache_hits=usage.cache_hits,
         paid_tokens=usage.paid["prompt"] + usage.paid["completion"] + manifest.discarded_tokens,
         token_cost=_cost(usage.paid, manifest.config) if usage.tokens else None,
         splits=splits,
+        notes=standing.run_notes(manifest, usage.providers),
         metrics={**metrics, "time/eval": max(last_end - first_start, 0.0)},
     )
 
@@ -167,34 +207,54 @@ def _mean(scores: Scores, value: Value) -> Estimate | None:
     return mean_value(scores.per_task(value)) if known else None
 
 
-def _score(scores: Scores) -> Score:
+def _score(scores: Scores, possible: Range | None, tally: Tally | None) -> Score:
+    """`tally` has the calls of these episodes. A baseline makes none."""
     wins = scores.per_task(lambda episode: episode.success)
+    plays = [tally.plays[episode.task, episode.repeat] for episode in scores.episodes] if tally else []
     return Score(
         scored=len(scores.episodes),
         tasks=len(wins),
         success=success_rate(wins) if wins else None,
-        return_=_mean(scores, lambda episode: episode.return_),
+        return_=mean_return(scores.per_task(lambda episode: episode.return_), wins, possible) if wins else None,
         rounds=_mean(scores, lambda episode: episode.rounds),
+        **mean_usage(plays)._asdict(),
+    )
+
+
+def _within(trials: int, tally: Tally, planned: int) -> WithinTrials:
+    def won(episode: Episode) -> bool | None:
+        return tally.plays[episode.task, episode.repeat].won_within(trials)
+
+    results = [won(episode) for episode in tally.scores.episodes]
+    return WithinTrials(
+        trials=trials,
+        success=success_rate(tally.scores.per_task(won)) if results and None not in results else None,
+        bounds=bounds([result for result in results if result is not None], planned, (0, 1)),
     )
 
 
 def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, Scores]) -> SplitSummary:
-    scores, counts = tally.scores, tally.counts
+    scores, counts, possible = tally.scores, tally.counts, manifest.return_range
     decisions = sum(episode.rounds for episode in scores.episodes)
     wins = scores.per_task(lambda episode: episode.success)
     baselines = {name: same for name, other in others.items() if (same := standing.on_same_plays(other, scores))}
     habits = [] if manifest.model.backend == "baseline" else standing.habit_notes(tally)
     by_latency = scores.grouped(lambda episode: None if episode.latency_tics is None else round(episode.latency_tics))
     return SplitSummary(
-        **dict(_score(scores)),
+        **dict(_score(scores, possible, tally)),
         planned=planned,
         failed=tally.failed,
+        success_bounds=bounds([bool(episode.success) for episode in scores.episodes], planned, (0, 1)),
+        return_bounds=possible and bounds([episode.return_ or 0 for episode in scores.episodes], planned, possible),
+        success_within=[_within(n + 1, tally, planned) for n in range(manifest.trials) if manifest.trials > 1],
         pass_at_k=fmean(rate > 0 for rate in wins) if wins else None,
         kills=_mean(scores, lambda episode: episode.kills),
         cost=_mean(scores, lambda episode: episode.cost),
         endings=_commonest_first(Counter(str(episode.ending) for episode in scores.episodes)),
-        by_task_type={name: _score(group) for name, group in scores.grouped(lambda e: e.task_type).items()},
-        by_latency={tics: _score(group) for tics, group in by_latency.items()},
+        by_task_type={
+            name: _score(group, possible, tally) for name, group in scores.grouped(lambda e: e.task_type).items()
+        },
+        by_latency={tics: _score(group, possible, tally) for tics, group in by_latency.items()},
         latency=_latency(tally) if tally.latencies else None,
         decisions=decisions,
         no_action_share=counts["no_action"] / decisions if decisions else None,
@@ -203,11 +263,16 @@ def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, 
         expert_agreement=counts["agreed"] / counts["labelled"] if counts["labelled"] else None,
         actions=_commonest_first(tally.actions),
         baselines={
-            name: BaselineScore(**dict(_score(other)), privileged=other.episodes[0].privileged)
+            name: BaselineScore(**dict(_score(other, possible, None)), privileged=other.episodes[0].privileged)
             for name, other in baselines.items()
         },
         normalised_score=standing.normalised_score(scores, baselines),
-        notes=[*habits, *standing.floor_notes(scores, baselines), *standing.timing_notes(tally)],
+        notes=[
+            *habits,
+            *standing.reply_notes(tally),
+            *standing.floor_notes(scores, baselines, possible),
+            *standing.timing_notes(tally),
+        ],
     )
 
 
@@ -239,6 +304,8 @@ def _metrics(split: SplitSummary, scores: Scores, k: int) -> dict[str, float]:
         metrics[f"env_done/pass@{k}"] = split.pass_at_k
         for name, kind in split.by_task_type.items():
             metrics[f"env_done/{name}/mean@{k}"] = kind.success.mean if kind.success else None
+        for within in split.success_within:
+            metrics[f"success_within_trials/{within.trials}"] = within.success.mean if within.success else None
         seconds = [episode.ended_at - episode.started_at for episode in scores.episodes]
         metrics["time/run_execution"] = fmean(seconds)
         metrics["time/task_execution"] = fmean(seconds) * (len(seconds) / split.tasks)

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from statistics import fmean
 
+from ...agents.core import OWN_ENDINGS
 from ...envs.latency.clock import is_late
 from .episodes import Episode
+from .trials import Trials
 
 Value = Callable[[Episode], float | None]
 
@@ -38,10 +40,14 @@ class Scores:
 
 
 class Tally:
-    """Steps are counted and let go, so memory does not grow with them."""
+    """Steps are counted and let go, so memory does not grow with them. All but `plays` is of first trials."""
 
-    def __init__(self) -> None:
+    def __init__(self, trials: int) -> None:
         self.scores = Scores()
+        self.plays: defaultdict[tuple[str, int], Trials] = defaultdict(lambda: Trials(trials))
+        """By task and repeat."""
+        self.failures_scored: Counter[str] = Counter()
+        """Steps by their `finish_reason`, where it is not the model's own."""
         self.failed = 0
         self.actions: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
@@ -49,6 +55,10 @@ class Tally:
         self.most_in_flight: int | None = None
 
     def add(self, episode: Episode) -> None:
+        if episode.status == "ok":
+            self.plays[episode.task, episode.repeat].add(episode)
+        if episode.trial:
+            return
         if episode.status != "ok":
             self.failed += 1
             return
@@ -58,6 +68,10 @@ class Tally:
             self.counts["no_action"] += step.action is None
             self.counts["not_admissible"] += step.action_admissible is False
             self.counts["cut_off"] += step.finish_reason == "length"
+            self.counts["calls"] += len(step.calls)
+            self.counts["calls_cut_off"] += sum(call.finish_reason == "length" for call in step.calls)
+            if step.finish_reason and step.finish_reason.lower() not in OWN_ENDINGS:
+                self.failures_scored[step.finish_reason] += 1
             if step.action is not None:
                 self.actions[step.action] += 1
             if step.expert_action is not None:

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from agent_eval.agents.core import PlayerInfo
-from agent_eval.eval import InputError
+from agent_eval.eval import InputError, load_run
 from agent_eval.eval.comparison import compare
 from agent_eval.eval.record.manifest import TemplateRecord
 from support.play import cli, play
@@ -97,6 +97,43 @@ def test_rounds_are_reported_but_do_not_decide():
 def test_an_interval_that_disagrees_with_its_test_is_explained(before, after, outcome, note):
     found = contrast(before, after)
     assert found.outcome == outcome and note in found.notes[-1] and found.unsafe == (outcome == "better")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome", "unsafe"),
+    [
+        ([300] * 10, [20, -50, 90, 10, 200, -100, 0, 45, 130, -80], "worse", True),
+        ([300] * 10, [2280] * 9 + [50], "better", False),
+        ([300] * 10, [2280] + [50] * 9, "no_difference", False),
+        ([300] * 100, [50] * 100, "worse", False),
+    ],
+)
+def test_a_verdict_that_rare_wins_could_undo_says_so(before, after, outcome, unsafe):
+    found = contrast(before, after, **DOOM)
+    assert (found.outcome, found.unsafe) == (outcome, unsafe)
+    assert any("unsafe: rare wins of the arm" in note for note in found.notes) == unsafe
+
+
+@pytest.mark.parametrize(
+    ("results", "settings", "decided_by"),
+    [([0] * 10, {}, "success"), ([(1, 0)] * 3 + [(0, 0)] * 7, {}, "success"), ([0] * 10, DOOM, "return")],
+)
+def test_a_number_has_the_interval_that_it_has_in_the_summary(results, settings, decided_by):
+    found = contrast(results, results, **settings)
+    (split,) = load_run("a").summary.splits.values()
+    assert (found.success.arm, found.return_.arm, found.rounds.arm) == (split.success, split.return_, split.rounds)
+    assert found.decided_by == decided_by
+    assert (found.return_ == found.success) == (split.return_ == split.success) == (decided_by == "success")
+
+
+def test_another_parser_is_listed_and_a_header_is_not():
+    def run(name, later):
+        recorded = {"versions": {"parser": "1"}, "later_versions": later}
+        return write_run(name, [0], recorded=recorded, base_url="http://localhost:1/v1", header=f"X-Key: secret-{name}")
+
+    found = compare(run("a", []), run("b", [{"jinja2": "9"}, {"parser": "2"}]))
+    assert found.arms[1].model_dump()["settings"] == {"version.parser": {"baseline": "1", "arm": "1, then 2"}}
+    assert "secret" not in found.model_dump_json()
 
 
 def test_holm_adjusts_over_the_arms_of_each_split():

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import subprocess
 import sys
 
@@ -7,10 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from agent_eval.eval import load_run
-from agent_eval.eval.comparison import compare_arms, formats
+from agent_eval.eval.comparison import Comparison, compare, compare_arms, formats
 from agent_eval.eval.record.manifest import TemplateRecord
 from agent_eval.eval.record.sweep import Arm
-from support.play import cli
+from support.play import ROOT, cli
 from support.records import write_run
 
 NAMES = ["=1+1", "+x", "-x", "@x", "a|b *c* _d_ <i>e</i> [f](g) `h` &amp; \\", "# 50% $x^2$ {~}", "1. x", "> x", "[x]"]
@@ -65,7 +66,28 @@ def test_the_table_fits_80_columns_and_shows_names_as_text(runs, monkeypatch):
     assert max(map(len, lines)) <= 80 and "Arm: [red]x\ufffd[2J" in lines
     rows = [" ".join(line.split()) for line in lines]
     assert "Return 2283.5 -115.9 -2399.4 [-2399.4, -2399.4] 0.004 0/10/0" in rows
-    assert any(row.startswith("bad -2399.4 [-2399.4, -2399.4] 0.004 worse") for row in rows)
+    assert "bad -2399.4 [-2399.4, -2399.4] 0.004 worse 2.0 26" in rows
+
+
+@pytest.mark.parametrize(
+    ("write", "shown"),
+    [(formats.to_markdown, "| Calls | 2.0 | 5.0 |"), (formats.to_latex, "& Calls & 2.0 & 5.0 &")],
+)
+def test_calls_and_tokens_stand_beside_the_scores(write, shown):
+    comparison = compare(write_run("a", [0]), write_run("b", [0], rounds=5))
+    assert shown in write(comparison) and shown.replace("Calls", "Tokens in").replace(".0", "0") in write(comparison)
+    for row in csv.DictReader(io.StringIO(formats.to_csv(comparison))):
+        assert (row["baseline_calls"], row["arm_calls"], row["arm_completion_tokens"]) == ("2.0", "5.0", "15.0")
+    assert [arm.calls for arm in comparison.arms] == [2, 5]
+
+
+def test_a_stored_comparison_opens_whole():
+    text = (ROOT / "tests" / "eval" / "comparison-1.json").read_text()
+    then, opened = json.loads(text), Comparison.model_validate_json(text)
+    for part in ("arms", "contrasts"):
+        for before, after in zip(then[part], opened.model_dump(mode="json")[part], strict=True):
+            assert before.items() <= after.items()
+    assert then["contrasts"][0]["verdict"] in formats.to_markdown(opened)
 
 
 def test_the_format_flag_chooses_the_output(runs):

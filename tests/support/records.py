@@ -15,11 +15,24 @@ _STEP = {name: None for name, field in Step.model_fields.items() if field.is_req
 _STEP |= {"seed": 0, "tool_calls": (), "parsed_by": "tag", "reward": 0, "retries": 0}
 
 
-def write_run(out, results, *, env="alfworld_seen", game=None, silent=0, rounds=2, recorded=None, **settings):
+def write_run(
+    out,
+    results,
+    *,
+    env="alfworld_seen",
+    game=None,
+    silent=0,
+    rounds=2,
+    recorded=None,
+    step=None,
+    restarts=0,
+    **settings,
+):
     """`results` has a return, `FAILED` or `UNPLAYED` for each task, or a tuple of them for its repeats.
 
-    It may also be a mapping of splits to such lists. `silent` rounds of each episode have no action, and `recorded`
-    replaces fields of the manifest. Episode i starts at time i and lasts 10 seconds.
+    It may also be a mapping of splits to such lists, and a list in the place of a return holds its trials. `silent`
+    rounds of each episode have no action. `recorded` replaces fields of the manifest, and `step(round)` those of a
+    step. Episode i starts at time i and lasts 10 seconds.
     """
     splits = results if isinstance(results, dict) else {env: results}
     plays = {
@@ -36,9 +49,14 @@ def write_run(out, results, *, env="alfworld_seen", game=None, silent=0, rounds=
         "tasks": [PlannedTask(id=task, split=split, game_sha256=game) for split, task in plays],
     }
     manifest |= {"template": None, "latency_pool": None, "baselines": [], "versions": {}, "platform": ""}
+    manifest["return_range"] = make_world(config).return_range
     tokens = {"prompt_tokens": 10, "completion_tokens": 3}
-    steps = [Step(**_STEP | tokens | {"action": None if index < silent else "look"}) for index in range(rounds)]
+    steps = [
+        Step(**_STEP | tokens | {"action": None if index < silent else "look"} | (step(index) if step else {}))
+        for index in range(rounds)
+    ]
     same = {"task_type": None, "game_sha256": game, "privileged": False, "rounds": rounds, "steps": steps}
+    same["restarts"] = restarts
     written = Manifest(**manifest | (recorded or {}))
     with RunWriter(written.config.out, written) as writer:
         for index, ((split, task), repeats) in enumerate(plays.items()):
@@ -50,10 +68,12 @@ def write_run(out, results, *, env="alfworld_seen", game=None, silent=0, rounds=
                     "started_at": index,
                     "ended_at": index + 10,
                 }
-                if result == FAILED:
-                    writer.append(Episode(**line, status="error", error="down"))
-                elif result != UNPLAYED:
-                    writer.append(Episode(**line, status="ok", success=result == 1 or result > 2000, return_=result))
+                for trial, value in enumerate(result if isinstance(result, list) else [result]):
+                    if value == FAILED:
+                        writer.append(Episode(**line, trial=trial, status="error", error="down"))
+                    elif value != UNPLAYED:
+                        won = value == 1 or value > 2000
+                        writer.append(Episode(**line, trial=trial, status="ok", success=won, return_=value))
     return writer.folder
 
 
