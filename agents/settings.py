@@ -4,12 +4,12 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SerializationInfo, TypeAdapter, field_serializer, field_validator
 
-from ..envs.settings import SURROGATE, Settings, flag
+from ..envs.settings import SURROGATE, Settings, Trait, flag
 from .backends.redaction import HIDDEN, redact_url
 
 if TYPE_CHECKING:
@@ -34,26 +34,35 @@ _FLAGS_OF_FIELDS = {
 }
 
 
+class UsedBy(frozenset[str]):
+    """Marks a setting that only some back ends or kinds of player have a use for. It is refused for the others."""
+
+
+_SERVERS = UsedBy({"vllm", "openai"})
+_LOCAL_MODELS = UsedBy({"transformers", "vllm"})
+_MODELS = UsedBy(_SERVERS | _LOCAL_MODELS)
+
+
 class SamplingSettings(Settings):
-    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    temperature: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, allow_inf_nan=False)
     """Sampling temperature. Default 0 in Doom and 0.4 in ALFWorld."""
-    max_tokens: int | None = Field(default=None, ge=1)
+    max_tokens: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=1)
     """Tokens in a reply. Default 64 in Doom and 512 in ALFWorld, unless the template states its own."""
-    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_p: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, gt=0, le=1)
     """Nucleus sampling. By default it is off for local models and left to the server for others."""
-    stop: tuple[str, ...] = ()
+    stop: Annotated[tuple[str, ...], Trait.ADJUSTABLE, Trait.LIST] = ()
     """A string that ends a reply. Repeat the flag for several."""
-    thinking: bool | None = None
+    thinking: Annotated[bool | None, Trait.ADJUSTABLE] = None
     """Switch thinking on or off, in chat templates such as Qwen3's and on servers that have a switch."""
-    reasoning_effort: str | None = None
+    reasoning_effort: Annotated[str | None, Trait.ADJUSTABLE, _SERVERS] = None
     """Servers: how long a reasoning model thinks, such as none, low, medium or high."""
-    extra_body: JsonObject = None
+    extra_body: Annotated[JsonObject, Trait.ADJUSTABLE, _SERVERS] = None
     """Servers: more fields for each request, as a JSON object such as '{"top_k": 20}'."""
-    decode: Literal["free", "constrained", "score"] = "free"
+    decode: Annotated[Literal["free", "constrained", "score"], Trait.ADJUSTABLE, _MODELS] = "free"
     """constrained lets the model write only a legal action. score takes the likeliest legal action."""
-    reasoning: bool | None = None
+    reasoning: Annotated[bool | None, Trait.ADJUSTABLE, _MODELS] = None
     """With constrained or score: let the model reason freely first. By default it does if the prompt has <think>."""
-    parser: Literal["lenient", "strict"] = "lenient"
+    parser: Annotated[Literal["lenient", "strict"], Trait.ADJUSTABLE] = "lenient"
     """How a reply is read. strict takes only the first <action> tag, as papers do."""
 
     @field_validator("stop")
@@ -93,38 +102,40 @@ class SamplingSettings(Settings):
 
 
 class BackendSettings(Settings):
-    backend: Literal["auto", "transformers", "vllm", "openai"] = "auto"
+    backend: Annotated[Literal["auto", "transformers", "vllm", "openai"], _MODELS] = "auto"
     """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
-    base_url: Addresses = Field(default=None, repr=False)
+    base_url: Annotated[Addresses, Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=None, repr=False)
     """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY. Repeat the
     flag to share the episodes among several servers of one model."""
-    header: tuple[str, ...] = Field(default=(), repr=False)
+    header: Annotated[tuple[str, ...], Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=(), repr=False)
     """Servers: a header for each request, as 'Name: value'. Its value is never recorded. Repeat it for several."""
-    revision: str | None = None
+    revision: Annotated[str | None, Trait.CHECKED_APART, _LOCAL_MODELS] = None
     """The model's branch, tag or commit on the Hugging Face Hub."""
-    device: str | None = None
+    device: Annotated[str | None, UsedBy({"transformers"})] = None
     """transformers: cpu, cuda, cuda:1, mps, or auto to spread over GPUs. Default: the first GPU, else the CPU."""
-    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    dtype: Annotated[Literal["float32", "bfloat16", "float16"] | None, _LOCAL_MODELS] = None
     """Local models: the precision. Default: the checkpoint's own where the device computes in it, else float32."""
-    trust_remote_code: bool = False
+    trust_remote_code: Annotated[bool, _LOCAL_MODELS] = False
     """Local models: run the Python code that the checkpoint brings. Read it first, and pin it with --revision."""
-    image_splitting: bool = False
+    image_splitting: Annotated[bool, _LOCAL_MODELS] = False
     """Local models: let the processor cut a frame into tiles, which is about ten times slower."""
-    vllm_args: str | None = None
+    vllm_args: Annotated[str | None, Trait.ADJUSTABLE, UsedBy({"vllm"})] = None
     """More arguments for `vllm serve`, as in --vllm-args='--tensor-parallel-size 2'."""
-    omit: tuple[Literal["temperature", "seed"], ...] = ()
+    omit: Annotated[tuple[Literal["temperature", "seed"], ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()
     """Servers: a sampling setting not to send, for a model that rejects it."""
-    timeout_s: float = Field(default=600, gt=0, allow_inf_nan=False)
+    timeout_s: Annotated[float, Trait.INCIDENTAL, _SERVERS] = Field(default=600, gt=0, allow_inf_nan=False)
     """Servers: seconds to wait for one reply."""
-    retries: int = Field(default=5, ge=0, le=100)
+    retries: Annotated[int, Trait.INCIDENTAL, _SERVERS] = Field(default=5, ge=0, le=100)
     """Servers: further tries after a failure that may pass."""
-    requests_per_minute: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    requests_per_minute: Annotated[float | None, Trait.INCIDENTAL, _SERVERS] = Field(
+        default=None, gt=0, allow_inf_nan=False
+    )
     """Servers: space the requests evenly, at this rate at most. Further tries count too."""
-    cache: Path | None = None
+    cache: Annotated[Path | None, Trait.INCIDENTAL, _MODELS] = None
     """A folder of replies. A request that was made before, by the same model and repeat, is answered from it."""
-    checkpoint: Path | None = None
+    checkpoint: Annotated[Path | None, Trait.CHECKED_APART, UsedBy({"python"})] = None
     """python:MODULE:FACTORY: the file or folder to pass to the factory."""
-    deterministic: bool = True
+    deterministic: Annotated[bool, UsedBy({"python"})] = True
     """python:MODULE:FACTORY: ask the policy for its likeliest action, or else to sample."""
 
     @field_validator("base_url", mode="plain")

@@ -2,8 +2,9 @@
 
 import random
 import re
+from enum import Enum, auto
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -17,6 +18,23 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 """Python makes these of bytes that are not UTF-8 and of an emoji's JSON escapes. No request or record can hold one."""
 
 
+class Trait(Enum):
+    """Marks the field of a setting, in `Annotated`. A setting with no mark shapes every episode."""
+
+    INCIDENTAL = auto()
+    """It says where or how fast a run is played, and not what is played. It may change when a run is resumed."""
+    UNSCORED = auto()
+    """It changes what is recorded, and no score."""
+    CHECKED_APART = auto()
+    """Two runs can differ in it and share a folder: it names a file whose content counts, or adds plays."""
+    ADJUSTABLE = auto()
+    """An error may ask to change it. A run with no scored episode can be resumed with another value."""
+    SAME_IN_ALL_ARMS = auto()
+    """The arms of a sweep play the same tasks with the same seeds, in one place."""
+    LIST = auto()
+    """Repeating its flag gives one value with several parts, and no axis of a sweep."""
+
+
 class Settings(BaseModel):
     """A group of settings. Each field is a flag, and its docstring is the flag's help.
 
@@ -26,6 +44,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
     )
+
+    @classmethod
+    def having(cls, *traits: Trait) -> set[str]:
+        """The names of the settings with any of these traits."""
+        return {name for name, field in cls.model_fields.items() if any(trait in field.metadata for trait in traits)}
 
     @field_validator("*")
     @classmethod
@@ -90,18 +113,20 @@ class DoomSettings(Settings):
 
 
 class AlfworldSettings(Settings):
-    games: Path | None = None
+    games: Annotated[Path | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = None
     """ALFWorld: a file of games to play in place of the splits, as task ids or paths in lines, JSON or CSV."""
     engine: Engine | None = None
     """ALFWorld: fast, the default, or textworld, which is the alfworld package. Both give the same results."""
 
 
 class TaskSettings(Settings):
-    env: str
+    env: Annotated[str, Trait.SAME_IN_ALL_ARMS]
     """The environment, such as deadly_corridor or alfworld. `agent-eval list` shows all."""
-    episodes: int | None = Field(default=None, ge=1, le=1_000_000)
+    episodes: Annotated[int | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(
+        default=None, ge=1, le=1_000_000
+    )
     """Doom: the number of seeds, default 10. ALFWorld: at most this many games of each split, default all."""
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    seed: Annotated[int, Trait.SAME_IN_ALL_ARMS] = Field(default=0, ge=0, lt=2**31)
     """Doom episode i uses game seed SEED+i. Sampling seeds derive from it too."""
     max_steps: int | None = Field(default=None, ge=1)
     """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld."""

@@ -11,6 +11,8 @@ from .api import resume, run, run_async
 from .benchmark import BenchmarkResult, score
 from .comparison import Comparison, compare
 from .config import RunConfig
+from .playing.games import Rollouts, open_rollouts
+from .playing.rollout import Rollout
 from .record.folder import Run, load_run
 from .sweeps import Sweep, sweep
 
@@ -19,11 +21,14 @@ __all__ = [
     "BenchmarkResult",
     "Comparison",
     "InputError",
+    "Rollout",
+    "Rollouts",
     "Run",
     "RunConfig",
     "Sweep",
     "compare",
     "load_run",
+    "open_rollouts",
     "resume",
     "run",
     "run_async",

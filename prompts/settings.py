@@ -2,19 +2,20 @@
 
 import json
 from collections.abc import Mapping
+from typing import Annotated
 
 from pydantic import Field, JsonValue, field_validator
 
-from ..envs.settings import Settings
+from ..envs.settings import Settings, Trait
 
 MAX_HISTORY = 10_000
 
 
 class PromptSettings(Settings):
-    prompt: str = "default"
+    prompt: Annotated[str, Trait.CHECKED_APART] = "default"
     """A built-in template's name, a file in Jinja or a Python format string, or such a template's own text.
     `agent-eval prompts` lists the built-in ones."""
-    history: int | None = Field(default=None, ge=0, le=MAX_HISTORY)
+    history: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, le=MAX_HISTORY)
     """Earlier rounds given to the template. Default 0 in Doom and 2 in ALFWorld, unless the template states its own."""
     var: tuple[str, ...] = ()
     """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""

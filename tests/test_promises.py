@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,16 @@ from support.recovery import cut_short
 STORED = sorted((ROOT / "tests" / "stored").iterdir())
 
 
+def public_methods(member):
+    """Those that the project defines, with their parameters. A property has none."""
+    ours = [cls for cls in getattr(member, "__mro__", ()) if cls.__module__.startswith("agent_eval")]
+    for name in sorted({name for cls in ours for name in vars(cls) if not name.startswith("_")}):
+        if inspect.isroutine(method := getattr(member, name)) and not isinstance(method, cached_property):
+            yield name, " ".join(inspect.signature(method).parameters)
+        elif isinstance(method, property | cached_property):
+            yield name, ""
+
+
 def public_surface():
     surface = {}
     for module in map(importlib.import_module, ("agent_eval.eval", "agent_eval.envs", "agent_eval.envs.gym")):
@@ -25,6 +36,7 @@ def public_surface():
             named = inspect.isfunction(member) or hasattr(member, "__dataclass_fields__")
             parts = inspect.signature(member).parameters if named else getattr(member, "model_fields", ())
             surface[f"{module.__name__}.{name}"] = " ".join(parts)
+            surface |= {f"{module.__name__}.{name}.{method}": takes for method, takes in public_methods(member)}
     for command in (name for name in app if not name.startswith("-")):
         arguments = (
             app[command].assemble_argument_collection(default_parameter=app.default_parameter).filter_by(show=True)

@@ -14,20 +14,10 @@ from ...envs.settings import flag
 from ..aliases import known_text_only, model_id, text_only_message
 from ..baselines import names_baseline
 from ..core import Backend
-from ..settings import AgentSettings, BackendSettings
+from ..settings import AgentSettings, BackendSettings, UsedBy
 
 logger = logging.getLogger(__name__)
 
-_LOCAL = ("revision", "dtype", "image_splitting", "trust_remote_code")
-_SENT = ("reasoning_effort", "extra_body")
-_SERVED = ("omit", "timeout_s", "retries", "requests_per_minute", *_SENT)
-_SETTINGS_OF = {
-    "transformers": (*_LOCAL, "device", "cache"),
-    "vllm": (*_LOCAL, *_SERVED, "vllm_args", "cache"),
-    "openai": (*_SERVED, "base_url", "header", "cache"),
-    "python": ("checkpoint", "deterministic"),
-    "baseline": (),
-}
 _NO_MODEL = {"baseline": "a baseline", "python": "a Python policy"}
 
 
@@ -39,11 +29,8 @@ def player_kind(model: str) -> Literal["baseline", "python", "model"]:
 
 def unused_settings(backend: str) -> list[str]:
     """`backend` may also be one of the two kinds of player that are no model."""
-    if backend in _NO_MODEL:
-        named = [*BackendSettings.model_fields, "decode", "reasoning", *_SENT]
-    else:
-        named = [name for name in (*BackendSettings.model_fields, *_SENT) if name != "backend"]
-    return [name for name in named if name not in _SETTINGS_OF[backend]]
+    marks = ((name, mark) for name, field in AgentSettings.model_fields.items() for mark in field.metadata)
+    return [name for name, mark in marks if isinstance(mark, UsedBy) and backend not in mark]
 
 
 def reject_unused_settings(settings: AgentSettings, backend: str) -> None:

@@ -47,7 +47,7 @@ _TEXT_ONLY = _any_of(
 )
 _REJECTED = _any_of(
     "unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|invalid value|deprecated",
-    "cannot both|too large|must be|should be|range",
+    "cannot both|cannot be greater|too large|must be|should be|range",
 )
 _FIXES = {
     # Anthropic names the temperature too when it rejects top_p beside it.

@@ -1,16 +1,15 @@
 """Where the games live, and fetching them when they are missing."""
 
 import contextlib
-import io
+import hashlib
 import logging
 import os
 import shutil
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import InputError
 from .games import GAME_FILE, GAMES_FOLDER
@@ -91,33 +90,27 @@ def _staging(root: Path, problem: str, fix: str) -> Iterator[Path]:
         with FileLock(root / ".download.lock"), tempfile.TemporaryDirectory(dir=root, prefix=".download-") as folder:
             yield Path(folder)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{problem}, and the download failed ({_cause(error)}). {fix}") from None
-
-
-def _cause(error: Exception) -> str:
-    import requests
-
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"HTTP {error.response.status_code}"
-    return "the server could not be reached" if isinstance(error, requests.RequestException) else str(error)
-
-
-class _BoundedFile(io.BufferedWriter):
-    def write(self, data: Any) -> int:
-        if self.tell() + len(data) > MAX_DOWNLOAD_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
-        return super().write(data)
+        raise InputError(f"{problem}, and the download failed ({error}). {fix}") from None
 
 
 def _download(source: Source, folder: Path) -> Path:
-    import pooch
+    import httpx2
 
     mirror = os.environ.get("AGENT_EVAL_MIRROR")
     url = f"{mirror.rstrip('/')}/{source.name}" if mirror else source.url
     logger.info("Downloading %s", source.name)
-    target = folder / source.name
-    with _BoundedFile(io.FileIO(target, "w")) as file:
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty())(url, file, None)
-    if (found := pooch.file_hash(str(target))) != source.sha256:
-        raise ValueError(f"its SHA-256 is {found}, not {source.sha256}")
+    target, digest = folder / source.name, hashlib.sha256()
+    try:
+        with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response, target.open("wb") as file:
+            if not response.is_success:
+                raise ValueError(f"HTTP {response.status_code}")
+            for chunk in response.iter_bytes():
+                if file.tell() + len(chunk) > MAX_DOWNLOAD_BYTES:
+                    raise ValueError(f"it is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
+                file.write(chunk)
+                digest.update(chunk)
+    except (httpx2.HTTPError, httpx2.InvalidURL):
+        raise ValueError("the server could not be reached") from None
+    if digest.hexdigest() != source.sha256:
+        raise ValueError(f"its SHA-256 is {digest.hexdigest()}, not {source.sha256}")
     return target

@@ -2,15 +2,16 @@
 
 import io
 import struct
+import zlib
 
 import deflate
 import numpy as np
-import png
 from PIL import Image
 
 from ..settings import ImageFormat
 from .game import Pixels
 
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGB_8_BITS = bytes([8, 2, 0, 0, 0])
 _NO_FILTER = 0
 
@@ -24,5 +25,7 @@ def encode(pixels: Pixels, image_format: ImageFormat) -> bytes:
         # Pillow always filters the rows. Doom has few colours, and without filters its PNG is smaller and far quicker.
         rows = np.insert(pixels.reshape(height, -1), 0, _NO_FILTER, axis=1)
         header = struct.pack("!2I", width, height) + _RGB_8_BITS
-        png.write_chunks(encoded, [(b"IHDR", header), (b"IDAT", deflate.zlib_compress(rows.data, 1)), (b"IEND", b"")])
+        encoded.write(_SIGNATURE)
+        for chunk in (b"IHDR" + header, b"IDAT" + deflate.zlib_compress(rows.data, 1), b"IEND"):
+            encoded.write(struct.pack("!I", len(chunk) - 4) + chunk + struct.pack("!I", zlib.crc32(chunk)))
     return encoded.getvalue()

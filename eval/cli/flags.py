@@ -6,10 +6,10 @@ from typing import Annotated, Any, get_args
 
 from cyclopts import Parameter
 
+from ...envs.settings import Trait
 from ..config import RunConfig
 
-LISTS = ("base_url", "header", "stop", "omit")
-"""Repeating these gives one value with several parts."""
+LISTS = RunConfig.having(Trait.LIST)
 
 
 def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from .. import api
-from ..config import ADJUSTABLE
-from ..playing.resuming import CHANGEABLE, open_run
+from ..playing.resuming import ADJUSTABLE, CHANGEABLE, open_run
 from .app import Switch
 from .flags import LISTS, repeatable_flags
 from .results import report_run

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...envs.latency.modes import parse_latency
-from ..config import INCIDENTAL
+from ...envs.settings import Trait
+from ..config import RunConfig
 from ..record.folder import Run
 from ..record.manifest import TemplateRecord
 from ..record.standing import versions_used
 from .result import Change
 
-_NO_EFFECT = {*INCIDENTAL, "frames", "baselines", "expert_labels"}
+_NO_EFFECT = RunConfig.having(Trait.INCIDENTAL, Trait.UNSCORED)
 """Settings that cannot change the score of an episode."""
 
 

@@ -10,15 +10,16 @@ from typing import Any
 from ...agents.aliases import model_id
 from ...agents.backends.redaction import HIDDEN, redact_url
 from ...envs.errors import InputError
-from ...envs.settings import flag
-from ..config import ADJUSTABLE, INCIDENTAL, RunConfig
+from ...envs.settings import Trait, flag
+from ..config import RunConfig
 from ..record.folder import MANIFEST, SUMMARY, Run, load_run
 from ..record.storage import locked
 from ..record.sweep import is_sweep
 
 logger = logging.getLogger(__name__)
 
-CHANGEABLE = INCIDENTAL - {"out"}
+CHANGEABLE = RunConfig.having(Trait.INCIDENTAL) - {"out"}
+ADJUSTABLE = RunConfig.having(Trait.ADJUSTABLE)
 
 
 def open_run(folder: Path) -> Run:

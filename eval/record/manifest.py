@@ -10,12 +10,11 @@ from pydantic import BaseModel
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
-from ..config import INCIDENTAL, RunConfig
+from ...envs.settings import Trait
+from ..config import RunConfig
 
 FORMAT_VERSION = 3
 """Each format adds fields to the one before. Their defaults say what an older run did."""
-
-_COUNTED_OTHERWISE = ("prompt", "games", "episodes", "repeats", "checkpoint", "revision", "baselines")
 
 
 class TemplateRecord(BaseModel):
@@ -65,7 +64,7 @@ class Manifest(BaseModel):
 
     def rules(self) -> dict[str, Any]:
         """What shapes an episode and is known before the player is opened. Files count by content, not by name."""
-        settings = self.config.model_dump(mode="json", exclude={*INCIDENTAL, *_COUNTED_OTHERWISE})
+        settings = self.config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.CHECKED_APART))
         if self.latency_pool:
             settings["latency"] = self.latency_pool
         return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}

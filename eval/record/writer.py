@@ -12,7 +12,8 @@ from typing import BinaryIO, Self
 from ...agents.reply_checks import ReplyChecks
 from ...envs.core import Frame
 from ...envs.errors import InputError, StorageError
-from ..config import ADJUSTABLE
+from ...envs.settings import Trait
+from ..config import RunConfig
 from .episodes import Episode, Step
 from .folder import (
     BASELINES,
@@ -164,7 +165,7 @@ class RunWriter:
         """Failed episodes go back into journals, and a torn last line is dropped, so each ends up with one line."""
         earlier = read_manifest(self.folder)
         unequal = differences(earlier, self._manifest)
-        adjusted = bool(unequal) and set(unequal) <= ADJUSTABLE
+        adjusted = bool(unequal) and set(unequal) <= RunConfig.having(Trait.ADJUSTABLE)
         if adjusted and not any(episode.status == "ok" for episode in read_episodes(self.folder)):
             earlier = self._manifest.model_copy(update={"discarded_tokens": earlier.discarded_tokens})
         else:

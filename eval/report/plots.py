@@ -9,7 +9,8 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from ...envs.latency.modes import parse_latency
-from ..config import INCIDENTAL, LoopSettings
+from ...envs.settings import Trait
+from ..config import RunConfig
 from ..record.summary import SplitSummary
 from ..statistics import Estimate
 from . import charts
@@ -22,7 +23,7 @@ from .wording import headline, number
 _MOST_ACTIONS = 6
 _AXIS = {"success": "Success (%)", "return_": "Return"}
 _ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s")}
-_SHARE_A_LINE = {"latency", "capacity", "episodes", *INCIDENTAL, *LoopSettings.model_fields}
+_SHARE_A_LINE = {"latency", "capacity", "episodes", "repeats", *RunConfig.having(Trait.INCIDENTAL, Trait.UNSCORED)}
 
 
 class Plot(NamedTuple):

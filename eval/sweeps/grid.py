@@ -13,6 +13,7 @@ from pydantic import JsonValue, ValidationError
 
 from ...agents.backends.choice import player_kind, unused_settings
 from ...envs.errors import InputError
+from ...envs.settings import Trait
 from ...prompts.settings import PromptSettings
 from ...prompts.sources import is_text
 from ..config import RunConfig
@@ -21,8 +22,6 @@ from .definition import check_keys, read_definition
 
 MAX_ARMS = 1000
 _LONGEST_JSON = 60
-_SHARED = ("env", "episodes", "seed", "games", "repeats", "out", "ray", "ray_workers", "token_limit")
-"""Every arm plays the same tasks with the same seeds, in one place."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def make_grid(
     crossed = {name: v for name, v in _flat(written.axes).items() if name not in _flat(given.base)} | _flat(given.axes)
     named = {name: _flat(settings) for name, settings in (written.arms | given.arms).items()}
     for where, names in {"an axis": crossed, **{f"set in the arm {n!r}": s for n, s in named.items()}}.items():
-        if shared := next((name for name in names if name in _SHARED), None):
+        if shared := next((name for name in names if name in RunConfig.having(Trait.SAME_IN_ALL_ARMS)), None):
             raise InputError(
                 f"{shared} is {where}, but all arms play the same tasks with the same seeds, in one folder. "
                 "Give it one value in the base. For several plays of each task, set repeats."
