@@ -1,11 +1,10 @@
-"""A local vLLM server that lives exactly as long as the run. Its arguments follow the source of vLLM 0.35."""
+"""A local vLLM server that lives exactly as long as the run."""
 
 import asyncio
 import json
 import logging
 import os
 import secrets
-import shlex
 import shutil
 import socket
 import subprocess
@@ -15,49 +14,30 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 from ...envs.errors import FatalModelError, InputError, ModelError, install_hint
 from ..core import PlayerInfo, Reply, Request
 from ..settings import AgentSettings
 from . import lifeline
+from .chat_template import date_details
 from .checkpoint import Checkpoint
 from .pace import Pace
 from .redaction import redact
+from .vllm_arguments import plan_serving
+from .vllm_log import explain
+from .vllm_versions import PACKAGES, served_versions
 
 logger = logging.getLogger(__name__)
 
 START_TIMEOUT_S = 3600
 _REPORT_EVERY_S = 10
-_TILING_MODEL_TYPES = ("idefics3", "smolvlm")
+_INSPECT_TIMEOUT_S = 600
 
 
 def find_vllm() -> str | None:
     """The executable beside this Python, which need not be an activated environment, or else on the PATH."""
     return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
-
-
-def serve_arguments(settings: AgentSettings, checkpoint: Checkpoint) -> list[str]:
-    arguments = [
-        *("serve", checkpoint.id),
-        # Otherwise the checkpoint's own top-k, top-p and penalties would shape replies unrecorded.
-        *("--generation-config", "vllm"),
-        # The longest window that fits the GPU. Qwen3-VL's full one does not fit a small card.
-        *("--max-model-len", "auto"),
-        "--enable-prompt-tokens-details",
-        "--disable-uvicorn-access-log",
-    ]
-    if checkpoint.commit:
-        arguments += ["--revision", checkpoint.commit, "--tokenizer-revision", checkpoint.commit]
-    if settings.dtype:
-        arguments += ["--dtype", settings.dtype]
-    if settings.trust_remote_code:
-        arguments += ["--trust-remote-code", *(["--code-revision", checkpoint.commit] if checkpoint.commit else [])]
-    if checkpoint.model_type in _TILING_MODEL_TYPES:
-        arguments += ["--mm-processor-kwargs", json.dumps({"do_image_splitting": settings.image_splitting})]
-    try:
-        return arguments + shlex.split(settings.vllm_args or "")
-    except ValueError as error:
-        raise InputError(f"--vllm-args cannot be split into words: {error}. Check its quotes.") from None
 
 
 class VllmBackend:
@@ -67,13 +47,13 @@ class VllmBackend:
         from .connection import Connection
         from .openai_api import OpenAIBackend
 
-        arguments = serve_arguments(settings, checkpoint)
+        arguments, template = plan_serving(settings, checkpoint)
         self.info = PlayerInfo(
             id=checkpoint.id,
             backend="vllm",
             revision=checkpoint.commit,
-            details={"arguments": list(arguments)},
-            packages=("vllm", "torch", "transformers"),
+            details={"arguments": list(arguments), **checkpoint.details(), **date_details(template or "")},
+            packages=PACKAGES,
         )
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
@@ -82,9 +62,14 @@ class VllmBackend:
         served = settings.model_copy(update={"model": checkpoint.id})
         self._connection = Connection(f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
         self._api = OpenAIBackend(served, self._connection, Pace(settings))
+        self._executable, self._checkpoint = executable, checkpoint
         self._keep_log = False
-        with tempfile.NamedTemporaryFile(prefix="agent-eval-vllm-", suffix=".log", delete=False) as log:
-            self._log = Path(log.name)
+        self._folder = Path(tempfile.mkdtemp(prefix="agent-eval-vllm-"))
+        self._log = self._folder / "vllm.log"
+        if template:
+            (file := self._folder / "chat_template.jinja").write_text(template, encoding="utf-8")
+            arguments += ["--chat-template", str(file)]
+        with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", lifeline.__file__, executable, *arguments, "--host=127.0.0.1", f"--port={port}"],
                 stdin=subprocess.PIPE,
@@ -107,9 +92,33 @@ class VllmBackend:
             if now - started > START_TIMEOUT_S:
                 raise self._failure(f"vLLM did not start in {START_TIMEOUT_S} s")
             if now - reported >= _REPORT_EVERY_S:
-                logger.info("Waiting for vLLM, %.0f s: %s", now - started, self._tail(1)[-150:])
+                logger.info("Waiting for vLLM, %.0f s: %s", now - started, self._read_log().rpartition("\n")[2][-150:])
                 reported = now
             await asyncio.sleep(0.5)
+
+    async def inspect(self) -> None:
+        """Records the versions that serve, and makes sure that an adapter is applied."""
+        version = (await self._ask("/version", None))["version"]
+        self.info.served_versions = await served_versions(self._executable, version)
+        adapter, base = self._checkpoint.adapter, self._checkpoint.base
+        if adapter and await self._likeliest(self.info.id) == await self._likeliest(base):
+            raise InputError(
+                f"In vLLM, {self.info.id} gives exactly the log-probabilities of its base. Either it is untrained, or "
+                "vLLM has matched none of its layers. Use --backend transformers, which checks each layer."
+            )
+
+    async def _likeliest(self, model: str) -> object:
+        body = {"model": model, "prompt": "1 2 3", "max_tokens": 1, "temperature": 0, "logprobs": 5}
+        return (await self._ask("/v1/completions", body))["choices"][0]["logprobs"]["top_logprobs"]
+
+    async def _ask(self, path: str, body: dict[str, Any] | None) -> Any:
+        try:
+            answer = await self._connection.send(self._connection.root + path, body, _INSPECT_TIMEOUT_S)
+        except (ModelError, TimeoutError):
+            raise self._failure(f"vLLM did not answer {path}") from None
+        if answer.status != 200:
+            raise self._failure(f"vLLM answered {path} with HTTP {answer.status}: {answer.text[:300]}")
+        return json.loads(answer.text)
 
     async def complete(self, request: Request) -> Reply:
         try:
@@ -124,7 +133,7 @@ class VllmBackend:
         await self._connection.aclose()
         await asyncio.to_thread(self._process.wait)
         if not self._keep_log:
-            self._log.unlink(missing_ok=True)
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _require_alive(self) -> None:
         if self._process.poll() is not None:
@@ -132,13 +141,11 @@ class VllmBackend:
 
     def _failure(self, what: str) -> FatalModelError:
         self._keep_log = True
-        return FatalModelError(
-            f"{what}. Change its settings with --vllm-args, or use --backend transformers. "
-            f"The end of its log, {self._log}:\n{self._tail(40)}"
-        )
+        cause, fix = explain(self._read_log())
+        return FatalModelError(f"{what}: {cause}\n{fix}\nIts whole log is {self._log}")
 
-    def _tail(self, lines: int) -> str:
-        text = "\n".join(self._log.read_text(errors="replace").strip().splitlines()[-lines:])
+    def _read_log(self) -> str:
+        text = self._log.read_text(encoding="utf-8", errors="replace").strip()
         return redact(text, [self._key, os.environ.get("HF_TOKEN", "")])
 
 
@@ -153,6 +160,7 @@ async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> Async
     backend = VllmBackend(require_vllm(), settings, checkpoint)
     try:
         await backend.wait_until_ready()
+        await backend.inspect()
         yield backend
     finally:
         await backend.stop()
