@@ -18,9 +18,9 @@ from ..terminal import plain, stderr, stdout
 
 _MOST_FLIPS_LISTED = 10
 _LEGEND = """
-A difference is the arm minus the baseline, in points for success. Calls and tokens
-are per episode, with all its trials. W/L/T: tasks won, lost and tied, where
-fewer rounds win."""
+A difference is the arm minus the baseline, in points for success. Calls and
+tokens are per episode, with all its trials. W/L/T: tasks won, lost and tied,
+where fewer rounds win."""
 _COLOURS = {"better": "green", "worse": "red", "no_pairs": "yellow", "+": "green", "-": "red", "@": "cyan"}
 _WRITERS = {
     "json": lambda comparison: comparison.model_dump_json(indent=2) + "\n",

@@ -148,11 +148,8 @@ def _print_splits(summary: Summary) -> None:
 
 
 def _print_scores(heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
-    headings = [heading, "n", "Success [95% CI]", "Return [95% CI]", "Calls", "Tokens"]
-    rows = [
-        (name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split), _calls(s), _tokens(s))
-        for name, s in scores
-    ]
+    headings = [heading, "n", "Success [95% CI]", "Return [95% CI]"]
+    rows = [(name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split)) for name, s in scores]
     filled = [any(column) for column in zip(*rows, strict=True)]
     print_table(list(compress(headings, filled)), (list(compress(row, filled)) for row in rows))
 
