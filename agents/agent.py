@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from ..envs.core import ActionKind, Observation, Task
+from ..envs.actions import ActionSpace
+from ..envs.core import Observation, Task
 from ..prompts.messages import Message
 from ..prompts.template import Prompt
 from ..prompts.variables import Round
@@ -40,7 +41,7 @@ class TextFormat:
     """How a run turns observations into messages, and replies into actions."""
 
     prompt: Prompt
-    kind: ActionKind
+    actions: ActionSpace
     parser: str
     decode: str
 
@@ -63,6 +64,11 @@ class Turn:
     """For a privileged player only."""
     _format: TextFormat = field(repr=False)
 
+    @property
+    def actions(self) -> ActionSpace:
+        """The world's actions. `actions.tool_schema(observation.choices)` offers them as a function."""
+        return self._format.actions
+
     @cached_property
     def messages(self) -> list[Message]:
         """What the run's template makes of the observation and the history."""
@@ -78,7 +84,7 @@ class Turn:
         reply = Reply(reply) if isinstance(reply, str) else reply
         if reply.action is None:
             parse = parse_strict if self._format.parser == "strict" else parse_lenient
-            parsed = parse(reply, self._format.kind, self.observation.admissible)
+            parsed = parse(reply, self.actions, self.observation.admissible)
             action, parsed_by = parsed.action, parsed.by
         else:
             action, parsed_by = reply.action, self._format.decode

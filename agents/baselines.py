@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import StrictInt, TypeAdapter, ValidationError
 
-from ..envs.core import ActionKind, Task
-from ..envs.doom.actions import BUTTONS, NOOP, read_label
+from ..envs.actions import ActionSpace
+from ..envs.core import Task
 from ..envs.errors import InputError, did_you_mean
 from ..envs.process import cores
 from ..envs.user_files import read_lines, read_text
@@ -40,7 +40,7 @@ def names_baseline(name: str) -> bool:
     return name in ("random", "expert") or name.partition(":")[0] in ("constant", "script")
 
 
-def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baseline | None:
+def make_baseline(name: str, space: ActionSpace, tasks: Sequence[Task]) -> Baseline | None:
     """The baseline that `--model` names, or `None` if it names a model."""
     if not names_baseline(name):
         return None
@@ -52,31 +52,33 @@ def make_baseline(name: str, kind: ActionKind, tasks: Sequence[Task]) -> Baselin
     if baseline == "expert":
         return Baseline(PlayerInfo(id="expert", backend="baseline", privileged=True), lambda turn: turn.expert_action)
     if not argument:
-        example = "constant:MOVE_FORWARD" if baseline == "constant" else "script:actions.txt"
+        example = (
+            f"constant:{space.labels[0] if space.labels else 'look'}"
+            if baseline == "constant"
+            else "script:actions.txt"
+        )
         raise InputError(f"--model {baseline} needs something after a colon, as in --model {example}.")
     if baseline == "constant":
-        action = _action(argument, kind, "--model")
+        action = _action(argument, space, "--model")
         return Baseline(PlayerInfo(id=f"constant:{action}", backend="baseline"), lambda _: action)
-    scripts = _read_scripts(Path(argument), kind, tasks)
+    scripts = _read_scripts(Path(argument), space, tasks)
     revision = hashlib.sha256(read_text(Path(argument), "script").encode()).hexdigest()
     info = PlayerInfo(id=f"script:{argument}", backend="baseline", revision=revision)
     return Baseline(info, lambda turn: scripts[turn.task.id][turn.step % len(scripts[turn.task.id])])
 
 
-def _action(text: str, kind: ActionKind, where: str) -> str:
-    if kind == "commands":
-        return text
-    if label := read_label(text):
+def _action(text: str, space: ActionSpace, where: str) -> str:
+    if (label := space.label(text)) is not None:
         return label
+    nearest = "" if "+" in text else did_you_mean(text, (label for label in space.labels if "+" not in label))
     raise InputError(
-        f"{where}: {text!r} is not one of the 54 actions.{did_you_mean(text, BUTTONS) if '+' not in text else ''} "
-        f"Use {NOOP}, or join any of {', '.join(BUTTONS)} with +, without opposites."
+        f"{where}: {text!r} is not one of the {len(space.labels)} actions.{nearest} Use {space.description}."
     )
 
 
-def _read_scripts(file: Path, kind: ActionKind, tasks: Sequence[Task]) -> dict[str, Script]:
+def _read_scripts(file: Path, space: ActionSpace, tasks: Sequence[Task]) -> dict[str, Script]:
     if file.suffix.lower() != ".json":
-        script = [_action(line, kind, f"{file}, line {number}") for number, line in read_lines(file, "script")]
+        script = [_action(line, space, f"{file}, line {number}") for number, line in read_lines(file, "script")]
         return {task.id: script for task in tasks}
     try:
         listed = TypeAdapter(dict[str, list[str | StrictInt | None]]).validate_json(read_text(file, "script"))
@@ -91,6 +93,6 @@ def _read_scripts(file: Path, kind: ActionKind, tasks: Sequence[Task]) -> dict[s
             "Add them, or choose the tasks with --episodes, --seed or --games."
         )
     return {
-        task.id: [None if a is None else _action(str(a), kind, f"{file}, task {task.id}") for a in listed[task.id]]
+        task.id: [None if a is None else _action(str(a), space, f"{file}, task {task.id}") for a in listed[task.id]]
         for task in tasks
     }

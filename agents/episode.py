@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..envs.core import Task
+from ..envs.metrics import metric_fields
 from ..prompts.messages import Message, Role
 from .core import Reply
 
@@ -82,6 +83,7 @@ class Step(Exchange):
     action_admissible: bool | None
     expert_action: str | None
     reward: float
+    metrics: dict[str, float] = Field(default_factory=dict)
     tic_observed: int | None
     tic_applied: int | None
     latency_tics: int | None
@@ -120,6 +122,7 @@ class Episode(BaseModel):
     tics: int | None = None
     kills: int | None = None
     cost: float | None = None
+    metrics: dict[str, float] = Field(default_factory=dict)
     latency_tics: float | None = None
     dropped_frames: int | None = None
     max_lag_s: float | None = None
@@ -143,6 +146,11 @@ class Episode(BaseModel):
         for step in self.steps:
             yield from step.calls
         yield from self.unfinished_calls
+
+    @model_validator(mode="after")
+    def _fields_among_the_metrics(self) -> Self:
+        self.metrics = {name: float(value) for name, value in metric_fields(self).items()} | self.metrics
+        return self
 
     @model_validator(mode="after")
     def _one_call_a_step_before_format_3(self) -> Self:

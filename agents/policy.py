@@ -1,6 +1,7 @@
 """The user's own agent, as `--model python:module:factory`. `docs/policies.md` gives the contract."""
 
 import asyncio
+import contextlib
 import hashlib
 import importlib
 import inspect
@@ -15,8 +16,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..envs.core import ActionKind
-from ..envs.doom.actions import read_label
+from ..envs.actions import ActionSpace
 from ..envs.errors import FatalModelError, InputError, did_you_mean, where_and_what
 from .agent import Decision, Turn
 from .core import PlayerInfo
@@ -28,10 +28,9 @@ Policy = Callable[[Any, dict[str, Any]], Any]
 class PolicyAgent:
     concurrency = 1
 
-    def __init__(self, info: PlayerInfo, policy: Policy, kind: ActionKind) -> None:
+    def __init__(self, info: PlayerInfo, policy: Policy) -> None:
         self.info = info
         self._policy = policy
-        self._kind = kind
         self._one_at_a_time = asyncio.Lock()
 
     async def act(self, turn: Turn) -> Decision:
@@ -45,7 +44,7 @@ class PolicyAgent:
         where_given = {
             "tic": seen.tic,
             "latency": seen.variables.get("latency"),
-            "admissible": seen.choices if self._kind == "commands" else None,
+            "admissible": None if turn.actions.labels else seen.choices,
             "text": seen.text if seen.frame else None,
         }
         info |= {name: value for name, value in where_given.items() if value is not None}
@@ -55,23 +54,21 @@ class PolicyAgent:
         except (Exception, SystemExit) as error:
             raise FatalModelError(f"The policy failed: {where_and_what(error)}") from error
         model_s = time.perf_counter() - started
-        return Decision(self._action(answer), parsed_by="policy", model_s=model_s)
-
-    def _action(self, answer: Any) -> str | None:
-        if answer is None or (self._kind == "commands" and isinstance(answer, str)):
-            return answer
-        if self._kind == "buttons":
-            try:
-                label = read_label(answer if isinstance(answer, str) else str(operator.index(answer)))
-            except TypeError:
-                label = None
-            if label:
-                return label
-        wanted = "an action id from 0 to 53 or a label" if self._kind == "buttons" else "a command as text"
-        raise FatalModelError(f"The policy returned {answer!r:.80}. It should return {wanted}.")
+        return Decision(_action(answer, turn.actions), parsed_by="policy", model_s=model_s)
 
 
-def load_policy(settings: AgentSettings, kind: ActionKind) -> PolicyAgent:
+def _action(answer: Any, space: ActionSpace) -> str | None:
+    if answer is None:
+        return None
+    with contextlib.suppress(TypeError):
+        name = str(operator.index(answer)) if space.labels and not isinstance(answer, str) else answer
+        if isinstance(name, str) and (label := space.label(name)) is not None:
+            return label
+    wanted = f"an action id from 0 to {len(space.labels) - 1} or a label" if space.labels else space.description
+    raise FatalModelError(f"The policy returned {answer!r:.80}. It should return {wanted}.")
+
+
+def load_policy(settings: AgentSettings) -> PolicyAgent:
     _, module_name, factory_name, *extra = (part.strip() for part in f"{settings.model}::".split(":"))
     if not (module_name and factory_name) or any(extra) or module_name.endswith(".py") or "/" in module_name:
         raise InputError("--model python needs a module and a function, as in python:examples.linear_policy:load.")
@@ -102,7 +99,7 @@ def load_policy(settings: AgentSettings, kind: ActionKind) -> PolicyAgent:
         details={"module_sha256": _sha256(Path(module.__file__)) if module.__file__ else None},
         packages=("numpy", "torch"),
     )
-    return PolicyAgent(info, policy, kind)
+    return PolicyAgent(info, policy)
 
 
 def _sha256(path: Path) -> str:

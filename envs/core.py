@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
+from .actions import ActionSpace, Commands
 from .errors import InputError
+from .metrics import Metric, metric_fields
 from .settings import AlfworldSettings, DoomSettings, ImageFormat, WorldSettings, flag
 
 ActionKind = Literal["buttons", "commands"]
@@ -70,7 +72,12 @@ class Transition:
     """Since the last frame shown."""
     kills: int | None = None
     cost: float | None = None
-    """Damage taken so far in the episode."""
+    """Both are so far in the episode. They join `metrics` under these names, declared or not."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Values of this round for any of `World.metrics`. They count only with `round_over`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metrics", {**self.metrics, **metric_fields(self)})
 
 
 class Env(Protocol):
@@ -112,7 +119,14 @@ class World(ABC):
     """A short name, which its variants share."""
     templates: ClassVar[Path | None] = None
     """A folder of `*.jinja` files with a `default.jinja`. By default `prompts/templates/<family>`."""
+    actions: ActionSpace = Commands()
+    """What its actions are, and how a model's words are read as one."""
     action_kind: ClassVar[ActionKind] = "commands"
+    """With "buttons", a world that sets no `actions` has those of Deadly Corridor."""
+    metrics: ClassVar[Mapping[str, Metric]] = {}
+    """Its own measures by name, which its steps give in `Transition.metrics`."""
+    deciding_metric: ClassVar[str | None] = None
+    """What decides a comparison: "success", "return" or a metric. By default the return, unless it equals success."""
     defaults: ClassVar[Mapping[str, Any]] = {
         "episodes": 10,
         "max_steps": 30,

@@ -1,13 +1,16 @@
 """The names that `--env` takes: built-in ones, and the entry points of other packages."""
 
+from collections.abc import Mapping
 from importlib import metadata
 from inspect import isabstract
 from typing import NamedTuple
 
+from .actions import ActionSpace
 from .alfworld.world import Alfworld
-from .core import World
+from .core import ActionKind, World
 from .doom.world import DeadlyCorridor
 from .errors import InputError, did_you_mean
+from .metrics import Metric
 from .settings import WorldSettings
 
 
@@ -51,6 +54,17 @@ def make_world(settings: WorldSettings) -> World:
     return world(settings.model_copy(update={"env": name}))
 
 
+def actions_of(world: World) -> ActionSpace:
+    """A world that names only its `action_kind` may also use `actions` for something of its own."""
+    if isinstance(world.actions, ActionSpace) and world.actions is not World.actions:
+        return world.actions
+    return built_in_actions("buttons") if world.action_kind == "buttons" else World.actions
+
+
+def built_in_actions(kind: ActionKind) -> ActionSpace:
+    return (DeadlyCorridor if kind == "buttons" else Alfworld).actions
+
+
 def _load(name: str, given: str) -> type[World]:
     installed = installed_envs()
     if name not in installed:
@@ -67,4 +81,12 @@ def _load(name: str, given: str) -> type[World]:
         raise InputError(f"{source} should be a subclass of agent_eval.envs.World with tasks and make_env.")
     if missing := World.defaults.keys() - world.defaults.keys() - {"episodes"}:
         raise InputError(f"{source} has no default for {', '.join(sorted(missing))}. Start from World.defaults.")
+    if not (isinstance(world.metrics, Mapping) and all(isinstance(each, Metric) for each in world.metrics.values())):
+        raise InputError(f"{source} should have metrics that map each name to an agent_eval.envs.Metric.")
+    if taken := world.metrics.keys() & {"success", "return", "rounds"}:
+        raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
+    if world.deciding_metric not in (None, *(deciding := ("success", "return", *world.metrics))):
+        raise InputError(
+            f"{source} has the deciding_metric {world.deciding_metric!r}. Use one of {', '.join(deciding)}."
+        )
     return world

@@ -7,12 +7,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ..agents.core import Reply
-from ..agents.parsing.parser import PARSER_VERSIONS, Reading, action_space, parse_strict, read_reply
+from ..agents.parsing.parser import PARSER_VERSIONS, Reading, parse_strict, read_reply
 from ..agents.parsing.reasoning import split_reasoning
-from ..envs.core import ActionKind
-from ..envs.doom.actions import LABELS
+from ..envs.actions import ActionSpace
 from ..envs.errors import InputError
-from ..envs.registry import make_world
+from ..envs.registry import actions_of, make_world
 from ..envs.settings import WorldSettings
 from .record.episodes import Step
 from .record.folder import Run
@@ -74,16 +73,16 @@ class RunReading(BaseModel):
     """Those whose action differs, or all."""
 
 
-def action_kind(env: str) -> ActionKind:
-    return make_world(WorldSettings(env=env)).action_kind
+def actions_in(env: str) -> ActionSpace:
+    return actions_of(make_world(WorldSettings(env=env)))
 
 
-def explain(reply: Reply, kind: ActionKind, admissible: Sequence[str] | None, parser: ParserName) -> ReplyReading:
-    known = admissible or (LABELS if kind == "buttons" else ())
+def explain(reply: Reply, actions: ActionSpace, admissible: Sequence[str] | None, parser: ParserName) -> ReplyReading:
+    known = admissible or actions.labels
     if parser == "strict":
-        reading, reasoning = Reading(*parse_strict(reply, kind, known)), None
+        reading, reasoning = Reading(*parse_strict(reply, actions, known)), None
     else:
-        reading = read_reply(reply, action_space(kind, known), known)
+        reading = read_reply(reply, actions, known)
         reasoning = reply.reasoning or split_reasoning(reply.text).reasoning
     return ReplyReading(
         action=reading.action,
@@ -98,14 +97,14 @@ def explain(reply: Reply, kind: ActionKind, admissible: Sequence[str] | None, pa
 def reread(run: Run, parser: ParserName | None, every_step: bool) -> RunReading:
     """Steps that no parser decided are left out. By default the parser is the run's own, as it is today."""
     config = run.manifest.config
-    kind, parser = action_kind(config.env), parser or config.parser
+    actions, parser = actions_of(make_world(config)), parser or config.parser
     result = RunReading(folder=str(run.folder), parser=parser, parser_version=PARSER_VERSIONS[parser])
     before, after = Counter[str](), Counter[str]()
     for episode in run.episodes():
         parsed = [(index, step) for index, step in enumerate(episode.steps) if step.parsed_by in RULES]
         changed = False
         for index, step in parsed:
-            now = explain(_reply(step), kind, step.admissible, parser)
+            now = explain(_reply(step), actions, step.admissible, parser)
             before[step.parsed_by] += 1
             after[now.parsed_by] += 1
             if differs := now.action != step.action:

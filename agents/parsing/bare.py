@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .space import ActionSpace
-from .wording import SENTENCE_END, split_remark, takes_back
+from ...envs.actions import Reader
+from ...envs.actions.wording import SENTENCE_END, split_remark, takes_back
 
 # The first labels head a verdict. The others may also head a later turn, so a first line outranks them.
 _VERDICT_LINE, _OTHER_LINE = (
@@ -24,11 +24,11 @@ _NEXT_ITEM = re.compile(r"\n\s*+|; | - ")
 _ECHO_ITEMS = 4
 
 
-def bare_action(text: str, space: ActionSpace, admissible: Sequence[str], cut_off: bool) -> tuple[str, str] | None:
+def bare_action(text: str, reader: Reader, admissible: Sequence[str], cut_off: bool) -> tuple[str, str] | None:
     """The action and the words that gave it."""
     for words, closed in _candidates(text):
-        if (closed or not cut_off) and (action := space.whole(words)):
-            echo = words != text and _is_list(text[text.find(words) :], space, admissible)
+        if (closed or not cut_off) and (action := reader.whole(words)):
+            echo = words != text and _is_list(text[text.find(words) :], reader, admissible)
             return None if echo else (action, words)
     return None
 
@@ -56,7 +56,7 @@ def _labelled(label: re.Pattern[str], text: str) -> Iterator[tuple[str, bool]]:
         yield words, bool(remark) or line[1].endswith("\n")
 
 
-def _is_list(text: str, space: ActionSpace, admissible: Sequence[str]) -> bool:
+def _is_list(text: str, reader: Reader, admissible: Sequence[str]) -> bool:
     """Whether the text opens by echoing the prompt's list of actions."""
     enough = min(_ECHO_ITEMS, max(2, len(admissible)))
-    return len({space.whole(item) for item in _NEXT_ITEM.split(text, enough)[:enough]} & set(admissible)) == enough
+    return len({reader.whole(item) for item in _NEXT_ITEM.split(text, enough)[:enough]} & set(admissible)) == enough

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ...envs.actions.wording import WRAPPING, normalise, split_remark
 from .calls import CALL_TOKEN, find_calls
 from .reasoning import MARKERS
-from .wording import WRAPPING, normalise, split_remark
 
 TAGS = {
     "<action>": "</action>",

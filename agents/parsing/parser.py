@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...envs.actions import ActionSpace
+from ...envs.actions.prose import named_actions
+from ...envs.actions.wording import normalise
 from ...envs.core import ActionKind
+from ...envs.registry import built_in_actions
 from ..core import Reply
 from .bare import bare_action
-from .buttons import Buttons
-from .commands import Commands
 from .marks import find_mark, without_markup
-from .prose import named_actions
 from .reasoning import split_reasoning
-from .space import ActionSpace
-from .wording import normalise
 
 PARSER_VERSIONS = {"lenient": 2, "strict": 1}
 """Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
@@ -30,49 +29,50 @@ class Reading(NamedTuple):
     """The part of the reply that the world was given to read."""
 
 
-def action_space(kind: ActionKind, admissible: Sequence[str]) -> ActionSpace:
-    return Buttons() if kind == "buttons" else Commands(admissible)
+def _space(actions: ActionSpace | ActionKind) -> ActionSpace:
+    return built_in_actions(actions) if isinstance(actions, str) else actions
 
 
-def read_reply(reply: Reply, space: ActionSpace, admissible: Sequence[str]) -> Reading:
+def read_reply(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Reading:
     """The lenient rules, in their order."""
+    reader = actions.reader(admissible)
     split = split_reasoning(normalise(reply.text))
 
     mark = find_mark(split.answer, admissible, reply.tool_calls, reply.cut_off)
     if mark and reply.cut_off and not mark.closed:  # "go to cabinet 1" may be the start of "go to cabinet 12".
         return Reading(None, "unfinished", mark.content)
     if mark and mark.content:
-        action = space.called(mark.content, mark.arguments) if mark.arguments else space.marked(mark.content)
+        action = reader.called(mark.content, mark.arguments) if mark.arguments else reader.marked(mark.content)
         return Reading(action, mark.kind if action else "unreadable", " ".join((mark.content, *mark.arguments)))
 
     answer = without_markup(split.answer)
     only_reasoning = (split.reasoning or reply.reasoning) and not answer.strip()
     if split.unfinished or only_reasoning:
         return Reading(None, "unfinished")
-    if bare := bare_action(answer, space, admissible, reply.cut_off):
+    if bare := bare_action(answer, reader, admissible, reply.cut_off):
         return Reading(bare[0], "whole", bare[1])
     if reply.cut_off:
         return Reading(None, "unfinished")
     if mark:
         return Reading(None, "unreadable")
 
-    named = named_actions(answer, space)
+    named = named_actions(answer, reader)
     if not named:
         return Reading(None, "absent", answer)
     action = named[-1].pop()
     return Reading(action, "prose", answer) if action and not named[-1] else Reading(None, "ambiguous", answer)
 
 
-def parse_lenient(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:
-    action, by, _ = read_reply(reply, action_space(kind, admissible), admissible)
+def parse_lenient(reply: Reply, actions: ActionSpace | ActionKind, admissible: Sequence[str]) -> Parsed:
+    action, by, _ = read_reply(reply, _space(actions), admissible)
     return Parsed(action, by)
 
 
-def parse_strict(reply: Reply, kind: ActionKind, admissible: Sequence[str]) -> Parsed:
+def parse_strict(reply: Reply, actions: ActionSpace | ActionKind, admissible: Sequence[str]) -> Parsed:
     content, closed, _ = reply.text.partition("<action>")[2].partition("</action>")
     if closed:
         action = content.strip()
-        playable = action in admissible or (kind == "commands" and action)
+        playable = action in admissible or (action and not _space(actions).labels)
         return Parsed(action, "tag") if playable else Parsed(None, "unreadable")
     whole = reply.text.strip()
     return Parsed(whole, "whole") if whole in admissible else Parsed(None, "absent")

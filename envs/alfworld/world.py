@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..core import Env, Task, World
 from ..errors import InputError
+from .actions import ACTIONS
 from .download import data_root
 from .env import TASK_PREFIX, TextEnv
 from .fast.game import FastGame
@@ -23,7 +24,8 @@ _EVALUATION_SPLITS = ("alfworld_seen", "alfworld_unseen", "alfworld_hard")
 
 class Alfworld(World):
     family = "alfworld"
-    action_kind = "commands"
+    actions = ACTIONS
+    deciding_metric = "success"
     defaults: ClassVar[Mapping[str, Any]] = {
         "games": None,
         "engine": "fast",

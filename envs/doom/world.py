@@ -6,12 +6,20 @@ from typing import Any, ClassVar
 from ..core import RealtimeEnv, Task, World
 from ..errors import InputError
 from ..latency.modes import parse_latency
+from ..metrics import Metric
 from ..settings import WorldSettings
+from .actions import ACTIONS
 
 
 class DeadlyCorridor(World):
     family = "doom"
     action_kind = "buttons"
+    actions = ACTIONS
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "kills": Metric("Kills", range=(0, 6)),
+        "cost": Metric("Cost (damage)", higher_is_better=False),
+    }
+    deciding_metric = "return"
     defaults: ClassVar[Mapping[str, Any]] = {
         "episodes": 10,
         "max_steps": 2000,

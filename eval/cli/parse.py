@@ -12,7 +12,7 @@ from ...agents.core import Reply
 from ...envs.errors import InputError
 from ..record.folder import MANIFEST, load_run
 from ..record.sweep import is_sweep, read_sweep
-from ..rereading import RULES, ParserName, ReplyReading, RunReading, StepReading, action_kind, explain, reread
+from ..rereading import RULES, ParserName, ReplyReading, RunReading, StepReading, actions_in, explain, reread
 from ..terminal import plain, stdout
 
 Switch = Annotated[bool, Parameter(negative=())]
@@ -57,11 +57,11 @@ def parse(
     elif all:
         raise InputError("--all lists the steps of a run. Leave it out for one reply.")
     else:
-        kind = action_kind(env)
+        actions = actions_in(env)
         if reply and _is_folder(reply) and Path(reply, MANIFEST).exists():
             raise InputError(f"{reply} is a run folder, which knows its environment. Leave out --env.")
         said = Reply(_text(reply), finish_reason="length" if cut_off else "stop")
-        result = explain(said, kind, [_text(command).strip() for command in admissible], parser or "lenient")
+        result = explain(said, actions, [_text(command).strip() for command in admissible], parser or "lenient")
     if json:
         sys.stdout.buffer.write(result.model_dump_json(indent=2).encode() + b"\n")
     elif isinstance(result, RunReading):

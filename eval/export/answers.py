@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from ...agents.core import Reply
 from ...agents.parsing.parser import parse_lenient, parse_strict
-from ...envs.core import ActionKind
+from ...envs.actions import ActionSpace
 from ...prompts.messages import Message
 
 _TAGGED = "<action>{action}</action>"
@@ -14,13 +14,13 @@ _TAGGED = "<action>{action}</action>"
 class AnswerForm(NamedTuple):
     pattern: str
     thinks: bool
-    kind: ActionKind
+    actions: ActionSpace
 
     @classmethod
-    def asked_by(cls, first_request: Sequence[Message], kind: ActionKind, pattern: str | None) -> Self:
+    def asked_by(cls, first_request: Sequence[Message], actions: ActionSpace, pattern: str | None) -> Self:
         """An episode's first request holds no reply, so any tag in it is the template's own."""
         text = "".join(message.text for message in first_request)
-        return cls(pattern or (_TAGGED if "<action>" in text else "{action}"), "<think>" in text, kind)
+        return cls(pattern or (_TAGGED if "<action>" in text else "{action}"), "<think>" in text, actions)
 
     def write(self, action: str | None, reasoning: str | None, admissible: Sequence[str]) -> str | None:
         """`None` unless evaluation would read the reply as `action`. Reasoning that stands in the way is left out."""
@@ -32,6 +32,6 @@ class AnswerForm(NamedTuple):
         )
         parsers = (parse_lenient, parse_strict) if _TAGGED in self.pattern else (parse_lenient,)
         for reply in replies:
-            if all(parse(Reply(reply), self.kind, admissible).action == action.strip() for parse in parsers):
+            if all(parse(Reply(reply), self.actions, admissible).action == action.strip() for parse in parsers):
                 return reply
         return None

@@ -11,8 +11,8 @@ from pathlib import Path
 from PIL import Image
 
 from ...envs.core import Frame
-from ...envs.doom.actions import LABELS
 from ...envs.errors import InputError
+from ...envs.registry import actions_of
 from ..record.episodes import Episode
 from ..replay.pool import replay_each
 from ..replay.replayer import Moment, Replayer
@@ -78,8 +78,8 @@ class DatasetWriter:
     async def _add_run(self, source: Source) -> None:
         run, manifest = source.run, source.run.manifest
         examples = Examples(manifest, self._settings)
-        if examples.world.action_kind == "buttons":
-            self._metadata.action_labels = list(LABELS)
+        if labels := actions_of(examples.world).labels:
+            self._metadata.action_labels = list(labels)
         if self._settings.image_size and "image" not in examples.world.variables:
             raise InputError(f"--image-size has no meaning in {manifest.config.env}. Leave it out.")
         self._metadata.runs.append(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...envs.core import Observation, World
-from ...envs.registry import make_world
+from ...envs.registry import actions_of, make_world
 from ...prompts.messages import Message
 from ...prompts.template import Prompt
 from ...prompts.variables import Round
@@ -65,7 +65,7 @@ class Examples:
                 request = with_frames(recorded, frames)
             else:
                 request = self._prompt.render(seen, number, history, task_type=episode.task_type, repeat=episode.repeat)
-            form = form or AnswerForm.asked_by(request, self.world.action_kind, self._settings.answer)
+            form = form or AnswerForm.asked_by(request, actions_of(self.world), self._settings.answer)
             played = form.write(step.action, step.reasoning, seen.admissible)
             action = expert_action if self.needs_expert else getattr(step, self._label)
             reply = played if action == step.action else form.write(action, None, seen.admissible)

@@ -32,6 +32,8 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         baselines=[*world.floors, "expert"] if config.baselines else [],
         trials=plan.agent.trials,
         return_range=world.return_range,
+        metrics=dict(world.metrics),
+        deciding_metric=world.deciding_metric,
         versions={"python": platform.python_version(), **packages, **player.versions, **parser},
         platform=platform.platform(),
         working_folder=Path.cwd(),

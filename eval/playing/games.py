@@ -12,6 +12,7 @@ from ...envs.core import Task
 from ...envs.errors import InputError
 from ...envs.latency.delays import Delays
 from ...envs.process import RemoteGame, Workers, cores
+from ...envs.registry import actions_of
 from ..config import RunConfig
 from ..record.journal import Unfinished
 from .plan import Plan, Planner
@@ -23,8 +24,8 @@ _OPEN_ROLLOUTS = 64
 
 def rules_of(plan: Plan, privileged: bool = False) -> Rules:
     config = plan.config
-    text_format = TextFormat(plan.prompt, plan.world.action_kind, config.parser, config.decode)
-    return Rules(config, text_format, Delays(plan.latency, config.told_tics), privileged)
+    text_format = TextFormat(plan.prompt, actions_of(plan.world), config.parser, config.decode)
+    return Rules(config, text_format, Delays(plan.latency, config.told_tics), plan.world.metrics, privileged)
 
 
 class Games:

@@ -14,7 +14,7 @@ from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import Latency, parse_latency, to_tics
 from ...envs.process import EnvProcess
-from ...envs.registry import make_world
+from ...envs.registry import actions_of, make_world
 from ...envs.settings import WorldSettings
 from ...prompts.template import Prompt
 from ..config import RunConfig
@@ -84,7 +84,7 @@ class Planner:
             reject_unused_settings(config, kind)
             if kind == "python":
                 _require_no_queue(config, latency)
-            agent = make_baseline(config.model, world.action_kind, tasks) or self._policy(config, world)
+            agent = make_baseline(config.model, actions_of(world), tasks) or self._policy(config)
             return Plan(config, world, tasks, prompt, latency, agent, agent.info.fingerprint, recorded)
 
         config = config.model_copy(update=choose_backend(config))
@@ -116,12 +116,12 @@ class Planner:
                 self._openings[world.settings] = with_told_latency(await env.reset(task), 0)
         return self._openings[world.settings]
 
-    def _policy(self, config: RunConfig, world: World) -> Player:
+    def _policy(self, config: RunConfig) -> Player:
         from ...agents.policy import load_policy
 
-        key = (config.model, config.checkpoint, config.deterministic, world.action_kind)
+        key = (config.model, config.checkpoint, config.deterministic)
         if key not in self._policies:
-            self._policies[key] = load_policy(config, world.action_kind)
+            self._policies[key] = load_policy(config)
         return self._policies[key]
 
 

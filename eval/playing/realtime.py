@@ -93,6 +93,7 @@ class RealtimeRollout(Rollout):
         while self._unanswered and self._unanswered[0].answer.done():
             answered = self._unanswered.popleft()
             turn, decision = answered.turn, answered.answer.result()
+            self._require_playable(turn, decision.action)
             answered.latency_tics = tics = self._latency_tics(turn, decision)
             answered.tic_applied = await self._game.submit(decision.action, tics)
             late = is_late(turn.observation.tic or 0, tics, answered.tic_applied, self._last_applied)

@@ -1,7 +1,7 @@
 """One episode, for whoever drives it: the scheduler, the realtime pacer, a trainer or a test."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from ...agents.agent import Decision, TextFormat, Turn
@@ -9,8 +9,9 @@ from ...agents.core import Reply
 from ...agents.episode import Episode, Step
 from ...agents.model import NotAsRecordedError, seed_of
 from ...envs.core import Frame, Observation, Task, Transition
-from ...envs.errors import InputError
+from ...envs.errors import InputError, did_you_mean
 from ...envs.latency.delays import Delays, with_told_latency
+from ...envs.metrics import Metric, checked_metrics
 from ...envs.process import RemoteGame
 from ...prompts.variables import Round
 from ..config import RunConfig
@@ -21,7 +22,7 @@ from ..record.journal import Unfinished
 OnStep = Callable[[Step, Frame | None], None]
 """Takes each new step, with the frame that belongs in the file that it names."""
 
-_OF_THE_GAME = ("observation", "admissible", "frame_sha256", "tic_observed", "tic_applied", "reward")
+_OF_THE_GAME = ("observation", "admissible", "frame_sha256", "tic_observed", "tic_applied", "reward", "metrics")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Rules:
     config: RunConfig
     text_format: TextFormat
     delays: Delays
+    metrics: Mapping[str, Metric]
     privileged: bool = False
 
 
@@ -77,10 +79,11 @@ class Rollout:
 
     async def step(self, answer: Decision | Reply | str) -> Turn | None:
         """Play a decision, or the action that the run's parser finds in a reply. Returns the next turn, if any."""
-        turn, self._turn = self._turn, None
-        if turn is None:
+        if (turn := self._turn) is None:
             raise InputError("This rollout has no open turn. Call reset first, and step once for each turn.")
         decision = answer if isinstance(answer, Decision) else replace(turn.read(answer), request=turn.messages)
+        self._require_playable(turn, decision.action)
+        self._turn = None
         latency_tics = self._latency_tics(turn, decision)
         label = await self._label(turn) if self._rules.config.expert_labels else None
         transition = await self._game.step(decision.action, latency_tics)
@@ -93,6 +96,15 @@ class Rollout:
     def close(self) -> None:
         """Give up an episode that has not ended, so that its game can serve another."""
         self._closed, self._turn = True, None
+
+    def _require_playable(self, turn: Turn, action: object) -> None:
+        labels = turn.actions.labels
+        known = isinstance(action, str) and (not labels or action in labels or action in turn.observation.admissible)
+        if action is not None and not known:
+            raise InputError(
+                f"The agent chose {action!r:.80}, which is not an action of {self._rules.config.env}."
+                f"{did_you_mean(str(action), labels)} An action is {turn.actions.description}; None is no action."
+            )
 
     def _on_record(self, step: int) -> Step | None:
         return self._so_far.steps[step] if step < len(self._so_far.steps) else None
@@ -139,6 +151,7 @@ class Rollout:
     def _record(self, turn: Turn, decision: Decision, last: Transition, timing: Timing, label: str | None) -> None:
         frame = turn.observation.frame if self._rules.config.frames and self._on_step else None
         frame_file = frame and f"{frames_folder(*self._played.key)}/{turn.step:04d}.{frame.format}"
+        last = replace(last, metrics=checked_metrics(self._rules.metrics, last))
         step = make_step(turn, decision, last, timing, label, frame_file)
         if before := self._on_record(turn.step):
             if any(getattr(step, name) != getattr(before, name) for name in _OF_THE_GAME):
@@ -155,4 +168,4 @@ class Rollout:
     def _finish(self, last: Transition) -> None:
         if self._on_record(len(self._played.steps)):
             raise NotAsRecordedError("The game ends earlier than it is recorded.")
-        self._episode = scored_episode(self.task, self._rules.privileged, self._played, last)
+        self._episode = scored_episode(self.task, self._rules.privileged, self._played, last, self._rules.metrics)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ...agents.core import Reply
 from ...agents.episode import Episode, FrameOf, RecordedMessage, Step, recorded, reply_fields
 from ...agents.model import summed
 from ...envs.core import Task, Transition
+from ...envs.metrics import Metric, metric_fields, reduced
 from .journal import Unfinished
 
 __all__ = ["Episode", "FrameOf", "RecordedMessage", "Step", "Timing", "failed_episode", "make_step", "scored_episode"]
@@ -46,6 +48,7 @@ def make_step(
             "action_admissible": None if decision.action is None else decision.action.strip() in seen.admissible,
             "expert_action": expert_action,
             "reward": transition.reward,
+            "metrics": transition.metrics,
             "model_s": decision.model_s,
             "tic_observed": seen.tic,
             "tic_applied": transition.tic_applied,
@@ -58,7 +61,9 @@ def make_step(
     )
 
 
-def scored_episode(task: Task, privileged: bool, played: Unfinished, last: Transition) -> Episode:
+def scored_episode(
+    task: Task, privileged: bool, played: Unfinished, last: Transition, metrics: Mapping[str, Metric]
+) -> Episode:
     steps = played.steps
     delays = [step.delay_tics for step in steps if step.tic_observed is not None]
     return Episode(
@@ -68,8 +73,8 @@ def scored_episode(task: Task, privileged: bool, played: Unfinished, last: Trans
         return_=math.fsum(step.reward for step in steps),
         ending=last.ending or "step_cap",
         tics=last.observation.tic,
-        kills=last.kills,
-        cost=last.cost,
+        **metric_fields(last),
+        metrics=reduced(metrics, (step.metrics for step in steps)),
         latency_tics=fmean(delays) if delays else None,
         dropped_frames=sum(step.dropped_frames or 0 for step in steps) if delays else None,
         max_lag_s=max((step.lag_s for step in steps if step.lag_s is not None), default=None),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from ...envs.core import World
 from ...envs.errors import InputError
 from ...envs.registry import ENVS
 from .episodes import Episode
@@ -72,11 +73,11 @@ def _from_format_1(manifest: Manifest) -> Manifest:
 
 
 def _from_format_2(manifest: Manifest) -> Manifest:
-    """Each parser had one version, and no world's range of returns was recorded."""
+    """Each parser had one version, and no world's measures were described."""
     parser = {"parser": "1"} if manifest.template and manifest.config.decode == "free" else {}
-    built_in = ENVS.get(manifest.config.env)
-    return_range = built_in and built_in.world.return_range
-    return manifest.model_copy(update={"versions": manifest.versions | parser, "return_range": return_range})
+    world = ENVS[manifest.config.env].world if manifest.config.env in ENVS else World
+    declared = {name: getattr(world, name) for name in ("return_range", "metrics", "deciding_metric")}
+    return manifest.model_copy(update={"versions": manifest.versions | parser, **declared})
 
 
 @contextmanager

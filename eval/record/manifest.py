@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
+from ...envs.metrics import Metric
 from ...envs.settings import Trait
 from ..config import RunConfig
 
@@ -51,6 +52,9 @@ class Manifest(BaseModel):
     trials: int = 1
     """How many episodes the agent may play of each task and repeat."""
     return_range: tuple[float, float] | None = None
+    metrics: dict[str, Metric] = {}
+    """The world's own, as it declared them."""
+    deciding_metric: str | None = None
     versions: dict[str, str]
     """Of packages, and of the `parser` where one read the replies."""
     later_versions: list[dict[str, str]] = []

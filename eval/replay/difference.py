@@ -14,7 +14,7 @@ def where(episode: Episode, step: int) -> str:
     return f"Task {episode.task}, repeat {episode.repeat}, step {step}"
 
 
-def require_same(episode: Episode, step: int, **pairs: tuple[object, object]) -> None:
+def require_same(episode: Episode, step: int, /, **pairs: tuple[object, object]) -> None:
     """Each keyword is a field of the record, with its recorded and its replayed value."""
     for field, (recorded, replayed) in pairs.items():
         if not _same(recorded, replayed):

@@ -1,6 +1,7 @@
 """One game that plays recorded episodes again, decision by decision."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -8,6 +9,7 @@ from ...envs.core import Frame, Observation, Task, Transition
 from ...envs.errors import WorldError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import parse_latency
+from ...envs.metrics import metric_fields, reduced
 from ...envs.process import EnvProcess, RemoteGame
 from ...envs.registry import make_world
 from ..record.episodes import Episode, Step
@@ -32,6 +34,7 @@ class Replayer:
         world = make_world(config)
         self._realtime = parse_latency(config.latency or 0).mode == "realtime"
         self._world = world
+        self._metrics = run.manifest.metrics
         self._env = EnvProcess(world)
 
     async def __aenter__(self) -> Self:
@@ -43,7 +46,11 @@ class Replayer:
 
     async def play(self, episode: Episode, *, ask_expert: bool = False) -> list[Moment]:
         task = self._world.find(episode.recorded_task)
-        return await replay_episode(self._env, task, episode, realtime=self._realtime, ask_expert=ask_expert)
+        moments = await replay_episode(self._env, task, episode, realtime=self._realtime, ask_expert=ask_expert)
+        if episode.status == "ok" and any(of_steps := [step.metrics for step in episode.steps]):
+            whole = metric_fields(episode) | reduced(self._metrics, of_steps)
+            _require_same_metrics(episode, len(of_steps) - 1, episode.metrics, whole)
+        return moments
 
 
 async def replay_episode(
@@ -68,6 +75,7 @@ async def replay_episode(
         require_same(
             episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
         )
+        _require_same_metrics(episode, index, step.metrics, last.metrics)
         rewards.append(last.reward)
     if episode.status == "ok":
         require_same_end(episode, last, math.fsum(rewards))
@@ -107,9 +115,13 @@ def require_same_end(episode: Episode, last: Transition, return_: float) -> None
         rounds=(episode.rounds, len(episode.steps)),
         last_observation=(episode.last_observation, last.observation.text),
         tics=(episode.tics, last.observation.tic),
-        kills=(episode.kills, last.kills),
-        cost=(episode.cost, last.cost),
     )
+    _require_same_metrics(episode, len(episode.steps) - 1, metric_fields(episode), metric_fields(last))
+
+
+def _require_same_metrics(episode: Episode, index: int, then: Mapping[str, float], now: Mapping[str, float]) -> None:
+    """A world may have gained a metric since the run."""
+    require_same(episode, index, **{name: (value, now.get(name)) for name, value in then.items()})
 
 
 async def replayed_frames(run: Run, episode: Episode) -> list[Frame]:

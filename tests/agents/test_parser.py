@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.parser import parse_lenient, parse_strict
-from agent_eval.agents.parsing.wording import normalise
+from agent_eval.envs.actions.wording import normalise
 from agent_eval.envs.doom.actions import BUTTONS, LABELS
 
 COMMANDS = ("go to bed 1", "go to cabinet 1", "go to desk 1", "help", "inventory", "look", "move mug 1 to desk 1")

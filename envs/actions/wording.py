@@ -1,7 +1,4 @@
-"""What models write around an action: other forms of characters, quotes, and remarks.
-
-Like `prose.py`, this imports nothing of the agents', so that a world can use it.
-"""
+"""What models write around an action: other forms of characters, quotes, and remarks."""
 
 import re
 

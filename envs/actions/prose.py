@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .space import ActionSpace
+from .space import Reader
 from .wording import SENTENCE_END
 
 _OBSERVATION_LINE = re.compile(
@@ -23,14 +23,14 @@ _NEGATION_AFTER = re.compile(r"[*_`'\"]* (?:is|would|will|does|wo)(?: not|n['\u2
 _NEGATION_CARRIES = re.compile(r"[ *_`'\"]*(?:,? ?n?or|and|\+|/)[ *_`'\"]*", re.IGNORECASE)
 
 
-def named_actions(text: str, space: ActionSpace) -> list[set[str | None]]:
+def named_actions(text: str, reader: Reader) -> list[set[str | None]]:
     """For each sentence that names an action without negating it, the actions that it names.
 
     Once an action is named, an `Observation:` line starts a later turn that the model imagined, and reading stops.
     """
-    pattern = space.pattern
+    pattern = reader.pattern
     for turn in _OBSERVATION_LINE.split(text):
-        if named := list(filter(None, (space.actions(s, _affirmed(s, pattern)) for s in _sentences(turn, pattern)))):
+        if named := list(filter(None, (reader.actions(s, _affirmed(s, pattern)) for s in _sentences(turn, pattern)))):
             return named
     return []
 
