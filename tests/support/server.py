@@ -43,7 +43,11 @@ class ScriptedServer:
         self.respond = lambda request: completion("MOVE_FORWARD")
         self.pages = {"/v1/models": Answer({"data": [{"id": "scripted"}]})}
         self.default_page = Answer(b"", 404)
+        self.posts = {}
+        """For other paths than that of completions, a function of the request."""
         self.requests = []
+        self.headers = {}
+        """Of the last request."""
         self.seen = []
         self._http = _Server(("127.0.0.1", port), _Handler)
         self._http.scripted = self
@@ -77,11 +81,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         scripted = self.server.scripted
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.partition("?")[0].endswith("/chat/completions"):
+            return self._send(scripted.posts.get(self.path, lambda _: scripted.default_page)(request))
         scripted.requests.append(request)
         self._send(scripted.queued.pop(0) if scripted.queued else scripted.respond(request))
 
     def _send(self, answer):
         self.server.scripted.seen.append((self.path, self.headers.get("Authorization")))
+        self.server.scripted.headers = self.headers
         time.sleep(answer.delay_s)
         if answer.body is None:
             return
