@@ -1,4 +1,4 @@
-"""Three kinds of chart, each as wide as a paper's column. Labels stand above their rows, so long names fit."""
+"""Four kinds of chart, each as wide as a paper's column. Labels stand above their rows, so long names fit."""
 
 import contextlib
 import io
@@ -160,6 +160,32 @@ def curves(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str
     axes.grid(axis="y")
     axes.xaxis.set_major_locator(_ticks(7, whole=True))
     axes.yaxis.set_major_locator(_ticks(6))
+    return figure
+
+
+def points(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Figure:
+    """Means with their intervals, each at its own x. All but the first of a series are hollow, on a dotted line."""
+    figure = _figure(1.75, list(lines))
+    axes = _axes(figure, 0.1, 1.65, left_in=0.56)
+    for series, marks in lines.items():
+        at, means = [x for x, _ in marks], [value.mean for _, value in marks]
+        axes.plot(at, means, f":{series.marker}", color=series.colour, markerfacecolor="none", linewidth=0.8)
+        axes.plot(at[0], means[0], series.marker, color=series.colour)
+        for x, value in marks:
+            if value.low is not None and value.high is not None:
+                axes.vlines(x, value.low, value.high, color=series.colour, linewidth=0.8, alpha=0.6)
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, 1.06 * max(x for marks in lines.values() for x, _ in marks) or 1))
+    axes.grid(axis="y")
+    axes.xaxis.set_major_locator(_ticks(5, whole=True))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_major_locator(_ticks(6))
+    return figure
+
+
+def in_percent(figure: Figure) -> Figure:
+    """For `curves` or `points` of a share."""
+    figure.axes[0].set_ylim(-0.03, 1.03)
+    figure.axes[0].yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}")
     return figure
 
 

@@ -1,12 +1,12 @@
 """An arm's frames as data URLs, within a size limit."""
 
+import asyncio
 import base64
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from typing import NamedTuple
 
-from anyio.from_thread import start_blocking_portal
 from PIL import Image
 
 from ...envs.errors import AgentEvalError, InputError
@@ -30,20 +30,21 @@ class Reel(NamedTuple):
     """Whether they are the images as they were sent, and not JPEG copies."""
 
 
-def reels(arm: Survey, limit_bytes: int) -> Iterator[Reel]:
+async def reels(arm: Survey, limit_bytes: int) -> AsyncGenerator[Reel]:
     """Frames stay exact if the folder has them and all fit. Those that it lacks are drawn again by replaying."""
     run = arm.run
     sizes = [file.stat().st_size for file in (run.folder / FRAMES).glob("*/*/*") if file.is_file()]
     exact = len(sizes) >= arm.frame_count and sum(size * 4 // 3 + _URL_EXTRA_BYTES for size in sizes) <= limit_bytes
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Replayer(run)) as replayer:
+    async with Replayer(run) as replayer:
         replays = True
         for block, episode in _won_last(arm):
             if limit_bytes <= 0:
                 return
+            await asyncio.sleep(0)  # Stored frames need no other wait at which Ctrl-C could cancel.
             images = _stored(run, episode)
             if len(images) < episode.rounds and replays:
                 try:
-                    images = [seen.frame.data for seen, _ in portal.call(replayer.play, episode) if seen.frame]
+                    images = [seen.frame.data for seen, _ in await replayer.play(episode) if seen.frame]
                 except AgentEvalError as error:
                     logger.warning("The frames that %s lacks cannot be drawn again. %s", run.folder, error)
                     replays = False

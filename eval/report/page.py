@@ -1,10 +1,10 @@
 """The page: overview and script first, so that it shows at once, then each episode's steps and frames as inert data."""
 
 import base64
-import gzip
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import aclosing
 from pathlib import Path
 from statistics import median
 from typing import Any, BinaryIO
@@ -12,17 +12,18 @@ from typing import Any, BinaryIO
 import jinja2
 
 from ...envs.latency.modes import TICS_PER_S
+from ..blocking import wait_for
 from ..comparison.wording import pairing, with_interval
-from ..record.episodes import Episode
 from . import charts, failures, wording
 from .contents import Contents
 from .frames import reels
 from .output import SIGNATURE
 from .plots import Plot
+from .steps import packed
 from .survey import Row, Survey, by_split
 
 _STYLES = ("base.css", "overview.css", "episodes.css")
-_SCRIPTS = ("dom.js", "data.js", "list.js", "step.js", "timeline.js", "viewer.js", "main.js")
+_SCRIPTS = ("dom.js", "data.js", "list.js", "step.js", "calls.js", "timeline.js", "viewer.js", "main.js")
 
 
 def write_page(file: BinaryIO, contents: Contents, plots: Sequence[Plot], frames_limit_bytes: int) -> int:
@@ -30,21 +31,20 @@ def write_page(file: BinaryIO, contents: Contents, plots: Sequence[Plot], frames
     file.write(_opening(contents, plots).encode())
     for arm in contents.arms:
         for block, episode in arm.episodes():
-            file.write(_data_block(f"steps-{block}", _packed(episode)))
-    shown, filmed = 0, [arm for arm in contents.arms if arm.frame_count]
-    for arm in filmed:
-        for reel in reels(arm, frames_limit_bytes // len(filmed)):
-            file.write(_data_block(f"frames-{reel.block}", json.dumps(reel._asdict()).encode()))
-            shown += len(reel.urls)
+            file.write(_data_block(f"steps-{block}", packed(episode)))
+    shown = wait_for(_write_frames(file, [arm for arm in contents.arms if arm.frame_count], frames_limit_bytes))
     file.write(b"</body>\n</html>\n")
     return shown
 
 
-def _packed(episode: Episode) -> bytes:
-    """Base64 has no `<`, so nothing that a model wrote reaches the HTML parser."""
-    record = episode.model_dump_json(exclude_none=True).encode()
-    faults = json.dumps(failures.step_faults(episode.steps)).encode()
-    return base64.b64encode(gzip.compress(b"[%s,%s]" % (record, faults), compresslevel=6, mtime=0))
+async def _write_frames(file: BinaryIO, arms: Sequence[Survey], limit_bytes: int) -> int:
+    shown = 0
+    for arm in arms:
+        async with aclosing(reels(arm, limit_bytes // len(arms))) as made:
+            async for reel in made:
+                file.write(_data_block(f"frames-{reel.block}", json.dumps(reel._asdict()).encode()))
+                shown += len(reel.urls)
+    return shown
 
 
 def _data_block(name: str, content: bytes) -> bytes:
@@ -67,6 +67,7 @@ def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
         "headline": wording.headline,
         "number": wording.number,
         "interval": wording.interval,
+        "bounds": wording.bounds,
         "duration": wording.duration,
         "count": "{:,}".format,
         "median": lambda counts: median(counts.elements()),

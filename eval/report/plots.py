@@ -44,6 +44,7 @@ def draw_plots(arms: Sequence[Survey]) -> list[Plot]:
     return [
         *(plot for name, played in splits.items() for plot in _scores(name, played)),
         *(plot for name, played in splits.items() for plot in (*_task_types(name, played), *_latency(name, played))),
+        *(plot for name, played in splits.items() for plot in (*_tokens(name, played), *_trials(name, played))),
         *_spreads(arms),
         *_actions(arms),
         *_costs(arms),
@@ -95,6 +96,38 @@ def _scores(name: str, played: Played) -> Iterator[Plot]:
         figure = charts.tracks(rows, _AXIS[field], share=field == "success", legend=[])
         word = field.rstrip("_")
         yield Plot(f"{word}-{name}", "scores", f"{word.capitalize()} in {name}", caption, figure)
+
+
+def _tokens(name: str, played: Played) -> Iterator[Plot]:
+    """Each score stands at the tokens of the trials that it covers."""
+    field = headline(played[0][1])
+    lines = {}
+    for arm, split in played:
+        later = [within.success for within in split.success_within[1:] if field == "success"]
+        scores = enumerate([getattr(split, field), *later], start=1)
+        marks = [(arm.tokens_within(name, trials), score) for trials, score in scores if score]
+        if known := [(tokens, score) for tokens, score in marks if tokens is not None]:
+            lines[_series(arm)] = known
+    if len(lines) > 1:
+        figure = charts.points(lines, "Tokens per play", _AXIS[field])
+        caption = "Means with 95% intervals, against the tokens of prompts and replies."
+        if any(len(marks) > 1 for marks in lines.values()):
+            caption += " Hollow marks are success within 2, 3, … trials."
+        title = f"{field.rstrip('_').capitalize()} against tokens in {name}"
+        yield Plot(
+            f"tokens-{name}", "scores", title, caption, charts.in_percent(figure) if field == "success" else figure
+        )
+
+
+def _trials(name: str, played: Played) -> Iterator[Plot]:
+    lines = {
+        _series(arm): marks
+        for arm, split in played
+        if (marks := [(within.trials, within.success) for within in split.success_within if within.success])
+    }
+    if lines:
+        figure = charts.in_percent(charts.curves(lines, "Trials", _AXIS["success"]))
+        yield Plot(f"trials-{name}", "trials", f"Trial by trial in {name}", "Success with 95% intervals.", figure)
 
 
 def _task_types(name: str, played: Played) -> Iterator[Plot]:
@@ -176,10 +209,10 @@ def _failures(arms: Sequence[Survey]) -> Iterator[Plot]:
 
 
 def _costs(arms: Sequence[Survey]) -> Iterator[Plot]:
-    for name, field, title, caption, xlabel in (
-        ("reply-tokens", "reply_tokens", "Length of replies", "As the back end counts them.", "Tokens"),
-        ("model-time", "model_s", "Time for a decision", "The model's own, without queues or retries.", "Seconds"),
+    for name, field, title, caption, *labels in (
+        ("reply-tokens", "reply_tokens", "Length of replies", "As the back end counts them.", "Tokens", "Calls"),
+        ("model-time", "model_s", "Time for a decision", "Without queues or retries.", "Seconds", "Decisions"),
     ):
         counted = [(arm, getattr(arm, field)) for arm in arms if getattr(arm, field)]
         if panels := [(_title(arm, arms), {_series(arm)._replace(name=""): counts}) for arm, counts in counted]:
-            yield Plot(name, "cost", title, caption, charts.histograms(panels, xlabel, "Decisions"))
+            yield Plot(name, "cost", title, caption, charts.histograms(panels, *labels))

@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from statistics import fmean
 from typing import Any, NamedTuple
 
+from ...agents.core import total_tokens
 from ..record.episodes import Episode
 from ..record.summary import SplitSummary
 from ..record.sweep import Arm
@@ -31,9 +33,15 @@ class Row(NamedTuple):
     score: float | None = None
     rounds: int | None = None
     latency_tics: float | None = None
+    trial: int = 0
+    restarts: int = 0
+    calls: int = 0
+    tokens: int | None = None
 
 
 class Survey:
+    """`outcomes`, `lost` and `spread` are of first trials, as the summary's scores are."""
+
     def __init__(self, number: int, arm: Arm) -> None:
         self.number = number
         self.name, self.run = arm
@@ -42,32 +50,53 @@ class Survey:
         self.reply_tokens: Counter[float] = Counter()
         self.model_s: Counter[float] = Counter()
         self.frame_count = 0
-        self.rows = [self._count(block, episode) for block, episode in self.episodes()]
-        self.outcomes = Counter(row.outcome for row in self.rows)
-        self.outcomes["unplayed"] = max(self.summary.planned - len(self.rows), 0)
+        self.rows = [self._count(self._block(line), episode) for line, episode in enumerate(self._summarized())]
+        self._lines = len(self.rows)
+        self.outcomes = Counter(row.outcome for row in self.rows if not row.trial)
+        self.outcomes["unplayed"] = max(self.summary.planned - self.outcomes.total(), 0)
         self.lost = sum(self.outcomes[cause] for cause in CAUSES)
         self.rows += self._unplayed()
         order = {task.id: index for index, task in enumerate(arm.run.manifest.tasks)}
-        self.rows.sort(key=lambda row: (order.get(row.task, len(order)), row.repeat))
+        self.rows.sort(key=lambda row: (order.get(row.task, len(order)), row.repeat, row.trial))
 
     def episodes(self) -> Iterator[tuple[str, Episode]]:
-        """Those that the summary covers, with their blocks' names. A run that is still going may have more by now."""
-        for index, episode in enumerate(islice(self.run.episodes(), self.summary.scored + self.summary.failed)):
-            yield f"{self.number}-{index}", episode
+        """Those of `rows`, with their blocks' names."""
+        for line, episode in enumerate(islice(self.run.episodes(), self._lines)):
+            yield self._block(line), episode
+
+    def tokens_within(self, split: str, trials: int) -> float | None:
+        """The mean that a scored play took in its first `trials` trials."""
+        plays: Counter[tuple[str, int]] = Counter()
+        for row in self.rows:
+            if row.split == split and row.trial < trials and row.score is not None and row.tokens is not None:
+                plays[row.task, row.repeat] += row.tokens
+        return fmean(plays.values()) if plays else None
 
     def spread(self, field: str) -> dict[bool, Counter[float]]:
         """How often each value of a row's field occurs in the won episodes (`True`) and in the lost ones."""
         counts: dict[bool, Counter[float]] = defaultdict(Counter)
         for row in self.rows:
-            if row.score is not None:
+            if row.score is not None and not row.trial:
                 counts[row.outcome == "won"][getattr(row, field)] += 1
         return counts
 
+    def _block(self, line: int) -> str:
+        return f"{self.number}-{line}"
+
+    def _summarized(self) -> Iterator[Episode]:
+        """A run that is still going may have more episodes by now than its summary covers."""
+        left = self.summary.scored + self.summary.failed
+        for episode in self.run.episodes():
+            left -= not episode.trial
+            if left < 0:
+                return
+            yield episode
+
     def _count(self, block: str, episode: Episode) -> Row:
+        calls = list(episode.all_calls())
+        self.reply_tokens.update(call.completion_tokens for call in calls if call.completion_tokens is not None)
         for step in episode.steps:
             self.frame_count += step.tic_observed is not None
-            if step.completion_tokens is not None:
-                self.reply_tokens[step.completion_tokens] += 1
             if step.model_s:
                 self.model_s[float(f"{step.model_s:.3g}")] += 1
         goal = _GOAL.search(episode.steps[0].observation or "") if episode.steps else None
@@ -83,6 +112,10 @@ class Survey:
             score=episode.return_,
             rounds=episode.rounds,
             latency_tics=episode.latency_tics,
+            trial=episode.trial,
+            restarts=episode.restarts,
+            calls=len(calls),
+            tokens=total_tokens(count for call in calls for count in (call.prompt_tokens, call.completion_tokens)),
         )
 
     def _unplayed(self) -> list[Row]:

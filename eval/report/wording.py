@@ -1,7 +1,7 @@
 """Numbers as the page and the plots write them."""
 
 from ..record.summary import SplitSummary
-from ..statistics import Estimate
+from ..statistics import Bounds, Estimate
 
 
 def headline(split: SplitSummary) -> str:
@@ -10,13 +10,18 @@ def headline(split: SplitSummary) -> str:
 
 
 def number(value: float, field: str) -> str:
-    return format(value, {"success": ".1%", "normalised": ".3f"}.get(field, ",.1f")).replace("-", "\u2212")
+    form = {"success": ".1%", "normalised": ".3f", "tokens": ",.0f"}.get(field, ",.1f")
+    return format(value, form).replace("-", "\u2212")
 
 
 def interval(value: Estimate, field: str) -> str:
     if value.low is None or value.high is None:
         return ""
     return f"{number(value.low, field)} to {number(value.high, field)}"
+
+
+def bounds(value: Bounds, field: str) -> str:
+    return f"At worst {number(value.worst, field)}, at best {number(value.best, field)}"
 
 
 def duration(seconds: float) -> str:

@@ -4,11 +4,12 @@ const INDEX = JSON.parse(document.getElementById("index").textContent);
 const ROWS = INDEX.rows.map((values) => Object.fromEntries(INDEX.fields.map((field, at) => [field, values[at]])));
 const IS_SWEEP = INDEX.arms.length > 1;
 const HAS_REPEATS = ROWS.some((row) => row.repeat > 0);
+const HAS_TRIALS = ROWS.some((row) => row.trial > 0);
 
-const playKey = (arm, { task, repeat }) => `${arm}/${repeat}/${task}`;
+const playKey = (arm, { task, repeat, trial }) => `${arm}/${repeat}/${trial}/${task}`;
 const ROW_BY_PLAY = new Map(ROWS.map((row) => [playKey(row.arm, row), row]));
 
-/** The row of `arm` for the same task and repeat as `play`. */
+/** The row of `arm` for the same task, repeat and trial as `play`. */
 const rowOf = (arm, play) => ROW_BY_PLAY.get(playKey(arm, play));
 
 const isLost = (row) => row?.score != null && row.outcome !== "won";
@@ -26,6 +27,8 @@ async function unpack(row) {
   const [episode, faults] = await new Response(
     new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
   ).json();
+  // A call holds only what differs from its step.
+  for (const step of episode.steps) step.calls = step.calls.map((call) => ({ ...step, ...call }));
   const reel = episode.steps[0]?.tic_observed != null && (await blockText(`frames-${row.block}`));
   return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
 }
@@ -40,12 +43,20 @@ function readAddress() {
   return [view, Object.fromEntries(new URLSearchParams(search))];
 }
 
-const episodeAddress = ({ arm, task, repeat }, more) => address("episode", { arm, task, repeat, ...more });
+const episodeAddress = ({ arm, task, repeat, trial }, more) =>
+  address("episode", { arm, task, repeat, trial: trial || null, ...more });
+
+/** The part of an address that puts `row` beside an episode. */
+const beside = (row) => ({ versus: row?.arm, versus_trial: row?.trial || null });
+
+/** In words, trials count from 1, as in "within 2 trials". */
+const trialName = (trial) => `trial ${trial + 1}`;
 
 const taskName = (row) => row.goal ?? (/^\d+$/.test(row.task) ? `Seed ${row.task}` : row.task);
 
 function taskDetails(row) {
-  const text = [row.goal && row.task, HAS_REPEATS && `repeat ${row.repeat}`].filter(Boolean).join(" · ");
+  const parts = [row.goal && row.task, HAS_REPEATS && `repeat ${row.repeat}`, HAS_TRIALS && trialName(row.trial)];
+  const text = [...parts, row.restarts > 0 && "begun again"].filter(Boolean).join(" · ");
   return text && html("small", {}, text);
 }
 

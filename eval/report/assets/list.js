@@ -2,12 +2,14 @@
 
 const PAGE_ROWS = 50;
 const HAS_LATENCY = ROWS.some((row) => row.latency_tics != null);
+const HAS_CALLS = ROWS.some((row) => row.calls);
 
 /** Choices of outcome that cover more than one cause: a label and a test. */
 const GROUPS = new Map([["lost", ["Lost, for any cause", isLost]]]);
 if (IS_SWEEP) {
-  GROUPS.set("worse", ["Lost where the baseline won", (row) => isLost(row) && rowOf(0, row)?.outcome === "won"]);
-  GROUPS.set("better", ["Won where the baseline lost", (row) => row.outcome === "won" && isLost(rowOf(0, row))]);
+  const won = (row) => row?.outcome === "won";
+  GROUPS.set("worse", ["Lost where the baseline won", (row) => !row.trial && isLost(row) && won(rowOf(0, row))]);
+  GROUPS.set("better", ["Won where the baseline lost", (row) => !row.trial && won(row) && isLost(rowOf(0, row))]);
 }
 
 const ORDERS = new Map([
@@ -26,7 +28,7 @@ function matchingRows(query) {
   const hasOutcome = GROUPS.get(query.outcome)?.[1] ?? ((row) => !query.outcome || row.outcome === query.outcome);
   const rows = ROWS.filter(
     (row) =>
-      ["arm", "split", "task_type"].every((field) => !query[field] || `${row[field]}` === query[field]) &&
+      ["arm", "split", "task_type", "trial"].every((field) => !query[field] || `${row[field]}` === query[field]) &&
       hasOutcome(row) &&
       words.every((word) => `${taskName(row)} ${row.task}`.toLowerCase().includes(word)),
   );
@@ -60,6 +62,7 @@ function listFilters(query, searched) {
     byField("arm", "arm", (arm) => INDEX.arms[arm]),
     byField("split", "split"),
     byField("task_type", "task type"),
+    byField("trial", "trial", trialName),
     choice("outcome", "outcome", [
       ["", "All outcomes"],
       ...[...GROUPS].map(([key, [label]]) => [key, label]),
@@ -90,6 +93,8 @@ function listColumns(query) {
     HAS_LATENCY && ["Latency (tics)", "num wide", (row) => amount(row.latency_tics, 1)],
     HAS_LATENCY && ["Return", "num", (row) => amount(row.score, 1)],
     ["Rounds", "num wide", (row) => amount(row.rounds, 0)],
+    HAS_CALLS && ["Calls", "num wide", (row) => amount(row.calls || null, 0)],
+    HAS_CALLS && ["Tokens", "num wide", (row) => amount(row.tokens, 0)],
   ].filter(Boolean);
 }
 

@@ -7,8 +7,9 @@ let visits = 0;
 let drawnWidth = innerWidth;
 
 async function showEpisode(view, query) {
-  const play = { task: query.task, repeat: query.repeat ?? 0 };
-  const rows = [query.arm ?? 0, query.versus].filter((arm) => arm != null).map((arm) => rowOf(arm, play));
+  const find = (arm, trial) => rowOf(arm, { task: query.task, repeat: query.repeat ?? 0, trial: trial ?? 0 });
+  const rows = [find(query.arm ?? 0, query.trial)];
+  if (query.versus != null) rows.push(find(query.versus, query.versus_trial));
   const say = (text) =>
     refill(view, html("p", { class: "empty" }, text, " ", html("a", { href: "#episodes" }, "Show all episodes")));
   if (rows.length !== viewer?.episodes.length || rows.some((row, side) => row !== viewer.episodes[side].row)) {

@@ -73,10 +73,6 @@ function scoreList(step) {
 function answerCard(episode, at) {
   const step = episode.steps[at];
   const fault = episode.faults[at];
-  const text = (label, content, kind) => labelled(label, html("div", { class: `well ${kind}` }, content));
-  const reply =
-    step.reply != null &&
-    html("div", { class: "well mono reply" }, step.reply || html("i", { class: "muted" }, "empty"));
   const expert =
     step.expert_action === step.action
       ? "The expert agrees."
@@ -96,36 +92,16 @@ function answerCard(episode, at) {
       step.expert_action != null && html("p", { class: "muted expert" }, expert),
     ),
     step.scores && scoreList(step),
-    step.reasoning && text("Reasoning", step.reasoning, "prose reasoning"),
-    // A reply often holds its reasoning over again.
-    reply &&
-      (step.reasoning && step.reply.includes(step.reasoning)
-        ? fold("reply", "Whole reply", reply)
-        : labelled("Reply", reply)),
-    step.tool_calls.length > 0 && text("Tool calls", step.tool_calls.join("\n"), "mono"),
+    replyParts(step),
     facts([
       ["reward", number(step.reward, 1)],
       ["return so far", number(total, 1)],
       ["parsed by", step.parsed_by],
       ["finish", step.finish_reason],
-      ["prompt tokens", step.prompt_tokens],
-      ["reply tokens", step.completion_tokens],
-      ["model time", step.model_s ? `${number(1000 * step.model_s)} ms` : null],
-      ["from the cache", step.from_cache ? "yes" : null],
-      ["retries", step.retries || null],
+      step.calls.length === 1 ? ["purpose", step.calls[0].purpose] : ["calls", step.calls.length || null],
+      ...spent(step),
       ["told latency", step.told_latency_tics],
       ["frames dropped", step.dropped_frames || null],
     ]),
   );
-}
-
-function requestCard(episode, at) {
-  const { request, seed } = episode.steps[at];
-  if (!request) return null;
-  const part = (content) => (typeof content === "string" ? content : frameOf(episode, content.step));
-  const messages = request.map(({ role, parts }) =>
-    labelled(role, html("div", { class: "well mono" }, parts.map(part))),
-  );
-  const summary = `Exact request: ${counted(request.length, "message")}, sampling seed ${seed}`;
-  return html("div", { class: "card request" }, fold("request", summary, html("div", { class: "stack" }, messages)));
 }

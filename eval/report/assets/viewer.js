@@ -1,4 +1,4 @@
-// The episode viewer: one episode, or the same task in two arms.
+// The episode viewer: one episode, or the same task in two arms or trials.
 
 const TEXT_STEP_MS = 1200;
 const ICONS = {
@@ -27,16 +27,23 @@ const outcomeFacts = (episode) => [
   facts([
     ["return", episode.return == null ? null : number(episode.return, 1)],
     ["rounds", episode.rounds],
+    ["calls", episode.row.calls || null],
+    ["tokens", episode.row.tokens == null ? null : number(episode.row.tokens)],
     ["ending", episode.ending],
     ["kills", episode.kills],
     ["damage", episode.cost],
   ]),
 ];
 
+/** The step in which an episode failed can be shown too, if it had made calls. */
+const stepCount = ({ steps, unfinished_calls }) => steps.length + (unfinished_calls.length > 0);
+
+const playName = (row) => [IS_SWEEP && INDEX.arms[row.arm], HAS_TRIALS && trialName(row.trial)].filter(Boolean).join(", ");
+
 class Viewer {
   constructor(view, episodes) {
     this.episodes = episodes;
-    this.last = Math.max(1, ...episodes.map(({ steps }) => steps.length)) - 1;
+    this.last = Math.max(1, ...episodes.map(stepCount)) - 1;
     this.parted = episodes[1] && parting(...episodes);
     this.timer = null;
     this.panes = episodes.map(() => html("div", { class: "pane" }));
@@ -48,7 +55,7 @@ class Viewer {
   }
 
   addressOf(step) {
-    return episodeAddress(this.episodes[0].row, { versus: this.episodes[1]?.row.arm, step });
+    return episodeAddress(this.episodes[0].row, { ...beside(this.episodes[1]?.row), step });
   }
 
   heading() {
@@ -63,13 +70,13 @@ class Viewer {
         text,
       );
     };
-    const rivals = [...INDEX.arms.entries()].filter(([arm]) => arm !== row.arm && rowOf(arm, row)?.block);
-    const compare = (arm) => (location.hash = episodeAddress(row, { versus: arm }));
+    const rivals = ROWS.filter((one) => one.block && one !== row && one.task === row.task && one.repeat === row.repeat);
+    const compare = (block) => (location.hash = episodeAddress(row, beside(rivals.find((one) => one.block === block))));
     const rivalMenu = menu(
       "versus",
       "Compare with",
-      [["", other ? "Do not compare" : "Compare with…"], ...rivals.map(([arm, name]) => [arm, `Beside ${name}`])],
-      other?.row.arm,
+      [["", other ? "Do not compare" : "Compare with…"], ...rivals.map((one) => [one.block, `Beside ${playName(one)}`])],
+      other?.row.block,
       compare,
     );
     const where = this.parted && [
@@ -130,8 +137,9 @@ class Viewer {
   }
 
   stepLink(at) {
-    const actions = this.episodes.map(({ steps, faults, row }) => {
-      const text = steps[at] && (steps[at].action ?? "no action");
+    const actions = this.episodes.map((episode) => {
+      const { steps, faults, row } = episode;
+      const text = steps[at] ? (steps[at].action ?? "no action") : at < stepCount(episode) ? "failed" : null;
       return (
         text != null && html("span", { class: faults[at], title: text }, this.episodes[1] && armDot(row.arm), text)
       );
@@ -163,11 +171,19 @@ class Viewer {
   paneContent(episode, width) {
     const { at } = this;
     const step = episode.steps[at];
-    const timeline =
-      step?.tic_observed != null &&
-      timelineCard(episode, at, Math.max(width - 42, 280), (index) => this.addressOf(index));
+    const stepAddress = (index) => this.addressOf(index);
+    const timeline = step?.tic_observed != null && timelineCard(episode, at, Math.max(width - 42, 280), stepAddress);
+    const { row, restarts } = episode;
+    const name = html("span", { class: "arm" }, armDot(row.arm), html("span", {}, playName(row)));
     return [
-      this.episodes[1] && html("header", {}, armName(episode.row.arm), outcomeFacts(episode)),
+      this.episodes[1] && html("header", {}, name, outcomeFacts(episode)),
+      restarts > 0 &&
+        html(
+          "p",
+          { class: "notice" },
+          `This episode was begun again ${counted(restarts, "time")}, since it could not go on from its record. `,
+          "Only the last attempt is shown.",
+        ),
       episode.error &&
         html(
           "div",
@@ -179,9 +195,11 @@ class Viewer {
         ? [
             html("div", { class: "halves" }, seenCard(episode, at), answerCard(episode, at)),
             timeline,
-            requestCard(episode, at),
+            callsCard(episode, at, stepAddress),
           ]
-        : html("p", { class: "card empty" }, `It ended after ${counted(episode.steps.length, "step")}.`),
+        : at < stepCount(episode)
+          ? callList(episode, "Calls of the step that failed", episode.unfinished_calls)
+          : html("p", { class: "card empty" }, `It ended after ${counted(episode.steps.length, "step")}.`),
     ];
   }
 
@@ -202,8 +220,8 @@ class Viewer {
   /** Doom plays at the game's speed. */
   schedule() {
     if (this.at === this.last) return this.pause();
-    const { steps } = this.episodes.find(({ steps }) => steps[this.at + 1]);
-    const tics = steps[this.at + 1].tic_observed - steps[this.at].tic_observed;
+    const { steps } = this.episodes.find(({ steps }) => steps[this.at + 1]) ?? {};
+    const tics = steps && steps[this.at + 1].tic_observed - steps[this.at].tic_observed;
     const advance = () => {
       this.show(this.at + 1);
       this.schedule();

@@ -7,6 +7,7 @@ import pytest
 
 from agent_eval.eval.cli.report import report
 from support.play import play
+from support.records import FAILED, write_run
 from support.reports import HOSTILE, KEY
 from support.server import ScriptedServer, completion, refusal
 
@@ -36,6 +37,18 @@ def household(tmp_path_factory):
         server.respond = household_reply
         settings = {"env": "alfworld_demo", "max_steps": 12, "concurrency": 1, "retries": 0}
         play(model="scripted", base_url=f"{server.url}?key={KEY}", out=folder, **settings)
+    report(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tries(tmp_path_factory):
+    """Two arms, whose episodes take 26 tokens each. The second has three trials, and lacks one of task 2."""
+    folder = tmp_path_factory.mktemp("tries")
+    write_run(folder / "once", [0, 1, 0, 0])
+    write_run(folder / "thrice", [[0, 1], 1, [0, 0, FAILED], [0, 0, 1]], recorded={"trials": 3}, restarts=1)
+    listed = [{"name": name, "folder": name, "settings": {}} for name in ("once", "thrice")]
+    (folder / "sweep.json").write_text(json.dumps({"format_version": 1, "arms": listed}))
     report(folder)
     return folder
 

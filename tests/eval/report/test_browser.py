@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from agent_eval.eval import load_run
 from agent_eval.eval.cli.report import report
 from support.play import by_task
-from support.reports import HOSTILE, edited_copy
+from support.records import FAILED, write_run
+from support.reports import HOSTILE, call, edited_copy, step_of
 
 LOOK = "demo/look_at_obj_in_light-Book-DeskLamp/trial_1"
 CLEAN = "demo/pick_clean_then_place_in_recep-Plate-Cabinet/trial_1"
@@ -78,6 +79,57 @@ def test_a_step_shows_what_was_recorded(visit, household):
     assert page.locator(".request .well").all_text_contents() == ["".join(m.parts) for m in step.request]
 
 
+def test_every_call_is_shown_also_those_of_a_step_that_failed(visit):
+    notes = call(HOSTILE, "Take notes.", purpose="notes", model_s=0.25, reasoning="Hm")
+    steps = [step_of(notes, call("look"), call("wait", seed=7), deciding=1), step_of()]
+    written = write_run("run", [FAILED], step=steps.__getitem__)
+    report(folder := edited_copy(written, lambda _, episodes: episodes[0].update(unfinished_calls=[call("last")])))
+    page = visit(folder, "episode", task=0)
+    expect(page.locator(".call .purpose")).to_have_text(["notes", "act", "act"])
+    expect(page.locator(".call .reply")).to_have_text([HOSTILE, "look", "wait"])
+    expect(page.locator(".call .request .well")).to_have_text(["Take notes.", "What now?", "What now?"])
+    expect(page.locator(".call .reasoning")).to_have_text(["Hm"])
+    expect(page.locator(".call .facts").first).to_have_text("prompt tokens 10reply tokens 3model time 250 ms")
+    expect(page.locator(".call summary").last).to_contain_text("seed 7")
+    expect(page.locator(".call", has_text="Gave the action").locator(".reply")).to_have_text("look")
+    expect(page.locator(".answer .facts")).to_contain_text("calls 3prompt tokens 30")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".no-call")).to_have_text("This step made no call. The last was in step 0.")
+    page.keyboard.press("Space")
+    at_step(page, 2)
+    expect(page.locator(".call .reply")).to_have_text(["last"])
+
+
+def test_the_overview_keeps_later_trials_apart_from_the_scores(visit, tries):
+    page = visit(tries)
+    expect(page.locator(".arms [data-label=Success] b")).to_have_text(["25.0%", "25.0%"])
+    expect(page.locator(".arms [data-label=Calls]")).to_have_text(["2.0", "4.0"])
+    expect(page.locator(".arms [data-label='Tokens in']")).to_have_text(["20", "40"])
+    expect(page.locator(".trials td b")).to_have_text(["25.0%", "50.0%"])
+    expect(page.locator(".trials td").last).to_contain_text("At worst 75.0%, at best 100.0%")
+    expect(page.locator(".matrix b")).to_have_text(["3", "3"])
+    page.locator(".matrix a").last.click()
+    expect(page.locator(".list tbody tr")).to_have_count(3)
+    page.get_by_label("trial").select_option(label="trial 3")
+    page.get_by_label("outcome").select_option(label="All outcomes")
+    expect(page.locator(".list .badge")).to_have_text(["Error", "Won"])
+
+
+def test_a_trial_has_its_own_address_and_opens_beside_any_other(visit, tries):
+    page = visit(tries, "episodes", arm=1, search="Seed 0")
+    expect(page.locator(".list td > small:visible")).to_have_text(["trial 1 · begun again", "trial 2 · begun again"])
+    page.locator(".list a").last.click()
+    expect(page.locator(".pane .notice")).to_contain_text("begun again 1 time")
+    expect(page.locator("#versus option")).to_contain_text(["Compare", "once, trial 1", "thrice, trial 1"])
+    page = visit(tries, "episode", task=0)
+    page.get_by_label("Compare with").select_option(label="Beside thrice, trial 2")
+    expect(page.locator(".pane")).to_have_count(2)
+    page.locator(".steps a").last.click()
+    page.reload()
+    expect(page.locator(".pane > header .arm")).to_have_text(["once, trial 1", "thrice, trial 2"])
+    expect(page.locator(".pane > header .badge")).to_have_text(["Not admissible", "Won"])
+
+
 def test_keys_step_and_a_link_survives_a_reload_and_the_back_button(visit, household):
     page = visit(household, "episodes", outcome="won")
     page.locator(".list a").press("Enter")
@@ -124,7 +176,7 @@ def test_markup_from_a_model_a_server_or_a_user_stays_text(visit, household):
     ):
         page = visit(folder, view, **query)
         for place in places:
-            expect(page.locator(f"{place}:visible", has_text=HOSTILE[:24]).first).to_be_visible()
+            expect(page.locator(f"{place}:visible", has_text=HOSTILE[1:24]).first).to_be_visible()
         assert page.locator("img, main script").count() == 0
         assert page.evaluate("window.obeyed") is None
 

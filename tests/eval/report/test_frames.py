@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError
+from agent_eval.eval.blocking import wait_for
 from agent_eval.eval.cli.report import report
 from agent_eval.eval.report.contents import read_contents
 from agent_eval.eval.report.frames import reels
@@ -11,7 +12,10 @@ from support.reports import edited_copy
 
 
 def reels_of(folder, limit_bytes):
-    return list(reels(read_contents([folder]).arms[0], limit_bytes))
+    async def collect():
+        return [reel async for reel in reels(read_contents([folder]).arms[0], limit_bytes)]
+
+    return wait_for(collect())
 
 
 def test_frames_become_copies_and_then_fewer_as_the_limit_falls(corridor):
@@ -33,6 +37,14 @@ def test_frames_that_are_drawn_again_are_those_that_were_sent(corridor):
     stored = reels_of(folder, 600_000)
     shutil.rmtree(folder / "frames")
     assert reels_of(folder, 2_000_000) == stored
+
+
+def test_each_trial_has_its_own_frames(corridor):
+    def second_trial(manifest, episodes):
+        manifest["trials"] = 2
+        episodes[1].update(task=episodes[0]["task"], trial=1)
+
+    assert reels_of(edited_copy(corridor / "ahead", second_trial), 10**7) == reels_of(corridor / "ahead", 10**7)
 
 
 def test_a_record_cannot_pull_in_a_file_from_outside_nor_a_frame_that_it_did_not_see(corridor, caplog):

@@ -31,6 +31,14 @@ def test_a_text_run_has_its_plots_and_they_leave_out_the_error(household):
     assert [bar.get_width() for bar in plots["failures"].axes[0].patches] == [0.2] * 4
 
 
+def test_a_score_stands_at_the_tokens_of_the_trials_that_it_covers(tries):
+    plots = plots_of(tries)
+    once, _, thrice, _ = (line.get_xydata().tolist() for line in plots["tokens-alfworld_seen"].axes[0].lines)
+    assert (once, thrice) == ([[26, 0.25]], [[26, 0.25], [26 * 7 / 4, 0.5]])
+    assert curves(plots["trials-alfworld_seen"]) == {"thrice": [(1, 0.25), (2, 0.5)]}
+    assert sum(bar.get_height() for bar in plots["spread-rounds"].axes[1].patches) == 4
+
+
 def test_a_score_stands_with_its_interval_between_floor_and_expert(corridor):
     folder = edited_copy(corridor / "ahead", lambda manifest, _: manifest.update(baselines=["random", "expert"]))
     for name, value in (("random", -50), ("expert", 2000)):
