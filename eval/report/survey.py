@@ -96,7 +96,7 @@ class Survey:
         calls = list(episode.all_calls())
         self.reply_tokens.update(call.completion_tokens for call in calls if call.completion_tokens is not None)
         for step in episode.steps:
-            self.frame_count += step.tic_observed is not None
+            self.frame_count += bool(step.frame_sha256) or step.tic_observed is not None
             if step.model_s:
                 self.model_s[float(f"{step.model_s:.3g}")] += 1
         goal = _GOAL.search(episode.steps[0].observation or "") if episode.steps else None

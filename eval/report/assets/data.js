@@ -14,6 +14,9 @@ const rowOf = (arm, play) => ROW_BY_PLAY.get(playKey(arm, play));
 
 const isLost = (row) => row?.score != null && row.outcome !== "won";
 
+/** A baseline that ran with --no-frames has tics and no hash. A world of images need have no tics. */
+const hasFrame = (step) => (step?.frame_sha256 ?? step?.tic_observed) != null;
+
 const PARSED = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 
 /** A block's text, if the page has it. A large page is still being parsed while it is used. */
@@ -29,7 +32,7 @@ async function unpack(row) {
   ).json();
   // A call holds only what differs from its step.
   for (const step of episode.steps) step.calls = step.calls.map((call) => ({ ...step, ...call }));
-  const reel = episode.steps[0]?.tic_observed != null && (await blockText(`frames-${row.block}`));
+  const reel = hasFrame(episode.steps[0]) && (await blockText(`frames-${row.block}`));
   return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
 }
 

@@ -35,7 +35,7 @@ function seenCard(episode, at) {
   return html(
     "div",
     { class: "card stack seen" },
-    step.tic_observed != null && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
+    hasFrame(step) && labelled(copy ? "Frame (JPEG copy)" : "Frame", frameOf(episode, at)),
     step.observation != null && labelled("Observation", html("p", { class: "prose" }, step.observation)),
     step.admissible &&
       fold(
