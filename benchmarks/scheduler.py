@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import aiohttp
+import httpx2
+import openai
 import psutil
 import vizdoom
 from PIL import Image
@@ -40,12 +41,12 @@ def harness(url: str, **settings: Any) -> tuple[float, float, str]:
 
 def _bare(url: str, lane: Callable[[Post], Awaitable[None]]) -> float:
     async def all_lanes() -> None:
-        async with aiohttp.ClientSession() as client:
+        transport = openai.DefaultAioHttpClient()
+        async with openai.AsyncOpenAI(base_url=url, api_key="none", http_client=transport) as client:
 
             async def post(content: Any) -> object:
                 body = {"model": MODEL, "messages": [{"role": "user", "content": content}]}
-                async with client.post(f"{url}/chat/completions", json=body) as answer:
-                    return await answer.json()
+                return (await client.post("/chat/completions", body=body, cast_to=httpx2.Response)).json()
 
             await asyncio.gather(*(lane(post) for _ in range(IN_FLIGHT)))
 

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from support.play import ROOT
@@ -25,6 +26,29 @@ def test_imports_run_one_way():
                 assert "agent_eval" not in ast.unparse(node), f"{path} should import relatively"
     assert ("eval", "agents") in crossings
     assert all(LAYERS.index(user) > LAYERS.index(used) for user, used in crossings), crossings
+
+
+def imported_files(path):
+    """Also those that are imported in a function or for types alone, and the packages that Python runs on the way."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for target in (base / name.name for name in node.names):
+                places = (
+                    target.with_suffix(".py"),
+                    target / "__init__.py",
+                    base.with_suffix(".py"),
+                    base / "__init__.py",
+                )
+                yield (found := next(place for place in places if place.is_file()))
+                entered = set(found.parents) - set(path.parents) - {ROOT / layer for layer in LAYERS}
+                yield from (package / "__init__.py" for package in entered)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {path: set(imported_files(path)) for path in source_files() if path.suffix == ".py"}
+    assert ROOT / "agents" / "model.py" in graph[ROOT / "eval" / "playing" / "episode.py"]
+    TopologicalSorter(graph).prepare()
 
 
 def test_the_wheel_holds_every_source_file_and_nothing_else(tmp_path):

@@ -20,6 +20,7 @@ USER = Message("user", ("Play.",))
 
 def owned_by(server, owner, *more, **fields):
     server.pages["/v1/models"] = Answer({"data": [{"id": "scripted", "owned_by": owner, **fields}, *more]})
+    server.posts = dict.fromkeys(("/tokenize", "/apply-template"), lambda _: server.default_page)
 
 
 def usage(prompt, reply):

@@ -44,7 +44,7 @@ class ScriptedServer:
         self.pages = {"/v1/models": Answer({"data": [{"id": "scripted"}]})}
         self.default_page = Answer(b"", 404)
         self.posts = {}
-        """For other paths than that of completions, a function of the request."""
+        """Paths with an answer of their own, as a function of the request."""
         self.requests = []
         self.headers = {}
         """Of the last request."""
@@ -81,8 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         scripted = self.server.scripted
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.partition("?")[0].endswith("/chat/completions"):
-            return self._send(scripted.posts.get(self.path, lambda _: scripted.default_page)(request))
+        if self.path in scripted.posts:
+            return self._send(scripted.posts[self.path](request))
         scripted.requests.append(request)
         self._send(scripted.queued.pop(0) if scripted.queued else scripted.respond(request))
 

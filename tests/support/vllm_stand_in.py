@@ -47,6 +47,8 @@ def respond(request):
         return Answer({"count": len(tokens), "max_model_len": 8192, "tokens": tokens})
     if "messages" not in request:  # /v1/completions
         return Answer({"choices": [{"logprobs": {"top_logprobs": [{" 4": -0.5 if adapted else -0.25}]}}]})
+    if len(text_of(request)) > 8192:
+        return refusal(400, "This model's maximum context length is 8192 tokens. However, your prompt contains more.")
     if behaviour == "dies while playing":
         print(ENGINE_KILLED)
         os._exit(0)
