@@ -46,7 +46,7 @@ def rows(result: Run) -> Iterator[tuple[str, str]]:
         setting = name if latency is None else f"Doom, latency {latency}"
         success = f"{split.success.mean:.1%} [{split.success.low:.1%}, {split.success.high:.1%}]"
         score = (
-            "" if latency is None else f"{split.return_.mean:.1f} [{split.return_.low:.1f}, {split.return_.high:.1f}]"
+            "" if latency is None else f"{split.return_.mean:.1f} [{split.return_.low:.0f}, {split.return_.high:.0f}]"
         )
         cells = (
             setting,
