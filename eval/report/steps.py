@@ -10,12 +10,16 @@ from ..record.episodes import Episode, Step
 from .failures import step_faults
 
 _JSON = TypeAdapter(Any)
+_IN_ITS_ROW = {"task", "split", "repeat", "trial", "restarts", "task_type"}
 _NOT_SHOWN = {"served_model", "provider", "server", "frame", "action_admissible", "in_flight", "lag_s"}
+_NOT_SHOWN |= {"game_sha256", "started_at", "ended_at"}
+_USUAL = {"calls": [{"purpose": "act"}], "deciding": 0}
 
 
 def packed(episode: Episode) -> bytes:
     """Base64 has no `<`, so nothing that a model wrote reaches the HTML parser."""
-    record = episode.model_dump(exclude_none=True, exclude={"steps"}) | {"steps": list(map(_step, episode.steps))}
+    record = episode.model_dump(exclude_none=True, exclude={"steps", *_IN_ITS_ROW, *_NOT_SHOWN})
+    record["steps"] = list(map(_step, episode.steps))
     text = _JSON.dump_json([record, step_faults(episode.steps)])
     return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0))
 
@@ -35,4 +39,5 @@ def _step(step: Step) -> dict[str, Any]:
     own = step.model_dump(exclude_none=True, exclude={"calls", *_NOT_SHOWN})
     dumped = (call.model_dump(exclude={"action", *_NOT_SHOWN}) for call in step.calls)
     calls = [{name: value for name, value in call.items() if value != own.get(name)} for call in dumped]
-    return own | {"calls": calls, "deciding": deciding_call(step)}
+    made = {"calls": calls, "deciding": deciding_call(step)}
+    return own if made == _USUAL else own | made

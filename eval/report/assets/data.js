@@ -30,8 +30,11 @@ async function unpack(row) {
   const [episode, faults] = await new Response(
     new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
   ).json();
-  // A call holds only what differs from its step.
-  for (const step of episode.steps) step.calls = step.calls.map((call) => ({ ...step, ...call }));
+  // A call holds only what differs from its step, and the usual lone call is left out.
+  for (const step of episode.steps) {
+    if (!step.calls) Object.assign(step, { calls: [{ purpose: "act" }], deciding: 0 });
+    step.calls = step.calls.map((call) => ({ ...step, ...call }));
+  }
   const reel = hasFrame(episode.steps[0]) && (await blockText(`frames-${row.block}`));
   return { ...episode, row, faults, frames: reel ? JSON.parse(reel) : { urls: [] } };
 }

@@ -173,15 +173,15 @@ class Viewer {
     const step = episode.steps[at];
     const stepAddress = (index) => this.addressOf(index);
     const timeline = step?.tic_observed != null && timelineCard(episode, at, Math.max(width - 42, 280), stepAddress);
-    const { row, restarts } = episode;
+    const { row } = episode;
     const name = html("span", { class: "arm" }, armDot(row.arm), html("span", {}, playName(row)));
     return [
       this.episodes[1] && html("header", {}, name, outcomeFacts(episode)),
-      restarts > 0 &&
+      row.restarts > 0 &&
         html(
           "p",
           { class: "notice" },
-          `This episode was begun again ${counted(restarts, "time")}, since it could not go on from its record. `,
+          `This episode was begun again ${counted(row.restarts, "time")}, since it could not go on from its record. `,
           "Only the last attempt is shown.",
         ),
       episode.error &&
