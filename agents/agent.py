@@ -1,19 +1,25 @@
 """The interface between a rollout and whoever plays it."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..envs.actions import ActionSpace
 from ..envs.core import Observation, Task
-from ..prompts.messages import Message
+from ..prompts.agent_templates import AgentTemplates
+from ..prompts.messages import Message, joined
 from ..prompts.template import Prompt
 from ..prompts.variables import Round
 from .core import PlayerInfo, Reply
 from .episode import Call
 from .parsing.parser import parse_lenient, parse_strict
 from .parsing.reasoning import split_reasoning
+
+PLANNED = "planned"
+"""The `parsed_by` of a planned decision."""
+_TAG = re.compile(r"<action>[^<]*+</action>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class TextFormat:
     actions: ActionSpace
     parser: str
     decode: str
+    templates: AgentTemplates
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,8 @@ class Turn:
     expert_action: str | None
     """For a privileged player only."""
     _format: TextFormat = field(repr=False)
+    added: Sequence[Message] = ()
+    """What the agents around this one have put after the prompt."""
 
     @property
     def actions(self) -> ActionSpace:
@@ -71,13 +80,23 @@ class Turn:
 
     @cached_property
     def messages(self) -> list[Message]:
-        """What the run's template makes of the observation and the history."""
-        return self.render(self.history)
+        """What the run's template makes of the observation and the history, and then what was `added`."""
+        return joined(self.render(self.history), self.added)
 
-    def render(self, history: Sequence[Round]) -> list[Message]:
-        """The template's messages with another history."""
+    def adding(self, messages: Sequence[Message]) -> "Turn":
+        """This turn with more messages after its own. A user message runs on from a user message."""
+        return replace(self, added=joined(self.added, messages))
+
+    def template(self, name: str, /, **values: Any) -> list[Message]:
+        """What one of the agent's templates makes of `values` and of the variables that the prompt has."""
+        return self._format.templates.render(name, values, self.observation, self.step, self.history)
+
+    def render(self, history: Sequence[Round], without: Sequence[str] = ()) -> list[Message]:
+        """The messages of the run's template with another history, and without those of these blocks that it has."""
         prompt, task_type = self._format.prompt, self.task.type
-        return prompt.render(self.observation, self.step, history, task_type=task_type, repeat=self.repeat)
+        return prompt.render(
+            self.observation, self.step, history, task_type=task_type, repeat=self.repeat, without=without
+        )
 
     def read(self, reply: Reply | str) -> Decision:
         """The action in a reply, by the run's parser."""
@@ -89,6 +108,10 @@ class Turn:
         else:
             action, parsed_by = reply.action, self._format.decode
         return Decision(action, parsed_by, reply.reasoning or split_reasoning(reply.text).reasoning or None, reply)
+
+    def read_each(self, reply: Reply) -> list[str | None]:
+        """The action in each `<action>` tag of a reply, outside its reasoning."""
+        return [self.read(tag).action for tag in _TAG.findall(reply.answer)]
 
 
 class Agent(Protocol):

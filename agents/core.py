@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Protocol
+from typing import Any, Protocol
 
 from pydantic import BaseModel, Field, JsonValue
 
 from ..prompts.messages import Message
+from .parsing.reasoning import split_reasoning
 from .settings import SamplingSettings
 
 OWN_ENDINGS = (
@@ -79,6 +80,8 @@ class Request:
     """The run's setting, for the messages of errors that it can cause."""
     slot: int = 0
     """The episode's place among those in flight. It keeps it to its end."""
+    tools: Sequence[dict[str, Any]] = ()
+    """In the form of OpenAI's chat completions."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,11 @@ class Reply:
     @property
     def tokens(self) -> int:
         return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+
+    @property
+    def answer(self) -> str:
+        """The text without its reasoning."""
+        return split_reasoning(self.text).answer.strip()
 
     @property
     def blank(self) -> bool:

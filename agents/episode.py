@@ -1,7 +1,7 @@
 """The record of an episode, which is a line of `episodes.jsonl`. `docs/run-folder.md` describes each field."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -20,11 +20,16 @@ class FrameOf(BaseModel):
 class RecordedMessage(BaseModel):
     role: Role
     parts: list[str | FrameOf]
+    tool_calls: tuple[str, ...] = Field(default=(), exclude_if=lambda calls: not calls)
 
 
 def recorded(messages: Sequence[Message]) -> list[RecordedMessage]:
     return [
-        RecordedMessage(role=m.role, parts=[p if isinstance(p, str) else FrameOf(step=p.step) for p in m.parts])
+        RecordedMessage(
+            role=m.role,
+            parts=[p if isinstance(p, str) else FrameOf(step=p.step) for p in m.parts],
+            tool_calls=m.tool_calls,
+        )
         for m in messages
     ]
 
@@ -63,6 +68,7 @@ class Call(Exchange):
     """One request of a step. It has an `action` only where constrained or score decoding chose one."""
 
     purpose: str
+    tools: list[dict[str, Any]] = Field(default_factory=list, exclude_if=lambda tools: not tools)
 
     @property
     def paid_tokens(self) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from ..envs.core import Task
 from ..envs.errors import AgentEvalError, FatalModelError, ModelError, did_you_mean, where_and_what
 from ..prompts.catalog import after_reasoning
 from ..prompts.messages import Message
-from .agent import Agent, Decision, Turn
+from .agent import PLANNED, Agent, Decision, Turn
 from .core import Backend, Reply, Request, total_tokens
 from .episode import Call, Episode, recorded, reply_fields
 from .parsing.reasoning import split_reasoning
@@ -20,6 +21,7 @@ from .reply_checks import REASON, ReplyChecks, lacks_answer
 from .settings import SamplingSettings
 
 _FOLLOW_UP = Message("user", (after_reasoning(),))
+_ROOM_TO_WRITE = 256
 
 
 class NotAsRecordedError(AgentEvalError):
@@ -89,8 +91,15 @@ class Model:
         self._log = log
         self._slot = slot
 
-    async def generate(self, messages: Sequence[Message], *, purpose: str = "act", **sampling: Any) -> Reply:
-        """One reply. `purpose` names the call in the record.
+    async def generate(
+        self,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[dict[str, Any]] = (),
+        purpose: str = "act",
+        **sampling: Any,
+    ) -> Reply:
+        """One reply. `tools` are in the form of OpenAI's chat completions, and `purpose` names the call in the record.
 
         `sampling` replaces settings of the run for this call, as in `decode="free"` or `max_tokens=256`. The same
         messages get another seed each time that they are sent in a turn. If the call fails, so does the episode.
@@ -100,10 +109,11 @@ class Model:
             raise step.error
         turn, source, caller = step.turn, self._source, asyncio.current_task()
         settings = _changed(source.sampling, sampling) if sampling else source.sampling
+        _require_possible(messages, tools, settings, source.backend)
+        tools = json.loads(json.dumps(list(tools))) if tools else []  # As the record will give them back.
         seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
-        request = Request(
-            messages, seed, settings, turn.observation.choices, source.tagged, episode, source.history, self._slot
-        )
+        choices = turn.observation.choices
+        request = Request(messages, seed, settings, choices, source.tagged, episode, source.history, self._slot, tools)
         assert caller
         step.callers.add(caller)
         try:
@@ -119,6 +129,14 @@ class Model:
             step.callers.discard(caller)
         step.answered.append((reply, messages))
         return reply
+
+    async def write(self, messages: Sequence[Message], *, purpose: str) -> str:
+        """Text that is no action, such as notes, without its reasoning.
+
+        It is decoded freely, ignores `--stop`, and may have 256 tokens where `--max-tokens` is lower.
+        """
+        room = max(self._source.sampling.max_tokens or 0, _ROOM_TO_WRITE)
+        return (await self.generate(messages, purpose=purpose, decode="free", stop=(), max_tokens=room)).answer
 
     async def _reason_then_choose(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
         """On a server, reasoning is a request of its own. Running out of tokens in it still ends in an action."""
@@ -141,9 +159,8 @@ class Model:
     async def _call(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
         place, begun_s, sent = len(step.calls), step.model_s, recorded(request.messages)
         step.calls.append(None)
-        call = next(
-            (c for c in step.on_record if (c.purpose, c.seed, c.request) == (purpose, request.seed, sent)), None
-        )
+        asked = {"purpose": purpose, "seed": request.seed, "request": sent, "tools": request.tools}
+        call = next((c for c in step.on_record if all(getattr(c, name) == asked[name] for name in asked)), None)
         if call:
             step.on_record.remove(call)
             reply, at_once = call.as_reply(), True
@@ -151,13 +168,13 @@ class Model:
             raise NotAsRecordedError("The agent makes other calls than those on record.")
         else:
             reply = await self._new_reply(request, purpose)
-            call = Call.model_validate(
-                {"purpose": purpose, "request": sent, "seed": request.seed, **reply_fields(reply)}
-            )
+            call = Call.model_validate(asked | reply_fields(reply))
             self._log.add_call(call)
             at_once = call.from_cache
         if at_once:
             await asyncio.sleep(0)  # Calls that were made together must all begin before one ends.
+        if self._source.backend.concurrency == 1:  # It answers one request at a time, even if they came together.
+            begun_s = step.model_s
         step.calls[place], step.model_s = call, max(step.model_s, begun_s + reply.model_s)
         return reply
 
@@ -209,6 +226,8 @@ async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_
         decision = await agent.act(turn)
         if not isinstance(decision, Decision):
             raise TypeError(f"act should return a Decision, such as turn.read(reply), and not {decision!r:.80}")
+        if not isinstance(decision.action, str | None):
+            raise TypeError(f"the action of a Decision should be text or None, and not {decision.action!r:.80}")
     except AgentEvalError as error:
         step.error = step.error or error
     except Exception as error:
@@ -220,6 +239,8 @@ async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_
     if step.error:
         raise step.error
     assert decision
+    if decision.planned:
+        decision = replace(decision, parsed_by=PLANNED, reasoning=None)
     if not step.calls:  # A reply belongs to the step that asked for it.
         return replace(decision, reply=None, request=None, calls=())
     request = next((messages for reply, messages in step.answered if reply is decision.reply), decision.request)
@@ -234,6 +255,19 @@ def summed(calls: Sequence[Call]) -> dict[str, object]:
         "retries": sum(call.retries for call in calls),
         "from_cache": all(call.from_cache for call in calls),
     }
+
+
+def _require_possible(
+    messages: Sequence[object], tools: Sequence[object], settings: SamplingSettings, backend: Backend
+) -> None:
+    if not (messages and all(isinstance(message, Message) for message in messages)):
+        raise TypeError("generate takes a list of Message, such as turn.messages")
+    if not all(isinstance(tool, dict) for tool in tools):
+        raise TypeError("tools should be a list with a dict for each tool")
+    if tools and settings.decode != "free":
+        raise ValueError('a call with tools needs decode="free"')
+    if settings.decode == "score" and backend.info.backend != "transformers":
+        raise ValueError('decode="score" needs --backend transformers')
 
 
 def _changed(settings: SamplingSettings, changes: dict[str, Any]) -> SamplingSettings:

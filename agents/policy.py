@@ -2,15 +2,11 @@
 
 import asyncio
 import contextlib
-import hashlib
-import importlib
 import inspect
 import io
 import operator
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +16,7 @@ from ..envs.actions import ActionSpace
 from ..envs.errors import FatalModelError, InputError, did_you_mean, where_and_what
 from .agent import Decision, Turn
 from .core import PlayerInfo
+from .importing import import_module, module_sha256, path_sha256, split_spec
 from .settings import AgentSettings
 
 Policy = Callable[[Any, dict[str, Any]], Any]
@@ -69,20 +66,11 @@ def _action(answer: Any, space: ActionSpace) -> str | None:
 
 
 def load_policy(settings: AgentSettings) -> PolicyAgent:
-    _, module_name, factory_name, *extra = (part.strip() for part in f"{settings.model}::".split(":"))
-    if not (module_name and factory_name) or any(extra) or module_name.endswith(".py") or "/" in module_name:
-        raise InputError("--model python needs a module and a function, as in python:examples.linear_policy:load.")
+    module_name, factory_name = split_spec(settings.model, "--model", "python:examples.linear_policy:load")
     checkpoint = settings.checkpoint
     if checkpoint and not checkpoint.exists():
         raise InputError(f"The checkpoint {checkpoint} does not exist. Check --checkpoint.")
-    if (here := str(Path.cwd())) not in sys.path:  # A console script does not look in the working folder.
-        sys.path.insert(0, here)
-    try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        raise InputError(
-            f"Cannot import {module_name}: {where_and_what(error)} It should be installed or in the working folder."
-        ) from error
+    module = import_module(module_name)
     factory = getattr(module, factory_name, None)
     if not callable(factory):
         raise InputError(f"{module_name} has no function {factory_name!r}.{did_you_mean(factory_name, vars(module))}")
@@ -95,17 +83,8 @@ def load_policy(settings: AgentSettings) -> PolicyAgent:
     info = PlayerInfo(
         id=f"python:{module_name}:{factory_name}",
         backend="python",
-        revision=_sha256(checkpoint) if checkpoint else None,
-        details={"module_sha256": _sha256(Path(module.__file__)) if module.__file__ else None},
+        revision=path_sha256(checkpoint) if checkpoint else None,
+        details={"module_sha256": module_sha256(module)},
         packages=("numpy", "torch"),
     )
     return PolicyAgent(info, policy)
-
-
-def _sha256(path: Path) -> str:
-    """Of a file, or of the names and hashes of everything in a folder."""
-    if path.is_dir():
-        listing = "".join(f"{entry.name} {_sha256(entry)}\n" for entry in sorted(path.iterdir()))
-        return hashlib.sha256(listing.encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -66,13 +66,13 @@ class ReplyCache:
             raise FatalModelError(f"Cannot write to {self._folder}: {error.strerror}. Change --cache.") from None
 
     def _file(self, player: object, request: Request) -> Path:
-        messages = [(message.role, list(map(_part, message.parts))) for message in request.messages]
+        messages = [(m.role, list(map(_part, m.parts)), *m.tool_calls) for m in request.messages]
         choices = None if request.sampling.decode == "free" else (request.actions, request.tagged)
         sampling = request.sampling.model_dump(include=_SAMPLING)
         sampling |= request.sampling.model_dump(include=_ADDED_SAMPLING, exclude_none=True)
         if switch := translated_thinking(self._server, request.sampling.thinking):
             sampling["thinking"] = switch
-        shaping = [player, sampling, request.seed, request.episode, choices, messages]
+        shaping = [player, sampling, request.seed, request.episode, choices, messages, *request.tools]
         key = hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()
         return self._folder / key[:2] / f"{key}.json"
 

@@ -207,5 +207,18 @@ class PlayerChoice(Settings):
     script:FILE or python:MODULE:FACTORY."""
 
 
-class AgentSettings(BackendSettings, SamplingSettings, PlayerChoice):
+class AgentChoice(Settings):
+    agent: Annotated[str, _MODELS] = "single"
+    """How the model is asked: single, retry:N, vote:N, notes, tools, chunk:N, reflexion:N or python:MODULE:FACTORY."""
+    agent_templates: Annotated[Path | None, Trait.CHECKED_APART, _MODELS] = None
+    """A folder of templates that replace the agent's own, such as retry.jinja. `agent-eval prompts` lists them."""
+
+    @field_validator("agent")
+    @classmethod
+    def _spelt_one_way(cls, value: str) -> str:
+        name, *rest = (part.strip() for part in value.split(":"))
+        return ":".join((name.lower(), *(re.sub(r"^0+(?=\d+$)", "", part) for part in rest)))
+
+
+class AgentSettings(BackendSettings, SamplingSettings, AgentChoice, PlayerChoice):
     """Everything that an `Agent` is built from, apart from its prompt."""

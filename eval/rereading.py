@@ -48,6 +48,7 @@ class ReplyReading(BaseModel):
 class StepReading(BaseModel):
     task: str
     repeat: int
+    trial: int
     step: int
     reply: str
     tool_calls: tuple[str, ...]
@@ -101,7 +102,11 @@ def reread(run: Run, parser: ParserName | None, every_step: bool) -> RunReading:
     result = RunReading(folder=str(run.folder), parser=parser, parser_version=PARSER_VERSIONS[parser])
     before, after = Counter[str](), Counter[str]()
     for episode in run.episodes():
-        parsed = [(index, step) for index, step in enumerate(episode.steps) if step.parsed_by in RULES]
+        parsed = [
+            (index, step)
+            for index, step in enumerate(episode.steps)
+            if step.parsed_by in RULES and step.reply is not None
+        ]
         changed = False
         for index, step in parsed:
             now = explain(_reply(step), actions, step.admissible, parser)
@@ -117,6 +122,7 @@ def reread(run: Run, parser: ParserName | None, every_step: bool) -> RunReading:
                     StepReading(
                         task=episode.task,
                         repeat=episode.repeat,
+                        trial=episode.trial,
                         step=index,
                         reply=step.reply or "",
                         tool_calls=step.tool_calls,

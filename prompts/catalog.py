@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 
 MAX_TEMPLATE_BYTES = 2**20
 _FOLDER = Path(__file__).with_name("templates")
+AGENT_TEMPLATES = _FOLDER / "agents"
+"""The folder of the built-in agents' templates."""
 
 
 def builtin_sources(world: World) -> dict[str, str]:
@@ -45,7 +47,7 @@ def after_reasoning() -> str:
 
 def builtin_names() -> set[str]:
     """Of every world."""
-    return {path.stem for path in _FOLDER.glob("*/*.jinja")}
+    return {path.stem for path in _FOLDER.glob("*/*.jinja") if path.parent != AGENT_TEMPLATES}
 
 
 def builtin_name(given: str, family: str) -> str:

@@ -7,7 +7,7 @@ import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import cast
 
 from jinja2 import TemplateError, nodes
 from jinja2.ext import Extension
@@ -25,7 +25,7 @@ _IMAGE_MARK = re.compile(rf"{_KEY}#(\d+)#")
 class RoleTags(Extension):
     """`{% system %}`, `{% user %}` and `{% assistant %}`, each with its end tag."""
 
-    tags = set(get_args(Role))  # noqa: RUF012 (Jinja declares the attribute)
+    tags = {"system", "user", "assistant"}  # noqa: RUF012 (Jinja declares the attribute)
 
     def parse(self, parser: Parser) -> list[nodes.Node]:
         tag = next(parser.stream)

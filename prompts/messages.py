@@ -1,11 +1,12 @@
 """Chat messages, independent of any back end."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..envs.core import Frame
 
-Role = Literal["system", "user", "assistant"]
+Role = Literal["system", "user", "assistant", "tool"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Picture:
 class Message:
     role: Role
     parts: tuple[str | Picture, ...]
+    tool_calls: tuple[str, ...] = ()
+    """Of an assistant, as in a `Reply`. The `tool` messages that follow hold their results, in the same order."""
 
     @property
     def pictures(self) -> list[Picture]:
@@ -28,3 +31,13 @@ class Message:
     @property
     def text(self) -> str:
         return "".join(part for part in self.parts if isinstance(part, str))
+
+
+def joined(first: Sequence[Message], then: Sequence[Message]) -> list[Message]:
+    """Where two user messages meet they become one, since many chat templates need the roles to alternate."""
+    if not (first and then and first[-1].role == then[0].role == "user"):
+        return [*first, *then]
+    before, after = first[-1].parts, then[0].parts
+    if before and after and isinstance(before[-1], str) and isinstance(after[0], str):
+        before, after = before[:-1], (f"{before[-1]}\n\n{after[0]}", *after[1:])
+    return [*first[:-1], replace(first[-1], parts=before + after), *then[1:]]

@@ -19,6 +19,7 @@ from .variables import (
     PUBLISHED_FIELDS,
     Round,
     describe_variables,
+    frames_of,
     optional_variables,
     reserved_variables,
     template_values,
@@ -26,6 +27,11 @@ from .variables import (
 
 _STATED_DEFAULTS = {"default_max_tokens": ("max_tokens", 1), "default_history": ("history", 0)}
 """What a template may set at its top level: the setting that it gives a default for, and its least value."""
+
+
+def _emptied(_: object) -> Iterator[str]:
+    """A block as if a child template had emptied it."""
+    return iter(())
 
 
 class Prompt:
@@ -54,7 +60,7 @@ class Prompt:
         self.defaults: dict[str, int] = {}
         """The settings for which it states a default."""
         self._jinja = Sandbox(world.family, self.name, self.sources)
-        with self._blame():
+        with blaming(self.name, self.sources):
             trees: dict[str, nodes.Template] = {}
             self._parse(self.name, trees)
             self.variables = self._check_variables(trees)
@@ -73,7 +79,7 @@ class Prompt:
                     f"The template {self.name} has no block {block!r} to leave out.{did_you_mean(block, self.blocks)} "
                     f"Blocks: {', '.join(self.blocks) or 'none'}."
                 )
-            self._template.blocks[block] = lambda _: iter(())  # As if a child template had emptied it.
+            self._template.blocks[block] = _emptied
 
     @classmethod
     def of(cls, settings: PromptSettings, world: World, sources: Mapping[str, str] | None = None) -> Self:
@@ -92,15 +98,20 @@ class Prompt:
         *,
         task_type: str | None = None,
         repeat: int = 0,
+        without: Sequence[str] = (),
     ) -> list[Message]:
-        seen = [(past.step, past.observation) for past in history] + [(step, observation)]
-        frames = {index: shown.frame for index, shown in seen if shown.frame}
-        with self._blame():
+        """`without` are more blocks to leave out, where the template has them."""
+        frames, blocks = frames_of(observation, step, history), self._template.blocks
+        with blaming(self.name, self.sources):
             values = template_values(self.world, observation, step, history)
             of_episode = {"task_type": task_type or "", "repeat": repeat}
             for name in self._optional:
                 values[name] = of_episode[name] if name in of_episode else PUBLISHED_FIELDS[name].value(values)
-            return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
+            self._template.blocks = blocks | dict.fromkeys(without, _emptied)
+            try:
+                return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
+            finally:
+                self._template.blocks = blocks
 
     def _parse(self, name: str, trees: dict[str, nodes.Template]) -> None:
         trees[name] = self._jinja.parse(self._finder.source(name), name, name)
@@ -170,16 +181,18 @@ class Prompt:
                 problem = f"text outside a block is not sent. Put it into one of: {', '.join(known)}"
                 raise TemplateSyntaxError(problem, node.lineno, name, name)
 
-    @contextmanager
-    def _blame(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # A template's expressions can raise anything.
-            if isinstance(error, TemplateSyntaxError):
-                place, problem = f"{error.name or self.name}, line {error.lineno}", error.message
-            else:
-                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in self.sources]
-                place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
-                problem = str(error) or type(error).__name__
-            sentence = str(problem).rstrip(".")
-            raise InputError(f"Template {place}: {sentence}{'' if sentence.endswith('?') else '.'}") from None
+
+@contextmanager
+def blaming(name: str, sources: Mapping[str, str]) -> Iterator[None]:
+    """Turns any fault of the template `name` into an `InputError` that gives its place."""
+    try:
+        yield
+    except Exception as error:  # A template's expressions can raise anything.
+        if isinstance(error, TemplateSyntaxError):
+            place, problem = f"{error.name or name}, line {error.lineno}", error.message
+        else:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in sources]
+            place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else name
+            problem = str(error) or type(error).__name__
+        sentence = str(problem).rstrip(".")
+        raise InputError(f"Template {place}: {sentence}{'' if sentence.endswith('?') else '.'}") from None

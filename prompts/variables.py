@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..envs.core import Observation, World
+from ..envs.core import Frame, Observation, World
 from .markup import ImageSlot
 
 
@@ -93,6 +93,12 @@ def template_values(world: World, observation: Observation, step: int, history: 
         "max_steps": world.settings.max_steps,
         "history": rounds,
     }
+
+
+def frames_of(observation: Observation, step: int, history: Sequence[Round]) -> dict[int, Frame]:
+    """By step."""
+    seen = [(past.step, past.observation) for past in history] + [(step, observation)]
+    return {index: shown.frame for index, shown in seen if shown.frame}
 
 
 def _seen(observation: Observation, step: int) -> dict[str, Any]:

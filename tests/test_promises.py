@@ -30,10 +30,12 @@ def public_methods(member):
 
 def public_surface():
     surface = {}
-    for module in map(importlib.import_module, ("agent_eval.eval", "agent_eval.envs", "agent_eval.envs.gym")):
+    for module in map(
+        importlib.import_module, ("agent_eval.eval", "agent_eval.envs", "agent_eval.envs.gym", "agent_eval.agents")
+    ):
         for name in module.__all__:
             member = getattr(module, name)
-            named = inspect.isfunction(member) or hasattr(member, "__dataclass_fields__")
+            named = inspect.isfunction(member) or (inspect.isclass(member) and hasattr(member, "__dataclass_fields__"))
             parts = inspect.signature(member).parameters if named else getattr(member, "model_fields", ())
             surface[f"{module.__name__}.{name}"] = " ".join(parts)
             surface |= {f"{module.__name__}.{name}.{method}": takes for method, takes in public_methods(member)}

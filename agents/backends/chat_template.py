@@ -36,6 +36,15 @@ def default_template(templates: str | dict[str, str] | None) -> str | None:
     return templates.get("default") if isinstance(templates, dict) else templates
 
 
+def require_tools(template: str | None, model: str) -> None:
+    """A template that never reads its variable `tools` would drop them without a word."""
+    if not re.search(r"\{[{%][^}]*\btools\b", template or ""):
+        raise InputError(
+            f"The chat template of {model} has no place for tools, so the model would not see them. "
+            "Choose a model that was trained to call tools, or another --agent."
+        )
+
+
 def reads_date(template: str) -> bool:
     """`strftime_now` is the only clock that transformers gives to a template."""
     return bool(re.search(r"\bstrftime_now\s*\(", template))

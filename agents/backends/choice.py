@@ -78,7 +78,7 @@ def nvidia_gpus() -> list[str]:
     return [line.partition(" (UUID")[0] for line in listing.splitlines() if line.startswith("GPU")]
 
 
-def check_model(settings: AgentSettings, images: bool) -> str | None:
+def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> str | None:
     """Raise for whatever can be known before the model is loaded. Returns the fingerprint of local weights."""
     if images and known_text_only(settings.model):
         raise InputError(text_only_message(settings.model))
@@ -90,6 +90,7 @@ def check_model(settings: AgentSettings, images: bool) -> str | None:
     if settings.backend == "openai":
         return None
 
+    from .chat_template import require_tools
     from .checkpoint import find_checkpoint
     from .vllm_server import require_vllm
 
@@ -98,6 +99,14 @@ def check_model(settings: AgentSettings, images: bool) -> str | None:
     checkpoint = find_checkpoint(settings)
     if images and not checkpoint.vision:
         raise InputError(text_only_message(checkpoint.id))
+    vllm_args = (settings.vllm_args or "").replace("_", "-")
+    if tools and "--chat-template" not in vllm_args:
+        require_tools(checkpoint.chat_template(), checkpoint.id)
+    if tools and settings.backend == "vllm" and not ("--enable-auto-tool" in vllm_args or "--config" in vllm_args):
+        raise InputError(
+            "vLLM takes tools only with a parser for the model's calls. For Qwen, add "
+            "--vllm-args='--enable-auto-tool-choice --tool-call-parser hermes'."
+        )
     if settings.backend == "transformers":
         require_extra("transformers", "The transformers back end")
     return checkpoint.fingerprint()

@@ -28,7 +28,7 @@ class WholePrompts:
 
     def __init__(self) -> None:
         self._last: dict[int, tuple[Sequence[Message], int]] = {}
-        """For each slot, its last messages and their tokens."""
+        """For each slot, its last messages and their tokens. Tools count too, and the next request's may be shorter."""
 
     def require(self, request: Request, reply: Reply, window: int | None) -> None:
         if reply.prompt_tokens is None:
@@ -45,4 +45,4 @@ class WholePrompts:
             )
             error.billed_tokens = reply.tokens
             raise error
-        self._last[request.slot] = request.messages, reply.prompt_tokens
+        self._last[request.slot] = ((), 0) if request.tools else (request.messages, reply.prompt_tokens)

@@ -119,6 +119,7 @@ class OpenAIBackend:
     async def complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
         body = {"model": self.info.id, "messages": to_wire(request.messages)}
+        body |= {"tools": request.tools} if request.tools else {}
         if request.sampling.decode == "free":
             return template.with_reasoning_apart(await self._ask(request, body), request.sampling.thinking)
         request = json_choice.with_room(request)

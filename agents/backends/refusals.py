@@ -45,6 +45,13 @@ _IMAGE_LIMIT = _any_of(r"at most \d+ image", "too many images", "only (supports?
 _TEXT_ONLY = _any_of(
     "not a multimodal model", "at most 0 image", "image input is not supported", "image_url is only supported"
 )
+_NO_TOOLS = _any_of(
+    "enable-auto-tool-choice",
+    "tools.{0,20} requires --jinja",
+    "(not|n't|no endpoints found that) support.{0,20}(tool|function.call)",
+    r"(\btools?\b|function.call).{0,30}(not (supported|enabled|allowed|permitted)|unsupported)",
+    r"(unsupported|unknown|unrecognized).{0,40}\btools\b",
+)
 _REJECTED = _any_of(
     "unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|invalid value|deprecated",
     "cannot both|cannot be greater|too large|must be|should be|range",
@@ -77,6 +84,11 @@ def classify(
         return FatalModelError(f"The server does not serve this region ({said}). Use another server.")
     if status in (401, 403) or _BAD_KEY.search(text):
         return FatalModelError(f"The server refused access ({said}). Set OPENAI_API_KEY to a key for this model.")
+    if "tools" in sent and _NO_TOOLS.search(text):  # OpenRouter answers 404, and llama.cpp 500.
+        return FatalModelError(
+            f"The server does not take tools ({said}). Start vLLM with --enable-auto-tool-choice and the model's "
+            "--tool-call-parser, or llama.cpp with --jinja, or choose a model that calls tools or another --agent."
+        )
     if status in (404, 405) or _NO_MODEL.search(text):
         return FatalModelError(f"The server has no such model or path ({said}). Check --model and --base-url.")
     if status == 429:

@@ -1,7 +1,9 @@
 """The JSON of OpenAI's chat completions, as servers really send it."""
 
 import json
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
@@ -16,9 +18,31 @@ _CUT_OFF = ("length", "max_tokens")
 def to_wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
     """A message with no image is a plain string, which every server takes."""
     return [
-        {"role": message.role, "content": list(map(_part, message.parts)) if message.pictures else message.text}
-        for message in messages
+        {"role": m.role, "content": list(map(_part, m.parts)) if m.pictures else m.text, **of_tools}
+        for m, of_tools in zip(messages, tool_fields(messages), strict=True)
     ]
+
+
+def tool_fields(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
+    """For each message, its calls or the call that it answers. Mistral takes only ids of nine letters and digits."""
+    numbers, unanswered = count(1), deque[dict[str, Any]]()
+    for message in messages:
+        if message.tool_calls:
+            calls = [
+                {"id": f"call{next(numbers):05d}", "type": "function", "function": _function(call)}
+                for call in message.tool_calls
+            ]
+            unanswered = deque(calls)
+            yield {"tool_calls": calls}
+        else:
+            yield {"tool_call_id": unanswered.popleft()["id"]} if message.role == "tool" and unanswered else {}
+
+
+def _function(call: str) -> dict[str, str]:
+    fields = json.loads(call)
+    arguments = fields.get("arguments") or {}
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return {"name": fields.get("name", ""), "arguments": text}
 
 
 def _part(part: str | Picture) -> dict[str, Any]:

@@ -65,6 +65,8 @@ def prompts(
     latency: str | None = None,
     run: Path | None = None,
     repeat: int = 0,
+    trial: int = 0,
+    call: int | None = None,
     json: Switch = False,
 ) -> int:
     """List the built-in templates, or show the request that one makes of a real observation. No model is loaded.
@@ -81,6 +83,8 @@ def prompts(
         latency: Doom: the action delay.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
+        trial: With --run, which of the agent's trials, from 0.
+        call: With --run, which call of the step, from 0. By default the one that gave the action.
         json: Print the messages as they go to a server, images included.
     """
     from . import prompts as command
@@ -88,8 +92,12 @@ def prompts(
     chosen = name or prompt
     if run:
         if chosen or env or var or without or history is not None or latency is not None:
-            raise InputError("--run shows what was recorded, so it takes only --task, --repeat, --step and --json.")
-        command.print_request(command.from_run(run, task, repeat, step), as_json=json)
+            raise InputError(
+                "--run shows what was recorded, so it takes only --task, --repeat, --trial, --step, --call and --json."
+            )
+        command.print_request(command.from_run(run, task, repeat, step, trial, call), as_json=json)
+    elif trial or call is not None:
+        raise InputError("--trial and --call choose a request that was recorded, so they need --run.")
     elif chosen:
         settings = PromptSettings(prompt=chosen, history=history, var=var, without=without)
         command.print_request(command.preview(settings, env, task, step, latency), as_json=json)
@@ -100,7 +108,7 @@ def prompts(
 
 @app.command(name="list")
 def list_names() -> int:
-    """List the model aliases, baselines and environments."""
+    """List the model aliases, baselines, agents and environments."""
     from .names import print_names
 
     print_names()

@@ -7,6 +7,7 @@ from rich.table import Table
 
 from ...agents.aliases import ALIASES
 from ...agents.baselines import BASELINES
+from ...agents.catalog import AGENTS, installed_agents
 from ...envs.registry import ENVS, installed_envs
 from ..terminal import plain, stdout
 
@@ -24,6 +25,8 @@ def print_names() -> None:
     print_section("Models (--model also takes a Hugging Face id, a folder or a served name)", aliases)
     print_section("Baselines (--model)", BASELINES.items())
     print_section("Your own policy (--model)", [("python:MODULE:FACTORY", "See docs/policies.md")])
+    agents = AGENTS | {name: f"From {point.value}" for name, point in installed_agents().items()}
+    print_section("Agents (--agent)", agents.items())
     envs = {name: entry.description for name, entry in ENVS.items()}
     envs |= {name: f"From {point.value}" for name, point in installed_envs().items()}
     print_section("Environments (--env)", envs.items())

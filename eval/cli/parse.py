@@ -12,6 +12,7 @@ from ...agents.core import Reply
 from ...envs.errors import InputError
 from ..record.folder import MANIFEST, load_run
 from ..record.sweep import is_sweep, read_sweep
+from ..replay.difference import which
 from ..rereading import RULES, ParserName, ReplyReading, RunReading, StepReading, actions_in, explain, reread
 from ..terminal import plain, stdout
 
@@ -112,7 +113,7 @@ def _print_reading(reading: ReplyReading, indent: str = "") -> None:
 
 
 def _print_step(step: StepReading) -> None:
-    _say(f"{step.task}, repeat {step.repeat}, step {step.step}", "bold")
+    _say(f"{which(step.task, step.repeat, step.trial)}, step {step.step}", "bold")
     _say(f"  Reply:     {_excerpt(' '.join((step.reply, *step.tool_calls)))}")
     _say(f"  Recorded:  {_action(step.recorded_action)}, by {step.recorded_by}")
     _print_reading(step.now.model_copy(update={"reasoning": None}), indent="  ")

@@ -16,7 +16,7 @@ from ...envs.latency.delays import Delays, with_told_latency
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
-from ...prompts.catalog import builtin_sources, description
+from ...prompts.catalog import AGENT_TEMPLATES, builtin_sources, description, read_template
 from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
@@ -41,11 +41,13 @@ def print_catalog(env: str | None) -> None:
             rows.append((template, f"{description(source)}\nUses: {uses}\nBlocks: {blocks}"))
         print_section(f"Templates for {world.family}", rows)
         print_section(f"Variables in {world.family}", describe_variables(world).items())
+    of_agents = ((file.stem, description(read_template(file))) for file in sorted(AGENT_TEMPLATES.iterdir()))
+    print_section(f"Templates of the agents, in {AGENT_TEMPLATES}", of_agents)
     stdout.print("To see a request: agent-eval prompts NAME_OR_FILE --env ENV --step 2")
 
 
-def from_run(folder: Path, task: str | None, repeat: int, step: int) -> list[Message]:
-    return asyncio.run(recorded_request(load_run(folder), task, repeat, step))
+def from_run(folder: Path, task: str | None, repeat: int, step: int, trial: int, call: int | None) -> list[Message]:
+    return asyncio.run(recorded_request(load_run(folder), task, repeat, step, trial, call))
 
 
 def preview(
@@ -104,3 +106,5 @@ def print_request(messages: list[Message], *, as_json: bool) -> None:
             else:
                 width, height = Image.open(io.BytesIO(part.frame.data)).size
                 stdout.print(plain(f"[image of step {part.step}: {width}x{height} {part.frame.format}]", "cyan"))
+        for call in message.tool_calls:
+            stdout.print(plain(f"[tool call: {call}]", "cyan"), soft_wrap=True)

@@ -3,12 +3,15 @@
 import re
 from pathlib import Path
 
+from ...agents.agent import PLANNED
+from ...agents.episode import Call
 from ...envs.errors import InputError
 from ..blocking import wait_for
 from ..record.episodes import Episode
 from ..record.folder import Run
 from ..record.sweep import load_arms
 from ..replay.check import Verdict, changed_versions, check, chosen_episodes
+from ..replay.difference import which
 from ..replay.video import require_writable, write_video
 from ..terminal import plain, stderr, stdout
 
@@ -21,6 +24,7 @@ def replay(
     *,
     task: str | None = None,
     repeat: int | None = None,
+    trial: int | None = None,
     video: Path | None = None,
     tics: str | None = None,
 ) -> int:
@@ -32,6 +36,7 @@ def replay(
         folder: A run folder, or a sweep.
         task: Only this task: a Doom seed or an ALFWorld id. An ALFWorld episode is then printed as a transcript.
         repeat: Only this play of each task, from 0.
+        trial: Only this trial, from 0, where the agent has several.
         video: Doom: write the first of the chosen episodes to this .mp4 or .gif file, at game speed.
         tics: With --video, the stretch to show, as START:END. Either may be left out, and END is not shown.
     """
@@ -39,11 +44,11 @@ def replay(
     if video:
         if len(runs) > 1:
             raise InputError(f"--video shows one run, and {folder} is a sweep. Name an arm, such as {runs[0].folder}.")
-        _film(runs[0], task, repeat, video, tics or ":")
+        _film(runs[0], task, repeat, trial, video, tics or ":")
         return 0
     if tics:
         raise InputError("--tics chooses a stretch of a video, so it needs --video.")
-    return max(_check(run, task, repeat) for run in runs)
+    return max(_check(run, task, repeat, trial) for run in runs)
 
 
 def _say(text: str, style: str = "") -> None:
@@ -54,20 +59,20 @@ def _outcome(episode: Episode) -> str:
     return f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"
 
 
-def _film(run: Run, task: str | None, repeat: int | None, video: Path, tics: str) -> None:
+def _film(run: Run, task: str | None, repeat: int | None, trial: int | None, video: Path, tics: str) -> None:
     if run.manifest.config.resolution is None:
         raise InputError(f"{run.manifest.config.env} has no frames. Leave out --video; --task prints a transcript.")
     require_writable(video)
     place = {planned.id: number for number, planned in enumerate(run.manifest.tasks)}
-    scored = (episode for episode in chosen_episodes(run, task, repeat) if episode.status == "ok")
-    episode = min(scored, key=lambda episode: (place[episode.task], episode.repeat), default=None)
+    scored = (episode for episode in chosen_episodes(run, task, repeat, trial) if episode.status == "ok")
+    episode = min(scored, key=lambda episode: (place[episode.task], episode.repeat, episode.trial), default=None)
     if episode is None:
         raise _nothing_scored(run)
     stretch = _stretch(tics, episode.tics or 0)
     for difference in wait_for(check(run, [episode], lambda _: None)).differences:
         raise difference
     wait_for(write_video(run, episode, video, stretch))
-    _say(f"Task {episode.task}, repeat {episode.repeat}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
+    _say(f"Task {which(*episode.key)}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
 
 
 def _stretch(given: str, length: int) -> range:
@@ -81,7 +86,7 @@ def _nothing_scored(run: Run) -> InputError:
     return InputError(f"Each chosen episode of {run.folder} failed, so it has no score to check. Play it again.")
 
 
-def _check(run: Run, task: str | None, repeat: int | None) -> int:
+def _check(run: Run, task: str | None, repeat: int | None, trial: int | None) -> int:
     text_world = run.manifest.config.resolution is None
     transcript = text_world and (task is not None or len(run.manifest.tasks) == 1)
     with stderr.status("Replaying") as status:
@@ -92,7 +97,7 @@ def _check(run: Run, task: str | None, repeat: int | None) -> int:
                 status.stop()
                 _print_transcript(episode)
 
-        verdict = wait_for(check(run, chosen_episodes(run, task, repeat), follow))
+        verdict = wait_for(check(run, chosen_episodes(run, task, repeat, trial), follow))
     if not (verdict.same or verdict.differences):
         raise _nothing_scored(run)
     _print_verdict(run, verdict)
@@ -113,15 +118,20 @@ def _print_verdict(run: Run, verdict: Verdict) -> None:
     _say(f"{run.folder}: {verdict.same} of {checked} episodes replay as recorded ({verdict.steps} steps).{failed}")
 
 
+def _said(call: Call) -> str:
+    apart = call.reasoning if call.reasoning and call.reasoning not in (call.reply or "") else None
+    return "\n".join(text.strip() for text in (apart, call.reply, *call.tool_calls) if text)
+
+
 def _print_transcript(episode: Episode) -> None:
-    _say(f"{episode.task}, repeat {episode.repeat}", "bold")
+    _say(which(*episode.key), "bold")
     for index, step in enumerate(episode.steps):
         _say((step.observation or "").strip())
-        apart = step.reasoning if step.reasoning and step.reasoning not in (step.reply or "") else None
         # The bar keeps a reply from passing for the game's text.
-        for line in "\n".join(text.strip() for text in (apart, step.reply) if text).splitlines():
-            _say(f"  | {line}", "dim")
-        remark = " (not admissible)" if step.action_admissible is False else ""
+        for call in step.calls:
+            for line in [f"[{call.purpose}]"] * (len(step.calls) > 1) + _said(call).splitlines():
+                _say(f"  | {line}", "dim")
+        remark = " (planned)" * (step.parsed_by == PLANNED) + " (not admissible)" * (step.action_admissible is False)
         _say(f"{index}> {' '.join((step.action or '(no action)').split())}{remark}", "cyan")
     _say((episode.last_observation or "").strip())
     _say(f"{_outcome(episode)}\n", "bold")

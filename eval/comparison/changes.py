@@ -1,6 +1,7 @@
 """What differs between two runs, apart from their results."""
 
 import difflib
+import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,6 +33,10 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
             baseline.manifest.fingerprint,
             arm.manifest.fingerprint,
         )
+    # What only one agent has follows from --agent, which is shown.
+    old, new = _agent_hashes(baseline), _agent_hashes(arm)
+    for name in sorted(old.keys() & new.keys()):
+        before[name], after[name] = old[name], new[name]
     changes = {
         name: Change(baseline=before.get(name), arm=after.get(name))
         for name in before | after
@@ -41,6 +46,13 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
         if changes.get(name) == changes.get("model"):
             changes.pop(name, None)
     return changes
+
+
+def _agent_hashes(run: Run) -> dict[str, str]:
+    """An agent's templates and code can change under one name."""
+    templates, code = run.manifest.agent_templates, run.manifest.agent_sha256
+    hashes = {f"agent.template.{name}": hashlib.sha256(text.encode()).hexdigest() for name, text in templates.items()}
+    return {name: digest[:12] for name, digest in (hashes | {"agent.code": code}).items() if digest}
 
 
 def _facts(run: Run) -> dict[str, Any]:

@@ -58,6 +58,10 @@ class DatasetWriter:
         metadata = self._metadata
         scored = sum(run.summary.scored for run, _ in sources)
         metadata.left_out.unscored_episodes = sum(run.summary.planned for run, _ in sources) - scored
+        # The summary counts first trials alone.
+        scored += sum(
+            e.trial > 0 and e.status == "ok" for run, _ in sources if run.manifest.trials > 1 for e in run.episodes()
+        )
         metadata.left_out.filtered_episodes = scored - self._kept
         if "train" not in metadata.splits:
             raise InputError(self._why_empty(scored))

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...agents.agent import PLANNED
 from ...envs.core import Observation, World
 from ...envs.registry import actions_of, make_world
 from ...prompts.messages import Message
@@ -27,16 +28,23 @@ class Example(NamedTuple):
     """The target."""
     reply: str | None
     """The target as the template asks for it."""
+    trial: int | None
+    """`None` where the agent has only one."""
 
 
 class Examples:
-    """A model's requests are taken from the record. A baseline's are rendered, as are all under another prompt."""
+    """The requests of the agent `single` are taken from the record. All others are rendered from the template.
+
+    Those of other agents ask for more than one action, or hold texts and tools that the template does not give.
+    """
 
     def __init__(self, manifest: Manifest, settings: ExportSettings) -> None:
         self.world = make_world(manifest.config)
         self._settings = settings
         self._prompt = _prompt(manifest, settings, self.world)
-        self._as_recorded = not (settings.prompt or settings.var or settings.without) and settings.history is None
+        same_prompt = not (settings.prompt or settings.var or settings.without) and settings.history is None
+        self._as_recorded = same_prompt and manifest.config.agent == "single"
+        self._has_trials = manifest.trials > 1
         usual = (
             {**self.world.defaults, **self._prompt.defaults}["history"] if settings.prompt else manifest.config.history
         )
@@ -69,7 +77,10 @@ class Examples:
             played = form.write(step.action, step.reasoning, seen.admissible)
             action = expert_action if self.needs_expert else getattr(step, self._label)
             reply = played if action == step.action else form.write(action, None, seen.admissible)
-            examples.append(Example(number, step, seen, request, action, reply))
+            if step.parsed_by == PLANNED and self._label == "action":  # It is no answer to this observation.
+                action = reply = None
+            trial = episode.trial if self._has_trials else None
+            examples.append(Example(number, step, seen, request, action, reply, trial))
             # The model that learns from this will meet its own replies in the history, and they will have this form.
             history.append(Round(number, seen, played or step.reply or "", step.action))
         return examples

@@ -31,12 +31,17 @@ _DECISION = {
 
 def place(number: int, episode: Episode, example: Example) -> Row:
     seed = int(episode.task) if example.observation.tic is not None and episode.task.isdecimal() else None
-    return {"episode": number, "task": episode.task, "seed": seed, "repeat": episode.repeat, "step": example.number}
+    row = {"episode": number, "task": episode.task, "seed": seed, "repeat": episode.repeat, "step": example.number}
+    return row if example.trial is None else row | {"trial": example.trial}
+
+
+def _place_columns(example: Example) -> dict[str, pa.DataType]:
+    return _PLACE | ({} if example.trial is None else {"trial": pa.int64()})
 
 
 class RolloutRows:
     def __init__(self, first: list[Example]) -> None:
-        seen, self.columns = first[0].observation, dict(_PLACE)
+        seen, self.columns = first[0].observation, _place_columns(first[0])
         if seen.frame:
             self.columns |= {"image": IMAGE, "tic": pa.int64()}
         if seen.text is not None or not seen.frame:
@@ -70,7 +75,7 @@ class ChatRows:
         self._vision = any(message.pictures for example in first for message in example.request)
         content = pa.list_(pa.struct({"type": pa.string(), "text": pa.string()})) if self._vision else pa.string()
         messages = pa.list_(pa.struct({"role": pa.string(), "content": content}))
-        self.columns = {**_PLACE, "prompt": messages, "completion": messages}
+        self.columns = {**_place_columns(first[0]), "prompt": messages, "completion": messages}
         if self._vision:
             self.columns["images"] = pa.list_(IMAGE)
 

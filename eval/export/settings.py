@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from ...agents.settings import BackendSettings, SamplingSettings
+from ...agents.settings import AgentChoice, BackendSettings, SamplingSettings
 from ...envs.settings import DoomSettings
 from ...prompts.settings import PromptSettings
 
@@ -51,7 +51,7 @@ class ExportSettings(PromptSettings):
         return value
 
 
-class PlaySettings(DoomSettings, SamplingSettings, BackendSettings):
+class PlaySettings(DoomSettings, SamplingSettings, BackendSettings, AgentChoice):
     """Who plays a configuration's episodes, and under which of the rules that it leaves open."""
 
     model: str | None = None

@@ -42,7 +42,7 @@ class Selection:
         offsets = {}
         with tempfile.TemporaryFile() as waiting:
             for episode in self._kept(run):
-                offsets[place[episode.task], episode.repeat] = waiting.tell()
+                offsets[place[episode.task], episode.repeat, episode.trial] = waiting.tell()
                 waiting.write(episode.model_dump_json().encode() + b"\n")
             for _, offset in sorted(offsets.items()):
                 waiting.seek(offset)

@@ -24,7 +24,7 @@ _OPEN_ROLLOUTS = 64
 
 def rules_of(plan: Plan, privileged: bool = False) -> Rules:
     config = plan.config
-    text_format = TextFormat(plan.prompt, actions_of(plan.world), config.parser, config.decode)
+    text_format = TextFormat(plan.prompt, actions_of(plan.world), config.parser, config.decode, plan.agent_templates)
     return Rules(config, text_format, Delays(plan.latency, config.told_tics), plan.world.metrics, privileged)
 
 

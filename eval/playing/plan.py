@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ...agents.agent import Player
 from ...agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
 from ...agents.baselines import make_baseline
-from ...agents.catalog import SINGLE, AgentKind
+from ...agents.catalog import FoundAgent, find_agent
+from ...agents.kind import AgentKind
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
@@ -16,6 +17,7 @@ from ...envs.latency.modes import Latency, parse_latency, to_tics
 from ...envs.process import EnvProcess
 from ...envs.registry import actions_of, make_world
 from ...envs.settings import WorldSettings
+from ...prompts.agent_templates import AgentTemplates, load_agent_templates
 from ...prompts.template import Prompt
 from ..config import RunConfig
 from ..dashboards import check_dashboards
@@ -32,6 +34,7 @@ class Recorded:
     tasks: list[Task]
     template_sources: dict[str, str] | None
     latency_pool: dict[str, int] | None
+    agent_templates: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -40,6 +43,7 @@ class Recorded:
             [Task(task.id, task.split, sha256=task.game_sha256) for task in manifest.tasks],
             manifest.template and manifest.template.sources,
             manifest.latency_pool,
+            manifest.agent_templates,
         )
 
 
@@ -56,7 +60,8 @@ class Plan:
     fingerprint: str | None
     """It changes when the player's weights, script or code do. A server's cannot be seen."""
     recorded: Recorded | None
-    agent: AgentKind = SINGLE
+    agent: FoundAgent
+    agent_templates: AgentTemplates
 
 
 class Planner:
@@ -82,25 +87,37 @@ class Planner:
 
         if (kind := player_kind(config.model)) != "model":
             reject_unused_settings(config, kind)
+        found = find_agent(config.agent)
+        if recorded:
+            templates = AgentTemplates(recorded.agent_templates, world)
+        else:
+            templates = load_agent_templates(found.kind.templates, config.agent_templates, world)
+
+        if kind != "model":
             if kind == "python":
                 _require_no_queue(config, latency)
             agent = make_baseline(config.model, actions_of(world), tasks) or self._policy(config)
-            return Plan(config, world, tasks, prompt, latency, agent, agent.info.fingerprint, recorded)
+            return Plan(
+                config, world, tasks, prompt, latency, agent, agent.info.fingerprint, recorded, found, templates
+            )
 
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
             _require_no_queue(config, latency)
-        sample = try_prompt(config, prompt, tasks[0], await self._opening(world, tasks[0]))
+        opening = await self._opening(world, tasks[0])
+        sample = try_prompt(config, prompt, tasks[0], opening, agent_shows_history=found.kind.uses_tools)
         if config.decode == "free" and config.reasoning is not None:
             raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:
             config = config.model_copy(update={"reasoning": sample.mentions("<think>")})
+        _require_fitting_agent(config, latency, found.kind)
         if config.decode == "free" and config.parser == "strict":
             _require_closing_tag(config)
         if config.cache and latency.timed:
             logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
             config = config.model_copy(update={"cache": None})
-        return Plan(config, world, tasks, prompt, latency, sample, check_model(config, sample.has_images), recorded)
+        fingerprint = check_model(config, sample.has_images, found.kind.uses_tools)
+        return Plan(config, world, tasks, prompt, latency, sample, fingerprint, recorded, found, templates)
 
     async def plan_rollouts(self, config: RunConfig) -> Plan:
         """For a configuration whose baseline stands in for a player from outside."""
@@ -154,6 +171,16 @@ def _with_distinct_ids(tasks: list[Task], env: str) -> list[Task]:
             "such as SPLIT/ID."
         )
     return tasks
+
+
+def _require_fitting_agent(config: RunConfig, latency: Latency, kind: AgentKind) -> None:
+    for check in kind.checks:
+        check(config)
+    if latency.mode == "realtime" and config.capacity != 1 and not kind.stateless:
+        raise InputError(
+            f"--agent {config.agent} decides each turn after the one before it, so --latency realtime needs "
+            "--capacity 1. Add that, or use --latency measured."
+        )
 
 
 def _require_closing_tag(config: RunConfig) -> None:

@@ -33,7 +33,9 @@ class Sample:
         return any(text in message.text for message in self.first + self.later)
 
 
-def try_prompt(config: RunConfig, prompt: Prompt, task: Task, observation: Observation) -> Sample:
+def try_prompt(
+    config: RunConfig, prompt: Prompt, task: Task, observation: Observation, *, agent_shows_history: bool = False
+) -> Sample:
     """Raises `InputError` for a template that fails, or that would leave the model blind by mistake."""
     action, rounds = observation.choices[0], min(config.history or 0, _SAMPLE_ROUNDS)
     earlier = [Round(step, observation, action, action) for step in range(rounds)]
@@ -47,7 +49,7 @@ def try_prompt(config: RunConfig, prompt: Prompt, task: Task, observation: Obser
     if unseen:
         without = "".join(f" without {block}" for block in config.without)
         logger.warning("The template %s%s %s, so the model plays blind.", prompt.name, without, unseen)
-    if config.history and not _OF_HISTORY & set(prompt.variables):
+    if config.history and not (agent_shows_history or _OF_HISTORY & set(prompt.variables)):
         logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
     if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
         logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)

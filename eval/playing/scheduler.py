@@ -98,6 +98,8 @@ class Scheduler:
     async def _play_trials(self, slot: int, task: Task, repeat: int, reservation: Reservation) -> None:
         manifest, earlier = self._executor.manifest, self.writer.earlier_trials(task.id, repeat)
         while not (earlier and manifest.is_last_trial(earlier[-1])):
+            if self.budget.why_stop:
+                return
             log = _Log(self, self.writer.journal((task.id, repeat, len(earlier))), reservation)
             reservation.spent += log.journal.so_far.paid_tokens
             try:

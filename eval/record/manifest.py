@@ -51,6 +51,10 @@ class Manifest(BaseModel):
     """The players whose runs belong in `baselines/`."""
     trials: int = 1
     """How many episodes the agent may play of each task and repeat."""
+    agent_templates: dict[str, str] = {}
+    """The source of each, by name."""
+    agent_sha256: str | None = None
+    """Of the module that names the agent, unless it is built in."""
     return_range: tuple[float, float] | None = None
     metrics: dict[str, Metric] = {}
     """The world's own, as it declared them."""
@@ -71,6 +75,7 @@ class Manifest(BaseModel):
         settings = self.config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.CHECKED_APART))
         if self.latency_pool:
             settings["latency"] = self.latency_pool
+        settings |= {"the agent's templates": self.agent_templates, "the agent's code": self.agent_sha256}
         return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
 
     def is_last_trial(self, scored: Episode) -> bool:

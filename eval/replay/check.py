@@ -24,15 +24,16 @@ class Verdict:
     """The first of each episode that differs."""
 
 
-def chosen_episodes(run: Run, task: str | None, repeat: int | None) -> Iterator[Episode]:
+def chosen_episodes(run: Run, task: str | None, repeat: int | None, trial: int | None = None) -> Iterator[Episode]:
     """`None` stands for all. Raises `InputError` at the end if there was none."""
     task, found = task and task.strip(), False
     for episode in run.episodes():
-        if task in (None, episode.task) and repeat in (None, episode.repeat):
+        if task in (None, episode.task) and repeat in (None, episode.repeat) and trial in (None, episode.trial):
             found = True
             yield episode
     if not found:
-        wanted = " and ".join(f"{k} {v!r}" for k, v in {"task": task, "repeat": repeat}.items() if v is not None)
+        given = {"task": task, "repeat": repeat, "trial": trial}
+        wanted = " and ".join(f"{name} {value!r}" for name, value in given.items() if value is not None)
         tasks = [planned.id for planned in run.manifest.tasks]
         hint = f"{did_you_mean(task, tasks)} Its first task is {tasks[0]!r}." if task and task not in tasks else ""
         raise InputError(f"{run.folder} has no episode{f' for {wanted}' if wanted else ''}.{hint}")

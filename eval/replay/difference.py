@@ -10,8 +10,12 @@ class Difference(AgentEvalError):
     """The game did not do what the record says."""
 
 
+def which(task: str, repeat: int, trial: int) -> str:
+    return f"{task}, repeat {repeat}" + (f", trial {trial}" if trial else "")
+
+
 def where(episode: Episode, step: int) -> str:
-    return f"Task {episode.task}, repeat {episode.repeat}, step {step}"
+    return f"Task {which(*episode.key)}, step {step}"
 
 
 def require_same(episode: Episode, step: int, /, **pairs: tuple[object, object]) -> None:

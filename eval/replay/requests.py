@@ -5,20 +5,25 @@ from collections.abc import Mapping, Sequence
 from ...envs.core import Frame
 from ...envs.errors import InputError
 from ...prompts.messages import Message, Picture
-from ..record.episodes import Episode, FrameOf, RecordedMessage
+from ..record.episodes import Episode, FrameOf, RecordedMessage, Step
 from ..record.folder import Run
 from .check import chosen_episodes
 from .replayer import replayed_frames
 
 
-async def recorded_request(run: Run, task: str | None, repeat: int, step: int) -> list[Message]:
-    """Without `task`, the run's first. Frames that the folder lacks are drawn again by replaying the episode."""
-    episode = next(chosen_episodes(run, task or run.manifest.tasks[0].id, repeat))
+async def recorded_request(
+    run: Run, task: str | None, repeat: int, step: int, trial: int = 0, call: int | None = None
+) -> list[Message]:
+    """Without `task`, the run's first, and without `call`, the one that gave the action.
+
+    Frames that the folder lacks are drawn again by replaying the episode.
+    """
+    episode = next(chosen_episodes(run, task or run.manifest.tasks[0].id, repeat, trial))
     if not 0 <= step < episode.rounds:
         raise InputError(f"That episode has {episode.rounds} steps, counted from 0. Choose another --step.")
-    request = episode.steps[step].request
-    if request is None:
+    if run.manifest.template is None:
         raise InputError(f"{run.folder} was played by {run.manifest.model.id}, which reads no prompt.")
+    request = _request(episode.steps[step], call)
     wanted = {part.step for message in request for part in message.parts if isinstance(part, FrameOf)}
     frames = _saved_frames(run, episode, wanted)
     if len(frames) < len(wanted):
@@ -26,9 +31,22 @@ async def recorded_request(run: Run, task: str | None, repeat: int, step: int) -
     return with_frames(request, frames)
 
 
+def _request(step: Step, call: int | None) -> list[RecordedMessage]:
+    if call is None and step.request is not None:
+        return step.request
+    if not step.calls:
+        raise InputError("The agent played that step without a call to its model. Choose an earlier --step.")
+    if call is not None and not 0 <= call < len(step.calls):
+        purposes = ", ".join(f"{number} ({each.purpose})" for number, each in enumerate(step.calls))
+        raise InputError(f"The calls of that step are {purposes}. Choose another --call.")
+    return step.calls[-1 if call is None else call].request or []
+
+
 def with_frames(request: Sequence[RecordedMessage], frames: Mapping[int, Frame]) -> list[Message]:
     return [
-        Message(m.role, tuple(p if isinstance(p, str) else Picture(p.step, frames[p.step]) for p in m.parts))
+        Message(
+            m.role, tuple(p if isinstance(p, str) else Picture(p.step, frames[p.step]) for p in m.parts), m.tool_calls
+        )
         for m in request
     ]
 

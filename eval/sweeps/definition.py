@@ -109,7 +109,7 @@ def _require_small(content: object, file: Path) -> None:
 
 def _beside(file: Path, setting: str, value: object) -> object:
     """A file that the sweep file names is looked for beside it first. A built-in template's name stays a name."""
-    if setting not in ("prompt", "games", "checkpoint", "model") or not isinstance(value, str):
+    if setting not in ("prompt", "games", "checkpoint", "agent_templates", "model") or not isinstance(value, str):
         return value
     kind, colon, path = value.rpartition("script:")
     if kind or value in builtin_names() or (setting == "model" and not colon and "/" not in path):

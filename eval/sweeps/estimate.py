@@ -16,7 +16,7 @@ PIXELS_PER_TOKEN = 28 * 28
 class TokenEstimate(NamedTuple):
     rounds: int
     prompt: int
-    """For one episode of that many rounds."""
+    """For one task, in episodes of that many rounds, if the agent makes every call and trial that it may."""
     most_replies: int
 
 
@@ -28,7 +28,8 @@ def estimate_tokens(plan: Plan) -> TokenEstimate | None:
     first = _tokens(sample.first)
     each_earlier = (_tokens(sample.later) - first) / sample.rounds if sample.rounds else 0
     prompt = sum(first + each_earlier * min(step, config.history or 0) for step in range(rounds))
-    return TokenEstimate(rounds, round(prompt), rounds * (config.max_tokens or 0))
+    times = plan.agent.kind.most_calls * plan.agent.kind.trials
+    return TokenEstimate(rounds, round(times * prompt), times * rounds * (config.max_tokens or 0))
 
 
 def _tokens(messages: list[Message]) -> float:

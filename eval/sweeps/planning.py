@@ -87,6 +87,7 @@ def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[Planned
         if (folder / place / EPISODES).exists():
             run = load_run(folder / place)
             unplayed, paid_tokens = unplayed - run.summary.scored, run.summary.paid_tokens
+            unplayed += run.summary.lacking_trials
             done = not unplayed and run.summary.complete and run.manifest.baselines == wanted[arm.name].baselines
         yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done, paid_tokens)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ....envs.errors import FatalModelError, ModelError
+from ....envs.errors import AgentEvalError, FatalModelError, ModelError
 from ...core import Reply, Request
 from .chat import Chat
 from .decoding import Decoder
@@ -35,7 +35,7 @@ class _Job:
     def start(self, chat: Chat, runner: Runner[Any]) -> None:
         started = time.perf_counter()
         try:
-            self.prompt = chat.encode(self.request.messages, self.request.sampling.thinking)
+            self.prompt = chat.encode(self.request.messages, self.request.sampling.thinking, self.request.tools)
             self.context = runner.open(self.prompt, self.request)
             self._decoding = Decoder(self.request, self.prompt, chat).reply()
         except Exception as error:
@@ -58,7 +58,9 @@ class _Job:
     def fail(self, error: Exception) -> None:
         if out_of_memory(error):
             error = FatalModelError("The device is out of memory. Lower --history or use a smaller model.")
-        elif not isinstance(error, ModelError):  # Chat templates, processors and kernels each raise their own kinds.
+        elif not isinstance(
+            error, AgentEvalError
+        ):  # Chat templates, processors and kernels each raise their own kinds.
             cause, error = error, ModelError(f"transformers failed with {type(error).__name__}: {error}")
             error.__cause__ = cause
         with contextlib.suppress(InvalidStateError):

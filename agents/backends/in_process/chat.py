@@ -1,7 +1,9 @@
 """Between text and tokens, by the model's own chat template."""
 
 import io
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +12,8 @@ from PIL import Image
 from ....prompts.messages import Message, Picture
 from ...parsing.marks import is_marker
 from ...parsing.reasoning import open_reasoning
+from ..chat_template import require_tools
+from ..wire import tool_fields
 
 _SAID = "PLACEHOLDER"
 
@@ -44,7 +48,9 @@ class Chat:
         self._silent = {n for n, token in special.items() if token not in self._markers}
         self.window: int | None = getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
-    def encode(self, messages: Sequence[Message], thinking: bool | None) -> EncodedPrompt:
+    def encode(self, messages: Sequence[Message], thinking: bool | None, tools: Sequence[Any] = ()) -> EncodedPrompt:
+        if tools:
+            require_tools(self._processor.chat_template, self._tokenizer.name_or_path)
         # A reply that comes back in the history may spell a special token, such as the image placeholder.
         spells_special = any(token in m.text for m in messages for token in self._special)
         inputs = self._render(
@@ -55,6 +61,7 @@ class Chat:
             return_dict=True,
             return_tensors="pt",
             sanitize_control_tokens=spells_special or None,
+            **({"tools": tools} if tools else {}),
         )
         tokens = inputs["input_ids"][0].tolist()
         return EncodedPrompt(tokens, inputs, open_reasoning(self._tokenizer.decode(tokens[-32:])))
@@ -87,6 +94,11 @@ class Chat:
         chat = [
             {"role": m.role, "content": list(map(_part, m.parts or [""])) if self._vision else m.text} for m in messages
         ]
+        for message, fields in zip(chat, tool_fields(messages), strict=True):
+            for call in fields.get("tool_calls", ()):
+                with suppress(ValueError):  # Chat templates take the arguments as an object.
+                    call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+            message.update(fields)
         switch = {} if thinking is None else {"enable_thinking": thinking}
         return self._processor.apply_chat_template(chat, **options, **switch)
 

@@ -31,7 +31,7 @@ class LocalExecutor:
 
     async def play(self, job: Job, log: EpisodeLog) -> Episode:
         if isinstance(self._player, ModelSource):
-            model, kind = Model(self._player, job.checks, log, job.slot), self._plan.agent
+            model, kind = Model(self._player, job.checks, log, job.slot), self._plan.agent.kind
             agent, stateless = start_agent(kind.make, model, job.task, job.earlier), kind.stateless
         else:
             agent, stateless = self._player, self._player.info.backend == "baseline"
