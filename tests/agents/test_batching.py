@@ -5,37 +5,20 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
 
 from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.device import Limits, limits_of
-from agent_eval.agents.backends.in_process.packed import TEXT_MODELS, VISION_MODELS, PackedRunner
+from agent_eval.agents.backends.in_process.packed import PackedRunner
 from agent_eval.agents.backends.in_process.runner import Ask
 from agent_eval.envs.errors import FatalModelError, ModelError
 from support.in_process import Reference, ask, opened, picture, request
-from support.tiny_models import save_gemma3, save_idefics3, save_qwen_vl, save_smolvlm2, save_text_model
+from support.tiny_models import BATCHED, PLAIN, save_text_model
 
 RULES = "These rules come first in every prompt, and they are longer than one block. "
 CPU = limits_of(torch.device("cpu"))
-BATCHED = {
-    **{name: partial(save_text_model, model_type=name, sliding_window=None) for name in TEXT_MODELS},
-    **{name: partial(save_qwen_vl, model_type=name) for name in VISION_MODELS},
-    "idefics3": save_idefics3,
-    # Its second layer has no position encoding.
-    "smollm3": partial(save_text_model, model_type="smollm3", no_rope_layers=[1, 0]),
-}
-PLAIN = {
-    "sliding window": partial(save_text_model, model_type="mistral", sliding_window=16),
-    "changes with the length": partial(
-        save_text_model, model_type="llama", rope_parameters={"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
-    ),
-    "lfm2": partial(save_text_model, model_type="lfm2", layer_types=["conv", "full_attention"]),
-    "gemma3": save_gemma3,
-    "smolvlm": save_smolvlm2,
-}
 
 
 def prompts(vision):
@@ -121,6 +104,13 @@ def test_requests_in_flight_share_passes_and_read_their_common_start_once(tiny_q
     assert written > 150 and len(passes) < written / 2
     assert [reply.cached_tokens for reply in replies] == [0] + [288] * 7
     assert sum(map(len, passes)) == sum(r.prompt_tokens - r.cached_tokens + r.completion_tokens - 1 for r in replies)
+
+
+def test_cudnn_attention_is_off_only_while_the_model_is_loaded(tiny_qwen):
+    enabled, during = torch.backends.cuda.cudnn_sdp_enabled, set()
+    with before_each_pass(lambda _: during.add(enabled())):
+        ask(tiny_qwen, [request("a")])
+    assert during == {False} and enabled()
 
 
 def test_old_prefixes_are_forgotten(tiny_qwen):

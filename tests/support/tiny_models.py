@@ -1,8 +1,12 @@
 """Real architectures and processor classes, with a few random weights and a vocabulary of bytes."""
 
+from functools import partial
+
 import torch
 import transformers
 from tokenizers.pre_tokenizers import ByteLevel
+
+from agent_eval.agents.backends.in_process.packed import TEXT_MODELS, VISION_MODELS
 
 SPECIAL = ["<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
 QWEN_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
@@ -171,3 +175,21 @@ def save_adapter(folder, base, config=None):
                 weight += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
     return folder
+
+
+BATCHED = {
+    **{name: partial(save_text_model, model_type=name, sliding_window=None) for name in TEXT_MODELS},
+    **{name: partial(save_qwen_vl, model_type=name) for name in VISION_MODELS},
+    "idefics3": save_idefics3,
+    # Its second layer has no position encoding.
+    "smollm3": partial(save_text_model, model_type="smollm3", no_rope_layers=[1, 0]),
+}
+PLAIN = {
+    "sliding window": partial(save_text_model, model_type="mistral", sliding_window=16),
+    "changes with the length": partial(
+        save_text_model, model_type="llama", rope_parameters={"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
+    ),
+    "lfm2": partial(save_text_model, model_type="lfm2", layer_types=["conv", "full_attention"]),
+    "gemma3": save_gemma3,
+    "smolvlm": save_smolvlm2,
+}

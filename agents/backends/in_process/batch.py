@@ -10,12 +10,13 @@ from queue import SimpleQueue
 from typing import Any
 
 import torch
+from torch.nn.attention import sdpa_kernel
 
 from ....envs.errors import AgentEvalError, FatalModelError, ModelError
 from ...core import Reply, Request
 from .chat import Chat
 from .decoding import Decoder
-from .device import out_of_memory
+from .device import ATTENTION_KERNELS, out_of_memory
 from .runner import Ask, Runner
 
 logger = logging.getLogger(__name__)
@@ -87,6 +88,7 @@ class Batch:
         self._arrivals.put(None)
 
     @torch.inference_mode()
+    @sdpa_kernel(ATTENTION_KERNELS)
     def serve(self) -> None:
         while self._receive():
             self._admit()
