@@ -1,17 +1,23 @@
 """The interface between the episode loop and a game."""
 
 import base64
+import hashlib
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from .actions import ActionSpace, Commands
 from .errors import InputError
 from .metrics import Metric, metric_fields
-from .settings import AlfworldSettings, DoomSettings, ImageFormat, WorldSettings, flag
+from .own_settings import read_own_settings
+from .settings import ImageFormat, Settings, TaskSettings, WorldSettings, flag
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 ActionKind = Literal["buttons", "commands"]
 
@@ -34,6 +40,13 @@ class Frame:
     data: bytes
     format: ImageFormat
     pixels_sha256: str
+
+    @classmethod
+    def from_image(cls, image: "Image.Image", format: ImageFormat = "png") -> Self:
+        """Encodes a Pillow image. `Image.fromarray` makes one of an array."""
+        image, encoded = image.convert("RGB"), io.BytesIO()
+        image.save(encoded, format, quality=90)
+        return cls(encoded.getvalue(), format, hashlib.sha256(image.tobytes()).hexdigest())
 
     @cached_property
     def data_url(self) -> str:
@@ -134,7 +147,9 @@ class World(ABC):
         "max_tokens": 512,
         "history": 2,
     }
-    """The value of each setting that the user leaves open. It names every world-specific setting that applies."""
+    """The value of each setting that the user leaves open. It names every world-specific flag that applies."""
+    OwnSettings: ClassVar[type[Settings]] = Settings
+    """A subclass of `Settings` with a field for each that `--set` can give. Each needs a default."""
     variables: ClassVar[Mapping[str, str]] = {"observation": "The game's latest text"}
     """The template variables of this world, each with its meaning."""
     round_variables: ClassVar[tuple[str, ...]] = ("observation",)
@@ -151,12 +166,14 @@ class World(ABC):
     """Distributions whose versions can change a result."""
 
     def __init__(self, settings: WorldSettings) -> None:
-        for name in (*DoomSettings.model_fields, *AlfworldSettings.model_fields):
-            if getattr(settings, name) is not None and name not in self.defaults:
-                raise InputError(f"{flag(name)} has no meaning in {settings.env}. Leave it out.")
         values = {name: getattr(settings, name) for name in WorldSettings.model_fields}
+        for name, value in values.items():
+            if value is not None and name not in (*TaskSettings.model_fields, *self.defaults):
+                raise InputError(f"{flag(name)} has no meaning in {settings.env}. Leave it out.")
+        self.own_settings: Any = read_own_settings(self.OwnSettings, settings)
+        """An `OwnSettings` with the user's values."""
         filled = {name: self.defaults.get(name) if value is None else value for name, value in values.items()}
-        self.settings = WorldSettings.model_validate(filled)
+        self.settings = WorldSettings.model_validate(filled | {"set": self.own_settings.model_dump(mode="json")})
 
     @property
     def shares_process(self) -> bool:
@@ -192,3 +209,12 @@ class World(ABC):
     @abstractmethod
     def make_env(self, *, watch: bool, frames: bool) -> Env:
         """Start a game. With `watch` it shows itself if it can. Without `frames` nobody needs its images."""
+
+
+class ImageWorld(World):
+    """A world that shows a frame in place of text, with a default template that suits any such game."""
+
+    family = "image"
+    defaults: ClassVar[Mapping[str, Any]] = {**World.defaults, "history": 0}
+    variables: ClassVar[Mapping[str, str]] = {"image": "The current frame; {{ image }} places it"}
+    round_variables = ("image",)

@@ -1,17 +1,21 @@
 """The names that `--env` takes: built-in ones, and the entry points of other packages."""
 
+import hashlib
+import re
+import sys
 from collections.abc import Mapping
 from importlib import metadata
-from inspect import isabstract
-from typing import NamedTuple
+from inspect import getfile, isabstract
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from .actions import ActionSpace
 from .alfworld.world import Alfworld
 from .core import ActionKind, World
 from .doom.world import DeadlyCorridor
-from .errors import InputError, did_you_mean
+from .errors import InputError, did_you_mean, where_and_what
 from .metrics import Metric
-from .settings import WorldSettings
+from .settings import Settings, WorldSettings
 
 
 class Entry(NamedTuple):
@@ -48,10 +52,63 @@ def providing_packages(env: str) -> list[str]:
     return [point.dist.name] if point and point.dist else []
 
 
+def source_versions(world: World) -> dict[str, str]:
+    """A world from a module has no version, so the hash of its file stands in."""
+    if not world.settings.env.startswith("python:"):
+        return {}
+    return {"world": hashlib.sha256(Path(getfile(type(world))).read_bytes()).hexdigest()[:12]}
+
+
 def make_world(settings: WorldSettings) -> World:
     name = _spelt(settings.env)
-    world = ENVS[name].world if name in ENVS else _load(name, settings.env)
-    return world(settings.model_copy(update={"env": name}))
+    if name in ENVS:
+        return ENVS[name].world(settings.model_copy(update={"env": name}))
+    if name.partition(":")[0] == "python":
+        point = _in_a_module(settings.env)
+        name, fix = point.name, "It should be installed or in the working folder."
+        source = f"The environment {name}"
+    elif point := installed_envs().get(name):
+        source, fix = f"The environment {name} ({point.value})", "Repair its package."
+    else:
+        known = [*ENVS, *installed_envs()]
+        raise InputError(
+            f"Unknown environment {settings.env!r}.{did_you_mean(name, known)} Known: {', '.join(known)}. "
+            "Give your own as python:MODULE:CLASS."
+        )
+    try:
+        loaded = point.load()
+    except Exception as error:
+        raise InputError(f"{source} cannot be imported: {where_and_what(error)} {fix}") from error
+    return build_world(loaded, settings.model_copy(update={"env": name}), source)
+
+
+def _in_a_module(env: str) -> metadata.EntryPoint:
+    value = ":".join(part.strip() for part in env.split(":")[1:])
+    if not re.fullmatch(r"\w[\w.]*(?<!\.py):\w+", value):
+        raise InputError("--env python needs a module and a class, as in python:catch:Catch for the file catch.py.")
+    if (here := str(Path.cwd())) not in sys.path:  # A console script does not look in the working folder.
+        sys.path.insert(0, here)
+    return metadata.EntryPoint(f"python:{value}", value, ENTRY_POINTS)
+
+
+def build_world(kind: Any, settings: WorldSettings, source: str) -> World:
+    """A world of someone else's, whose declarations are checked. `source` names it in a message."""
+    if not (isinstance(kind, type) and issubclass(kind, World)) or isabstract(kind):
+        raise InputError(f"{source} should be a subclass of agent_eval.envs.World with tasks and make_env.")
+    if missing := World.defaults.keys() - kind.defaults.keys() - {"episodes"}:
+        raise InputError(f"{source} has no default for {', '.join(sorted(missing))}. Start from World.defaults.")
+    if not (isinstance(kind.OwnSettings, type) and issubclass(kind.OwnSettings, Settings)):
+        raise InputError(f"{source} should have OwnSettings that are a subclass of agent_eval.envs.Settings.")
+    if required := [name for name, field in kind.OwnSettings.model_fields.items() if field.is_required()]:
+        raise InputError(f"{source} has no default for its setting {required[0]}. Give it one.")
+    world = kind(settings)
+    if not (isinstance(world.metrics, Mapping) and all(isinstance(each, Metric) for each in world.metrics.values())):
+        raise InputError(f"{source} should have metrics that map each name to an agent_eval.envs.Metric.")
+    if taken := world.metrics.keys() & {"success", "return", "rounds"}:
+        raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
+    if world.deciding_metric not in (None, *(known := ("success", "return", *world.metrics))):
+        raise InputError(f"{source} has the deciding_metric {world.deciding_metric!r}. Use one of {', '.join(known)}.")
+    return world
 
 
 def actions_of(world: World) -> ActionSpace:
@@ -63,30 +120,3 @@ def actions_of(world: World) -> ActionSpace:
 
 def built_in_actions(kind: ActionKind) -> ActionSpace:
     return (DeadlyCorridor if kind == "buttons" else Alfworld).actions
-
-
-def _load(name: str, given: str) -> type[World]:
-    installed = installed_envs()
-    if name not in installed:
-        known = [*ENVS, *installed]
-        raise InputError(f"Unknown environment {given!r}.{did_you_mean(name, known)} Known: {', '.join(known)}.")
-    source = f"The environment {name} ({installed[name].value})"
-    try:
-        world = installed[name].load()
-    except Exception as error:
-        raise InputError(
-            f"{source} cannot be imported: {type(error).__name__}: {error}. Repair its package."
-        ) from error
-    if not (isinstance(world, type) and issubclass(world, World)) or isabstract(world):
-        raise InputError(f"{source} should be a subclass of agent_eval.envs.World with tasks and make_env.")
-    if missing := World.defaults.keys() - world.defaults.keys() - {"episodes"}:
-        raise InputError(f"{source} has no default for {', '.join(sorted(missing))}. Start from World.defaults.")
-    if not (isinstance(world.metrics, Mapping) and all(isinstance(each, Metric) for each in world.metrics.values())):
-        raise InputError(f"{source} should have metrics that map each name to an agent_eval.envs.Metric.")
-    if taken := world.metrics.keys() & {"success", "return", "rounds"}:
-        raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
-    if world.deciding_metric not in (None, *(deciding := ("success", "return", *world.metrics))):
-        raise InputError(
-            f"{source} has the deciding_metric {world.deciding_metric!r}. Use one of {', '.join(deciding)}."
-        )
-    return world

@@ -6,10 +6,11 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_serializer, field_validator
 
 from .latency.clock import Capacity
 from .latency.modes import parse_latency
+from .pairs import as_pairs, in_order, read_pair
 
 ImageFormat = Literal["png", "jpeg"]
 Engine = Literal["fast", "textworld"]
@@ -121,7 +122,7 @@ class AlfworldSettings(Settings):
 
 class TaskSettings(Settings):
     env: Annotated[str, Trait.SAME_IN_ALL_ARMS]
-    """The environment, such as deadly_corridor or alfworld. `agent-eval list` shows all."""
+    """The environment, such as deadly_corridor or alfworld, or python:MODULE:CLASS. `agent-eval list` shows all."""
     episodes: Annotated[int | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(
         default=None, ge=1, le=1_000_000
     )
@@ -130,6 +131,15 @@ class TaskSettings(Settings):
     """Doom episode i uses game seed SEED+i. Sampling seeds derive from it too."""
     max_steps: int | None = Field(default=None, ge=1)
     """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld."""
+    set: tuple[str, ...] = ()
+    """A setting that your own environment declares, as NAME=VALUE. Repeat the flag for several."""
+
+    _set_as_pairs = field_validator("set", mode="before")(as_pairs)
+    _set_in_order = field_validator("set")(in_order)
+
+    @field_serializer("set")
+    def _set_as_table(self, pairs: tuple[str, ...]) -> dict[str, JsonValue]:
+        return dict(map(read_pair, pairs))
 
 
 # Pydantic lists the fields of the last base first.

@@ -77,13 +77,13 @@ class Buttons(ActionSpace):
         others: Sequence[str] = (),
     ) -> None:
         groups = [(group,) if isinstance(group, str) else tuple(group) for group in buttons]
-        self.buttons = tuple(itertools.chain(*groups))
+        names = tuple(itertools.chain(*groups))
         self.noop = noop
-        own, aliases = (*self.buttons, *filter(None, [noop])), aliases or {}
+        own, aliases = (*names, *filter(None, [noop])), aliases or {}
         self._names = (*own, *aliases)
         self._meanings = {_letters(name): aliases.get(name, name) for name in self._names}
         self._others = "|".join([_OTHERS, *(f"{re.escape(noun)}s?" for noun in others)])
-        if not self.buttons or not all(re.fullmatch(r"[^\W_]+(?:[ _-][^\W_]+)*", name) for name in self._names):
+        if not names or not all(re.fullmatch(r"[^\W_]+(?:[ _-][^\W_]+)*", name) for name in self._names):
             raise ValueError("Buttons needs names of letters and digits, such as MOVE_LEFT")
         if len(self._meanings) < len(self._names):
             raise ValueError("Buttons needs names that differ in more than their letter case and spacing")
@@ -97,42 +97,47 @@ class Buttons(ActionSpace):
         self._by_buttons = dict(zip(map(frozenset, combinations), self.labels, strict=True))
         self._by_id = {str(index): label for index, label in enumerate(self.labels)}
         joined = "any of {} joined with +, without opposites" if len(groups) > 1 else "one of {}"
-        self.description = (f"{noop}, or " if noop else "") + joined.format(", ".join(self.buttons))
+        self.description = (f"{noop}, or " if noop else "") + joined.format(", ".join(names))
 
     def label(self, name: str) -> str | None:
         """The label for buttons joined by `+` in any letter case, spacing and order, or for an id."""
         return self._combined(name.split("+")) or self._by_id.get(name.strip())
 
     def reader(self, admissible: Sequence[str]) -> Reader:
-        return self
+        return self._reader
 
     def _combined(self, names: Iterable[str]) -> str | None:
         return self._by_buttons.get(frozenset(self._meanings.get(_letters(name), "") for name in names))
 
     @cached_property
-    def _any_name(self) -> str:
-        return "|".join(map(_spellings, sorted(self._names, key=len, reverse=True)))
+    def _reader(self) -> Reader:
+        return _ButtonReader(self)
 
-    @cached_property
-    def _mention(self) -> re.Pattern[str]:
-        return re.compile(rf"(?<![a-z0-9])(?<![a-z]_)(?:{self._any_name})(?!_?[a-z0-9])", re.IGNORECASE)
 
-    @property
-    def pattern(self) -> re.Pattern[str]:
-        return self._mention
+class _ButtonReader:
+    def __init__(self, space: Buttons) -> None:
+        self._space = space
+        names = "|".join(map(_spellings, sorted(space._names, key=len, reverse=True)))
+        others = f"(?:{space._others})"
+        self.pattern = re.compile(rf"(?<![a-z0-9])(?<![a-z]_)(?:{names})(?!_?[a-z0-9])", re.IGNORECASE)
+        self._list_number = re.compile(rf"\A\d{{1,2}}[.):]? [ (*`-]{{0,4}}(?={names})", re.IGNORECASE)
+        self._someone_else_will = re.compile(rf"\b{others}{_WILL}", re.IGNORECASE)
+        self._describes = re.compile(
+            rf"\b(?:{others}(?:'s| that| who| which| \w{{1,12}}ly)?|{_DESCRIBES}) $", re.IGNORECASE
+        )
 
     def whole(self, text: str) -> str | None:
         bare = text.lstrip(WRAPPING.replace(".", "")).rstrip(WRAPPING)
-        return self.label(bare) or self._combined(part.strip(WRAPPING) for part in _SEPARATOR.split(bare))
+        return self._space.label(bare) or self._space._combined(part.strip(WRAPPING) for part in _SEPARATOR.split(bare))
 
     def marked(self, content: str) -> str | None:
         if label := self.whole(content):
             return label
         for between in (r"[,\s'\"]+", r"[\r\n]+"):
-            if label := self.label(re.sub(between, "+", content.strip(WRAPPING))):
+            if label := self._space.label(re.sub(between, "+", content.strip(WRAPPING))):
                 return label
         # In "2. TURN_LEFT" the number is a place in some list, and not an id.
-        answer = re.sub(rf"(?i)\A\d{{1,2}}[.):]? [ (*`-]{{0,4}}(?={self._any_name})", "", content.strip())
+        answer = self._list_number.sub("", content.strip())
         words, remark = split_remark(answer.partition("\n")[0])
         if not self.whole(remark) and (label := self.whole(_PURPOSE.split(words, 1)[0])):
             return label
@@ -154,18 +159,19 @@ class Buttons(ActionSpace):
         for group in groups:
             before = sentence[max(0, group[0].start() - _REACH) : group[0].start()]
             everyday = not group[0][0].isupper() and "_" not in group[0][0]
-            if re.search(rf"(?i)\b(?:{self._others}){_WILL}", before) or _NOT_A_CHOICE.search(before):
+            if self._someone_else_will.search(before) or _NOT_A_CHOICE.search(before):
                 continue
-            someone = rf"(?:{self._others})(?:'s| that| who| which| \w{{1,12}}ly)?"
-            if everyday and re.search(rf"(?i)\b(?:{someone}|{_DESCRIBES}) $", before):
+            if everyday and self._describes.search(before):
                 continue
             # In "JUMP + ATTACK" one part is no button, and ATTACK alone would be a guess.
             partial = _PLUS_BEFORE.search(before) or _PLUS_AFTER.match(sentence, group[-1].end())
             doubtful = partial or (everyday and (self._as_a_noun(group[0]) or not _DECIDES.search(before)))
-            actions.add(None if doubtful else self._combined(mention[0] for mention in group))
+            actions.add(None if doubtful else self._space._combined(mention[0] for mention in group))
         return actions
 
     def _as_a_noun(self, mention: re.Match[str]) -> bool:
         """As in "attack incoming". Only a button of one word can be one."""
-        button = self._meanings.get(_letters(mention[0]), "")
-        return button.isalpha() and button != self.noop and bool(_AFTER_A_NOUN.match(mention.string, mention.end()))
+        button = self._space._meanings.get(_letters(mention[0]), "")
+        return (
+            button.isalpha() and button != self._space.noop and bool(_AFTER_A_NOUN.match(mention.string, mention.end()))
+        )

@@ -11,6 +11,8 @@ class ActionSpace(ABC):
 
     labels: tuple[str, ...] = ()
     """Every action, by its id. It is empty where a game takes any text."""
+    noop: str | None = None
+    """The label that does nothing, if there is one."""
     description: str
     """What an action looks like, in words that complete "An action is"."""
 

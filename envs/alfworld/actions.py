@@ -11,14 +11,14 @@ _PLACING = re.compile(rf"put (.{{1,80}}?) {_IN_OR_ON} (.{{1,80}})|move (.{{1,80}
 class _Household(Commands):
     """Games from before ALFWorld 0.4.0 say `put X in/on Y`, and later ones `move X to Y`. Each is read as the other."""
 
-    def key(self, command: str) -> str:
-        plain = super().key(command)
+    def _key(self, command: str) -> str:
+        plain = super()._key(command)
         placing = _PLACING.fullmatch(plain)
         return "move {} to {}".format(*filter(None, placing.groups())) if placing else plain
 
     @property
-    def joiner(self) -> str:
-        return f"(?:{super().joiner}|{_IN_OR_ON})"
+    def _joiner(self) -> str:
+        return f"(?:{super()._joiner}|{_IN_OR_ON})"
 
 
 ACTIONS = _Household(

@@ -29,4 +29,5 @@ def print_names() -> None:
     print_section("Agents (--agent)", agents.items())
     envs = {name: entry.description for name, entry in ENVS.items()}
     envs |= {name: f"From {point.value}" for name, point in installed_envs().items()}
+    envs["python:MODULE:CLASS"] = "Your own, from a file in the working folder; see docs/worlds.md"
     print_section("Environments (--env)", envs.items())

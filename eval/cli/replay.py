@@ -61,7 +61,9 @@ def _outcome(episode: Episode) -> str:
 
 def _film(run: Run, task: str | None, repeat: int | None, trial: int | None, video: Path, tics: str) -> None:
     if run.manifest.config.resolution is None:
-        raise InputError(f"{run.manifest.config.env} has no frames. Leave out --video; --task prints a transcript.")
+        raise InputError(
+            f"{run.manifest.config.env} has no frames to film. Leave out --video; --task prints a transcript."
+        )
     require_writable(video)
     place = {planned.id: number for number, planned in enumerate(run.manifest.tasks)}
     scored = (episode for episode in chosen_episodes(run, task, repeat, trial) if episode.status == "ok")

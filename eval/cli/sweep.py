@@ -12,9 +12,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ...envs.errors import InputError
-from ...prompts.settings import read_variable
+from ...envs.pairs import read_pair
 from .. import sweeps
 from ..playing.plan import Planner
+from ..sweeps.definition import TABLES
 from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
 from ..sweeps.grid import Grid, make_grid
 from ..sweeps.planning import plan_arms
@@ -75,15 +76,15 @@ def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
     base: dict[str, Any] = {}
     axes: dict[str, Any] = {}
     for name, values in vars(flags).items():
-        if name == "var":
+        if name in TABLES:
             variables = defaultdict(list)
             try:
-                for variable, value in map(read_variable, values):
+                for variable, value in map(read_pair, values):
                     variables[variable].append(value)
             except ValueError as error:
-                raise InputError(f"--var {error}.") from None
-            base["var"] = {variable: given[0] for variable, given in variables.items() if len(given) == 1}
-            axes["var"] = {variable: given for variable, given in variables.items() if len(given) > 1}
+                raise InputError(f"--{name} {error}.") from None
+            base[name] = {variable: given[0] for variable, given in variables.items() if len(given) == 1}
+            axes[name] = {variable: given for variable, given in variables.items() if len(given) > 1}
         elif len(values) > 1 and name not in LISTS:
             axes[name] = values
         elif values:

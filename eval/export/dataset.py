@@ -1,6 +1,5 @@
 """Replaying the kept episodes of some runs into the files of a data set."""
 
-import hashlib
 import io
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -140,7 +139,5 @@ class DatasetWriter:
         frame, size = moment.observation.frame, self._settings.image_size
         assert frame and size
         width, height = map(int, size.split("x"))
-        image, encoded = Image.open(io.BytesIO(frame.data)).resize((width, height)), io.BytesIO()
-        image.save(encoded, frame.format, quality=90)
-        resized = Frame(encoded.getvalue(), frame.format, hashlib.sha256(image.tobytes()).hexdigest())
+        resized = Frame.from_image(Image.open(io.BytesIO(frame.data)).resize((width, height)), frame.format)
         return moment._replace(observation=replace(moment.observation, frame=resized))

@@ -30,6 +30,8 @@ class Example(NamedTuple):
     """The target as the template asks for it."""
     trial: int | None
     """`None` where the agent has only one."""
+    action_id: int | None
+    """The target's place among the world's labels, or else among the admissible actions."""
 
 
 class Examples:
@@ -80,7 +82,9 @@ class Examples:
             if step.parsed_by == PLANNED and self._label == "action":  # It is no answer to this observation.
                 action = reply = None
             trial = episode.trial if self._has_trials else None
-            examples.append(Example(number, step, seen, request, action, reply, trial))
+            ids = actions_of(self.world).labels or seen.admissible
+            action_id = ids.index(action) if action in ids else None
+            examples.append(Example(number, step, seen, request, action, reply, trial, action_id))
             # The model that learns from this will meet its own replies in the history, and they will have this form.
             history.append(Round(number, seen, played or step.reply or "", step.action))
         return examples

@@ -55,7 +55,7 @@ class RolloutRows:
             **({"image": _image(seen.frame), "tic": seen.tic} if seen.frame else {}),
             **({} if seen.text is None else {"text": seen.text, "admissible": seen.admissible}),
             "prompt": "\n\n".join(filter(None, texts)),
-            "action_id": seen.admissible.index(action) if action in seen.admissible else None,
+            "action_id": example.action_id,
             "action_label": action,
             "played_action": example.step.action,
             "reward": example.step.reward,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...agents.core import PlayerInfo, installed_versions
 from ...agents.parsing.parser import PARSER_VERSIONS
-from ...envs.registry import providing_packages
+from ...envs.registry import providing_packages, source_versions
 from ..record.manifest import FORMAT_VERSION, Manifest, PlannedTask, TemplateRecord
 from .plan import Plan
 
@@ -40,6 +40,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
             "python": platform.python_version(),
             **packages,
             **installed_versions(plan.agent.packages),
+            **source_versions(world),
             **player.versions,
             **parser,
         },

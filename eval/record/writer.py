@@ -241,7 +241,7 @@ def _line(episode: Episode) -> bytes:
 
 def new_folder(manifest: Manifest) -> Path:
     player = file_name(Path(manifest.config.model).name)[:40]
-    name = f"{manifest.created_at.astimezone():%Y%m%d-%H%M%S}-{manifest.config.env}-{player}"
+    name = f"{manifest.created_at.astimezone():%Y%m%d-%H%M%S}-{file_name(manifest.config.env)}-{player}"
     require_free(Path("runs", name, "new"))
     Path("runs").mkdir(exist_ok=True)
     folder, number = Path("runs", name), 1

@@ -11,12 +11,11 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from ...envs.core import Frame, Task, Transition
-from ...envs.doom.actions import NOOP
 from ...envs.errors import InputError, require_extra
 from ...envs.latency.delays import told_variables
 from ...envs.latency.modes import TICS_PER_S
 from ...envs.process import EnvProcess
-from ...envs.registry import make_world
+from ...envs.registry import actions_of, make_world
 from ..record.episodes import Episode
 from ..record.folder import Run
 from .difference import require_same
@@ -57,8 +56,9 @@ async def _pictures(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
     every_tic = {"frame_skip": 1, "capacity": "unlimited", "image_format": "png"}
     shown = {step.tic_observed: index for index, step in enumerate(episode.steps)}
     due = {step.tic_applied: step for step in episode.steps}  # Of those due at one tic, the last one counts.
-    action, latency_tics, return_, index = NOOP, episode.steps[0].delay_tics, 0.0, 0
-    async with EnvProcess(make_world(run.manifest.config.model_copy(update=every_tic))) as env:
+    world = make_world(run.manifest.config.model_copy(update=every_tic))
+    action, latency_tics, return_, index = None, episode.steps[0].delay_tics, 0.0, 0
+    async with EnvProcess(world) as env:
         last = Transition(await env.reset(Task(episode.task, episode.split)), reward=0.0)
         for tic in range(episode.tics or 0):
             require_same(episode, index, ending=(None, last.ending))
@@ -66,13 +66,14 @@ async def _pictures(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
                 index = shown[tic]
                 require_same_view(episode, index, last.observation)
             if tic in due:
-                action, latency_tics = due[tic].action or NOOP, due[tic].delay_tics
+                action, latency_tics = due[tic].action, due[tic].delay_tics
             frame = last.observation.frame
             assert frame
             last = await env.step(action, 0)
             return_ += last.reward
             if tic in tics:
-                yield _captioned(frame, action, latency_tics, return_, last.ending or f"tic {tic}")
+                label = action or actions_of(world).noop or ""
+                yield _captioned(frame, label, latency_tics, return_, last.ending or f"tic {tic}")
         require_same_end(episode, last, return_)
 
 

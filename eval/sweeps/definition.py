@@ -16,6 +16,8 @@ from ...prompts.catalog import builtin_names
 from ..config import RunConfig
 from ..file_errors import explain
 
+TABLES = ("var", "set")
+"""The settings that hold values by name. In a sweep each name is a setting of its own, such as `var.tone`."""
 MAX_FILE_BYTES = 2**18
 _MOST_VALUES = 100_000
 """YAML's aliases let a small file stand for very many."""
@@ -36,12 +38,12 @@ def _as_field_names(table: object) -> object:
     renamed: dict[str, Any] = {}
     for key, value in table.items():
         name, _, variable = str(key).strip().partition(".")
-        if name.lower() == "var" and variable:
-            name, value = "var", {variable: value}
+        if name.lower() in TABLES and variable:
+            name, value = name.lower(), {variable: value}
         else:
             name = str(key).strip().lower().replace("-", "_")
         if name in renamed:
-            tables = name == "var" and isinstance(value, Mapping) and isinstance(renamed[name], Mapping)
+            tables = name in TABLES and isinstance(value, Mapping) and isinstance(renamed[name], Mapping)
             if not tables or value.keys() & renamed[name].keys():
                 raise ValueError("should name each key once")
             value = {**renamed[name], **value}
@@ -54,7 +56,7 @@ _Definition = create_model(
     __base__=Settings,
     format_version=(Annotated[int, Field(ge=1, le=1)], 1),
     base=(_of_run_settings("Base", Any), None),
-    axes=(_of_run_settings("Axes", Values, var=dict[str, Values]), None),
+    axes=(_of_run_settings("Axes", Values, **dict.fromkeys(TABLES, dict[str, Values])), None),
     arms=(dict[Annotated[str, BeforeValidator(str)], _of_run_settings("Arm", Any)], {}),  # pyright: ignore
     each_block=(bool, False),
 )
@@ -94,7 +96,7 @@ def read_definition(file: Path) -> Definition:
     written = check_keys(content, file)
     for table in (written.base, *written.arms.values()):
         table.update({name: _beside(file, name, value) for name, value in table.items()})
-    for name in written.axes.keys() - {"var"}:
+    for name in written.axes.keys() - set(TABLES):
         written.axes[name] = [_beside(file, name, value) for value in written.axes[name]]
     return written
 

@@ -13,12 +13,12 @@ from pydantic import JsonValue, ValidationError
 
 from ...agents.backends.choice import player_kind, unused_settings
 from ...envs.errors import InputError
+from ...envs.pairs import as_pairs, in_order, read_pair
 from ...envs.settings import Trait
-from ...prompts.settings import PromptSettings
 from ...prompts.sources import is_text
 from ..config import RunConfig
 from ..record.folder import file_name
-from .definition import check_keys, read_definition
+from .definition import TABLES, check_keys, read_definition
 
 MAX_ARMS = 1000
 _LONGEST_JSON = 60
@@ -71,17 +71,18 @@ def require_few(arms: int) -> None:
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Each template variable becomes a setting of its own, such as `var.tone`."""
+    """Each name in a table becomes a setting of its own, such as `var.tone`."""
     flat = {}
     for name, value in settings.items():
-        if name != "var":
+        if name not in TABLES:
             flat[name] = value
             continue
         try:
-            variables = value if isinstance(value, Mapping) else PromptSettings(var=value).variables
-        except ValidationError:
-            raise InputError("var should give each variable one value, as in --var tone=brief.") from None
-        flat |= {f"var.{variable}": given for variable, given in variables.items()}
+            pairs: Any = as_pairs(value)
+            flat |= {f"{name}.{key}": given for key, given in map(read_pair, pairs)}
+            in_order(tuple(pairs))
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{name} should give each name one value, as in --{name} NAME=VALUE.") from None
     return flat
 
 
@@ -90,9 +91,9 @@ def _arm(name: str, base: dict[str, Any], own: dict[str, Any], point: dict[str, 
     # A baseline may stand beside models, and has no use for the base's server or precision.
     if (kind := player_kind(str(settings.get("model")))) != "model" and "model" in own | point:
         settings = {key: value for key, value in settings.items() if key not in unused_settings(kind)}
-    variables = {key.removeprefix("var."): value for key, value in settings.items() if key.startswith("var.")}
+    tables = {t: {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{t}.")} for t in TABLES}
     try:
-        config = RunConfig.model_validate({k: v for k, v in settings.items() if "." not in k} | {"var": variables})
+        config = RunConfig.model_validate({k: v for k, v in settings.items() if "." not in k} | tables)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
@@ -100,8 +101,8 @@ def _arm(name: str, base: dict[str, Any], own: dict[str, Any], point: dict[str, 
         fault = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
         fault = "is required" if problem["type"] == "missing" else fault
         raise InputError(f"{f'{file}: {place}' if file else key} {fault}.") from None
-    recorded = config.model_dump(mode="json") | {f"var.{key}": value for key, value in config.variables.items()}
-    parts = [name, *(f"{key.removeprefix('var.')}={_shown(key, recorded[key])}" for key in point)]
+    recorded = config.model_dump(mode="json") | _flat({name: getattr(config, name) for name in TABLES})
+    parts = [name, *(f"{key.rpartition('.')[2]}={_shown(key, recorded[key])}" for key in point)]
     return GridArm(", ".join(filter(None, parts)) or "base", config, {key: recorded[key] for key in own | point})
 
 

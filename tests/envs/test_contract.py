@@ -1,18 +1,17 @@
 """What every environment promises."""
 
 import asyncio
-import random
+import importlib
 from pathlib import Path
 
 import psutil
 import pytest
 
-from agent_eval.envs.errors import WorldError
-from agent_eval.envs.latency.delays import told_variables
+from agent_eval.envs import WorldError, check_world
 from agent_eval.envs.process import EnvProcess
 from agent_eval.envs.registry import ENVS, make_world
 from agent_eval.envs.settings import WorldSettings
-from support.play import alive, wait_for
+from support.play import ROOT, alive, wait_for
 
 NAMES = ["deadly_corridor", "alfworld_demo"]
 
@@ -27,36 +26,52 @@ def game_processes():
     return [worker, *worker.children(recursive=True)]
 
 
-async def trace(env, task):
-    draw = random.Random(0)
-    observation = await env.reset(task)
-    assert await env.expert_action(0) in observation.choices
-    transitions = [await env.step(None)]
-    while len(transitions) < 8 and not transitions[-1].ending:
-        transitions.append(await env.step(draw.choice(transitions[-1].observation.choices)))
-    return observation, transitions
-
-
 def test_every_world_is_under_contract():
     assert {ENVS[name].world for name in NAMES} == {entry.world for entry in ENVS.values()}
 
 
-def test_a_task_plays_the_same_in_a_fresh_and_a_used_game_and_leaves_nothing(world):
-    first, second, *_ = tasks = world.tasks()
-    assert tasks == world.tasks() and len({task.id for task in tasks}) == len(tasks)
+@pytest.mark.parametrize("name", [*NAMES, "python:number_game:NumberGame", "python:catch:Catch"])
+def test_a_world_keeps_the_contract(name, catch, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "number_game")
+    check_world(name, rounds=8)
 
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("Task(str(seed)", "Task(str(seed // 2)", "Two tasks have one id"),
+        ("Task(str(seed)", "Task(str(random.random())", "another list each time"),
+        ("def tasks(self):", "def tasks(self):\n        self.draw = lambda: 0", "must be picklable"),
+        ("float(won), ending", "float(won) + random.random() / 1e12, ending", "differs after 1 steps"),
+        (
+            '        return "STAY" if',
+            '        self.ball = 0\n        return "STAY" if',
+            "change nothing in expert_action",
+        ),
+        ('(action == "LEFT")', 'action.startswith("L")', "AttributeError"),
+        ('return "STAY" if', 'return "WAIT" if', "expert's 'WAIT' is not admissible"),
+        ("=ACTIONS.labels", '=(*ACTIONS.labels, "left")', "'left' is read as 'LEFT'"),
+        ("(ImageWorld):", "(ImageWorld):\n    variables = {'observation': ''}", "declares observation"),
+        ("Frame.from_image(image)", "Frame(Frame.from_image(image).data, 'png', '0')", "one pixels_sha256"),
+        ('{"gap": gap}', "{}", "No step gave gap"),
+        ("return_range = (0, 1)", "return_range = (2, 3)", "outside its range"),
+    ],
+)
+def test_a_broken_world_is_caught(right, wrong, message, catch):
+    catch.change(right, wrong)
+    with pytest.raises(WorldError, match=message):
+        check_world(importlib.import_module("catch").Catch)
+
+
+def test_a_game_leaves_nothing(world):
     async def scenario():
         async with EnvProcess(world) as env:
-            traces = [await trace(env, task) for task in (first, second, first)]
+            await env.reset(world.tasks()[0])
+            await env.step(None)
             children = game_processes()
-            return traces, children, Path(children[0].cwd())
+            return children, Path(children[0].cwd())
 
-    (fresh, other, used), children, scratch = asyncio.run(scenario())
-    assert fresh == used != other
-    observation, _ = fresh
-    assert observation.choices and set(observation.choices) <= set(observation.admissible)
-    offered = {*observation.variables, "image" if observation.frame else "observation"}
-    assert offered | set(told_variables(0) if observation.tic == 0 else ()) == set(world.variables)
+    children, scratch = asyncio.run(scenario())
     wait_for(lambda: not alive(children))
     assert not scratch.exists() and not any(Path.cwd().iterdir())
 

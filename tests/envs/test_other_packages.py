@@ -54,8 +54,39 @@ def package(monkeypatch):
     return Path("mine.py")
 
 
-def test_the_contributing_guides_environment_plays_with_no_template_of_its_own(package, server):
-    package.write_text(re.search(r"```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.S)[1])
+DOORS = """
+from agent_eval.envs import Observation, Task, Transition, World
+
+DOORS = ("open left", "open right")
+
+
+class Room:
+    def reset(self, task):
+        self.way_out = DOORS[int(task.id) % 2]
+        return Observation(admissible=DOORS, choices=DOORS, text="There are two doors.")
+
+    def step(self, action, latency_tics):
+        won = action == self.way_out
+        return Transition(Observation((), (), text="The end."), float(won), "won" if won else "lost", success=won)
+
+    def expert_action(self, latency_tics):
+        return self.way_out
+
+    def close(self):
+        pass
+
+
+class Doors(World):
+    def tasks(self):
+        return [Task(str(number), split="door") for number in range(self.settings.episodes)]
+
+    def make_env(self, *, watch, frames):
+        return Room()
+"""
+
+
+def test_a_text_world_that_declares_nothing_plays_with_no_template_of_its_own(package, server):
+    package.write_text(DOORS)
     server.respond = lambda _: completion("<action>open left</action>")
     done = cli("--model", "scripted", "--base-url", server.url, "--env", "door", "--json")
     assert json.loads(done.stdout)["splits"]["door"]["success"]["mean"] == 0.5
