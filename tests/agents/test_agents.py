@@ -4,6 +4,7 @@ import ast
 import json
 import random
 import re
+import shutil
 import sys
 import zlib
 from collections import Counter
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from agent_eval import agents
+from agent_eval.agents.backends.refusals import FatalModelError, classify
 from agent_eval.eval import InputError, compare, resume, sweep
 from agent_eval.eval.cli.app import app
 from support.play import ROOT, play
@@ -110,6 +112,7 @@ def test_retry_says_why_and_spends_no_round(served, server):
     assert [prompt] == server.requests[0]["messages"] and said["content"] == "<action>fly</action>"
     assert why["content"].startswith('"fly" is not an admissible') and "No action could be read" in why["content"]
     assert first.request == first.calls[2].request
+    assert first.model_s == pytest.approx(sum(call.model_s for call in first.calls))
 
 
 def test_vote_plays_the_commonest_action_and_silence_has_no_vote(served, server):
@@ -165,8 +168,6 @@ def test_tools_keeps_back_the_commands_that_the_prompt_does(served, server):
     ],
 )
 def test_a_server_that_refuses_tools_stops_the_run(status, said):
-    from agent_eval.agents.backends.refusals import FatalModelError, classify
-
     error = classify(status, json.dumps({"error": said}), {}, model="m", sent=("messages", "tools"))
     assert isinstance(error, FatalModelError) and "does not take tools" in str(error)
 
@@ -197,11 +198,10 @@ def test_each_action_of_a_chunk_has_its_own_tic_and_is_no_answer_to_learn(served
 
 
 def test_reflexion_reflects_on_each_loss_and_stops_at_a_win(served, server, capsys):
-    settings = served | {"max_steps": 30}
     winning = [step.action for step in only_episode(play(model="expert", env="alfworld_demo", episodes=1)).steps]
     lost = [tagged("look")] * len(winning)
     server.queued = [*lost, completion("Lesson A"), *lost, completion("Lesson B"), *map(tagged, winning)]
-    run = play(**settings | {"max_steps": len(winning)}, agent="reflexion:5", out="out")
+    run = play(**served | {"max_steps": len(winning)}, agent="reflexion:5", out="out")
     trials = list(run.episodes())
     assert run.summary.complete and [(e.trial, e.success) for e in trials] == [(0, False), (1, False), (2, True)]
     assert len({episode.steps[0].seed for episode in trials}) == 3
@@ -325,9 +325,7 @@ def test_the_manuals_agent_plays_on_ray_as_it_does_here(served, server):
     assert decisions(play(**served, agent="python:careful:agent", ray="local")) == decisions(here)
 
 
-def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_qwen, tmp_path):
-    import shutil
-
+def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_qwen, tmp_path, served):
     settings = {"env": "alfworld_demo", "episodes": 1, "max_steps": 2, "max_tokens": 2, "backend": "transformers"}
     with pytest.raises(InputError, match="no place for tools"):
         play(model=str(tiny_qwen), agent="tools", **settings)
@@ -344,7 +342,6 @@ def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_qwen, tmp_pa
         "looks = tools.wrapped(Looks)"
     )
     run = play(model=str(model), agent="python:mine:looks", **settings)
-    del sys.modules["mine"]
     # The vocabulary is of bytes.
     assert [step.prompt_tokens for step in only_episode(run).steps] == [len("act"), len("actlookcall00001")]
 

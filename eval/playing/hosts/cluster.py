@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,6 @@ from ray.exceptions import RayError
 from ....agents.episode import Call, Episode, Step
 from ....envs.core import Frame
 from ....envs.errors import AgentEvalError, CrashError, InputError, ModelError
-from ...blocking import in_abandoned_thread
 from ...record.manifest import Manifest, differences, other_versions
 from ..describing import describe_run
 from ..plan import Plan, Planner, Sample
@@ -155,11 +155,13 @@ class RayHost:
         self._workers: list[Any] = []
         self._gpus = 0
         self._connected = False
+        # Linux kills a local cluster when the thread that started it ends, so this one lasts until `aclose`.
+        self._thread = ThreadPoolExecutor(1)
 
     @asynccontextmanager
     async def open(self, plan: Plan) -> AsyncIterator[RayExecutor]:
         if not ray.is_initialized():
-            await in_abandoned_thread(self._connect)
+            await asyncio.wrap_future(self._thread.submit(self._connect))
         await self._start_workers(plan)
         each = plan.config.concurrency and math.ceil(plan.config.concurrency / len(self._workers))
         rate = plan.config.requests_per_minute and plan.config.requests_per_minute / len(self._workers)
@@ -180,6 +182,7 @@ class RayHost:
         await self._stop_workers()
         if self._connected:
             await asyncio.to_thread(ray.shutdown)
+        self._thread.shutdown(wait=False)  # Connecting cannot be interrupted.
 
     def _connect(self) -> None:
         own = {"include_dashboard": False} if self._address == "local" else {}
