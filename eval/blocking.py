@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -28,12 +28,3 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
             with contextlib.suppress(RuntimeError):  # The loop has just closed.
                 loop.call_soon_threadsafe(task.cancel)
             raise
-
-
-async def in_abandoned_thread(work: Callable[[], Result]) -> Result:
-    """Unlike with `asyncio.to_thread`, closing the loop after a cancellation does not wait for the work."""
-    thread = ThreadPoolExecutor(1)
-    try:
-        return await asyncio.wrap_future(thread.submit(work))
-    finally:
-        thread.shutdown(wait=False)
