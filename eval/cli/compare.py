@@ -20,7 +20,7 @@ _MOST_FLIPS_LISTED = 10
 _LEGEND = """
 A difference is the arm minus the baseline, in points for success. Calls and
 tokens are per episode, with all its trials. W/L/T: tasks won, lost and tied,
-where fewer rounds win."""
+where less wins in: {}."""
 _COLOURS = {"better": "green", "worse": "red", "no_pairs": "yellow", "+": "green", "-": "red", "@": "cyan"}
 _WRITERS = {
     "json": lambda comparison: comparison.model_dump_json(indent=2) + "\n",
@@ -67,7 +67,9 @@ def print_comparison(comparison: Comparison) -> None:
     if len(arms) > 1:
         for split in dict.fromkeys(contrast.split for contrast in comparison.contrasts):
             _print_overview([contrast for contrast in comparison.contrasts if contrast.split == split])
-    stdout.print(plain(_LEGEND, "dim"))
+    own = (found for contrast in comparison.contrasts for found in contrast.metrics.values())
+    less_wins = dict.fromkeys(found.label for found in own if not found.higher_is_better)
+    stdout.print(plain(_LEGEND.format(", ".join([*less_wins, "Rounds"])), "dim"))
 
 
 def _indented(text: str, style: str = "") -> None:

@@ -1,15 +1,18 @@
 """The tables at the end of a run."""
 
+import math
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import compress
 
 from rich import box
 from rich.table import Table
 
+from ..comparison.wording import metric_form
 from ..playing.running import resume_command
 from ..record.folder import Run
-from ..record.summary import Score, SplitSummary, Summary, WithinTrials
+from ..record.summary import Score, SplitSummary, Summary, WithinTrials, metrics_shown
 from ..statistics import Bounds, Estimate
 from ..terminal import plain, stderr, stdout
 
@@ -21,6 +24,19 @@ def _estimate(value: Estimate | None, form: str) -> str:
         return "-"
     interval = "" if value.low is None else f" [{value.low:{form}}, {value.high:{form}}]"
     return f"{value.mean:{form}}{interval}"
+
+
+def _metric(score: Score, name: str) -> str:
+    if not (value := score.metrics.get(name)):
+        return ""
+    mean, *limits = (f"{x:z{metric_form(x)}}" for x in (value.mean, value.low, value.high) if x is not None)
+    return f"{mean} [{', '.join(limits)}]" if limits else mean
+
+
+def _labels(run: Run) -> dict[str, str]:
+    """Of the world's metrics that have a value, by name."""
+    given = {name for split in run.summary.splits.values() for name in split.metrics}
+    return {name: metric.label for name, metric in metrics_shown(run.manifest, given).items() if name in given}
 
 
 def _mean(value: Estimate | None, form: str = ".1f") -> str:
@@ -86,35 +102,41 @@ def _latency(split: SplitSummary) -> str:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in headings:
+        table.add_column(plain(heading), overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
-    for column in table.columns:
-        column.overflow = "fold"
     stdout.print(table)
     stdout.print()
 
 
+def _print_filled(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Without the columns that are empty."""
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    print_table(list(compress(headings, filled)), (list(compress(row, filled)) for row in rows))
+
+
 def _print_episodes(run: Run) -> None:
-    if run.summary.planned > _MOST_EPISODES_LISTED:
+    if run.summary.planned > _MOST_EPISODES_LISTED or not (labels := _labels(run)):
         return
     order = {task.id: index for index, task in enumerate(run.manifest.tasks)}
-    episodes = sorted(
-        (e for e in run.episodes() if e.cost is not None), key=lambda e: (order[e.task], e.repeat, e.trial)
-    )
+    episodes = sorted((e for e in run.episodes() if e.status == "ok"), key=lambda e: (order[e.task], e.repeat, e.trial))
     rows = [
         (
             e.task + f", trial {e.trial + 1}" * (e.trial > 0),
             f"{e.return_:.1f}",
-            *map(str, (e.rounds, e.tics, round(e.cost or 0), e.kills, e.ending)),
+            str(e.rounds),
+            "" if e.tics is None else str(e.tics),
+            *("" if value is None else f"{value:z{metric_form(value)}}" for value in map(e.metrics.get, labels)),
+            e.ending or "",
         )
         for e in episodes
     ]
-    if rows:
-        print_table(("Task", "Return", "Rounds", "Tics", "Cost", "Kills", "Ending"), rows)
+    _print_filled(("Task", "Return", "Rounds", "Tics", *labels.values(), "Ending"), rows)
 
 
-def _print_splits(summary: Summary) -> None:
+def _print_splits(summary: Summary, labels: Mapping[str, str]) -> None:
     per = "per episode" if summary.trials == 1 else "with all trials"
     cells: dict[str, Callable[[SplitSummary], str]] = {
         "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
@@ -129,8 +151,6 @@ def _print_splits(summary: Summary) -> None:
         f"Tokens {per}": _tokens,
         "Normalised score": lambda s: "" if s.normalised_score is None else f"{s.normalised_score:.3f}",
         "Rounds": lambda s: _mean(s.rounds),
-        "Cost (damage)": lambda s: _mean(s.cost),
-        "Kills": lambda s: _mean(s.kills),
         "Endings": lambda s: ", ".join(f"{count} {name}" for name, count in s.endings.items()) if s.latency else "",
         "Latency": _latency,
         "No action": lambda s: _share(s.no_action_share),
@@ -139,7 +159,10 @@ def _print_splits(summary: Summary) -> None:
         "Agrees with expert": lambda s: _share(s.expert_agreement),
         "Commonest actions": _commonest,
     }
-    rows = ([label, *map(cell, summary.splits.values())] for label, cell in cells.items())
+    lines = list(cells.items())
+    own = [(f"{label} [95% CI]", partial(_metric, name=name)) for name, label in labels.items()]
+    after = list(cells).index("Return, worst to best") + 1  # Two metrics may share a label, so these are no keys.
+    rows = ([label, *map(cell, summary.splits.values())] for label, cell in (*lines[:after], *own, *lines[after:]))
     print_table(("", *summary.splits), (row for row in rows if any(row[1:])))
     if summary.trials > 1:
         stdout.print(f"A task has up to {summary.trials} trials. Rows that do not name trials are of the first alone.")
@@ -147,11 +170,22 @@ def _print_splits(summary: Summary) -> None:
         stdout.print("Worst to best is what all planned episodes can come to, once the missing ones are played.")
 
 
-def _print_scores(heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
-    headings = [heading, "n", "Success [95% CI]", "Return [95% CI]"]
-    rows = [(name, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split)) for name, s in scores]
-    filled = [any(column) for column in zip(*rows, strict=True)]
-    print_table(list(compress(headings, filled)), (list(compress(row, filled)) for row in rows))
+def _print_scores(run: Run, heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
+    """Of the world's metrics only one that decides has a column."""
+    own = {name: label for name, label in _labels(run).items() if name == run.manifest.deciding_metric}
+    headings = [f"{label} [95% CI]" for label in ("Success", "Return", *own.values())]
+    rows = [
+        (player, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split), *(_metric(s, name) for name in own))
+        for player, s in scores
+    ]
+    _print_filled([heading, "n", *headings], rows)
+
+
+def _standing(score: Score, run: Run) -> float:
+    """Higher is better."""
+    deciding = run.manifest.deciding_metric or "return"
+    value, own = score.estimate(deciding), run.manifest.metrics.get(deciding)
+    return -math.inf if value is None else value.mean if own is None or own.higher_is_better else -value.mean
 
 
 def print_results(run: Run) -> None:
@@ -160,16 +194,14 @@ def print_results(run: Run) -> None:
     prompt = f", prompt {manifest.template.name}" if manifest.template else ""
     stdout.print(plain(f"\n{player} in {summary.env}{prompt}\n", "bold"), soft_wrap=True)
     _print_episodes(run)
-    _print_splits(summary)
+    _print_splits(summary, _labels(run))
     for name, split in summary.splits.items():
         if len(split.by_latency) > 1:
-            _print_scores("Mean latency (tics)", split.by_latency.items(), split)
+            _print_scores(run, "Mean latency (tics)", split.by_latency.items(), split)
         if split.baselines:
             others = [(f"  {_player(other, score.privileged)}", score) for other, score in split.baselines.items()]
-            ladder = sorted(
-                [(f"> {player}", split), *others], key=lambda row: row[1].return_.mean if row[1].return_ else 0
-            )
-            _print_scores(name, ladder, split)
+            ladder = sorted([(f"> {player}", split), *others], key=lambda row: _standing(row[1], run))
+            _print_scores(run, name, ladder, split)
     for name, split in summary.splits.items():
         for note in split.notes:
             stdout.print(plain(f"{name}: {note}", "yellow"), soft_wrap=True)

@@ -26,7 +26,7 @@ def compare(*folders: str | os.PathLike[str], baseline: str | None = None) -> Co
 
 def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison:
     """`compare` for runs that are open already."""
-    from .contrasts import contrast_arms  # It loads NumPy, which `agent-eval --help` must not wait for.
+    from .contrasts import Declared, contrast_arms  # It loads NumPy, which `agent-eval --help` must not wait for.
 
     if len(arms) < 2:
         raise InputError("A comparison needs two runs or more. Give several run folders, or a sweep with several arms.")
@@ -37,7 +37,8 @@ def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison
     for arm in others:
         for split, pairing in _pair_splits(base, base_outcomes, arm).items():
             pairings[split][arm.name] = pairing
-    splits = [contrast_arms(split, by_arm, base.run.manifest.return_range) for split, by_arm in pairings.items()]
+    declared = Declared.of([arm.run.manifest for arm in (base, *others)])
+    splits = [contrast_arms(split, by_arm, declared) for split, by_arm in pairings.items()]
     described = [_describe(arm, base) for arm in (base, *others)]
     return Comparison(
         format_version=COMPARISON_FORMAT_VERSION,

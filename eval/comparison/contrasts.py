@@ -2,46 +2,79 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple, Self
 
+from ...envs.metrics import Metric
 from ..paired import ALPHA, Finding, Plays, compare_means, compare_success, fewest_tasks, holm
+from ..record.manifest import Manifest
 from ..record.outcomes import Outcome
 from ..record.trials import MeanUsage, mean_usage
 from ..statistics import Estimate, Range, mean_return, mean_value, return_is_success, success_rate
 from . import verdict
 from .pairing import Pair, Pairing
-from .result import Contrast, Difference, Flip, Metric, Sides, TrialLimits
+from .result import Contrast, DeclaredDifference, Difference, Flip, Sides, TrialLimits
 
-_VALUES: dict[Metric, Callable[[Outcome], float]] = {
+_VALUES: dict[str, Callable[[Outcome], float]] = {
     "success": lambda outcome: outcome.success,
     "return": lambda outcome: outcome.return_,
     "rounds": lambda outcome: outcome.rounds,
 }
 
 
-def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range | None) -> dict[str, Contrast]:
-    """`pairings` is by arm. The arms that have any pair are the family that Holm's method adjusts over.
+class Declared(NamedTuple):
+    """What the world says of its measures."""
 
-    `possible` is the range of the world's returns, where it is known.
-    """
+    return_range: Range | None
+    metrics: dict[str, Metric]
+    deciding_metric: str | None
+
+    @classmethod
+    def of(cls, manifests: Sequence[Manifest]) -> Self:
+        """Each is from the first run that recorded it, since a run may be older than the declaration."""
+        metrics: dict[str, Metric] = {}
+        for manifest in manifests:
+            metrics |= manifest.metrics | metrics
+        return cls(
+            next((one.return_range for one in manifests if one.return_range), None),
+            metrics,
+            next((one.deciding_metric for one in manifests if one.deciding_metric), None),
+        )
+
+    def possible(self, metric: str) -> Range | None:
+        return (
+            self.metrics[metric].range if metric in self.metrics else self.return_range if metric == "return" else None
+        )
+
+    def higher_is_better(self, metric: str) -> bool:
+        return self.metrics[metric].higher_is_better if metric in self.metrics else metric != "rounds"
+
+
+def contrast_arms(split: str, pairings: Mapping[str, Pairing], declared: Declared) -> dict[str, Contrast]:
+    """`pairings` is by arm. The arms that have any pair are the family that Holm's method adjusts over."""
     tested = {arm: pairing.pairs for arm, pairing in pairings.items() if pairing.pairs}
     level = ALPHA / max(len(tested), 1)
-    # One metric decides, since a verdict that either could trigger would be wrong twice as often.
     plays = [play for pairs in tested.values() for pair in pairs for play in (*pair.baseline, *pair.arm)]
-    one_number = return_is_success([play.return_ for play in plays], [play.success for play in plays], possible)
-    decided_by = "success" if one_number else "return"
+    returns, wins = [play.return_ for play in plays], [play.success for play in plays]
+    one_number = return_is_success(returns, wins, declared.return_range)
+    # One metric decides, since a verdict that any could trigger would be wrong more often.
+    decided_by = declared.deciding_metric or ("success" if one_number else "return")
 
-    findings: dict[Metric, dict[str, Finding]] = {"success": {}, "return": {}, "rounds": {}}
-    for arm, pairs in tested.items():
-        success = findings["success"][arm] = compare_success(*_plays(pairs, "success"), level)
-        findings["return"][arm] = success if one_number else compare_means(*_plays(pairs, "return"), possible, level)
-        findings["rounds"][arm] = compare_means(*_plays(pairs, "rounds"), level=level)
-    differences: dict[str, dict[Metric, Difference]] = {arm: {} for arm in pairings}
-    for metric, by_arm in findings.items():
-        adjusted = holm([finding.p for finding in by_arm.values()])
-        for (arm, finding), p_adjusted in zip(by_arm.items(), adjusted, strict=True):
-            differences[arm][metric] = _difference(tested[arm], metric, finding, p_adjusted, possible)
+    differences: dict[str, dict[str, Difference]] = {arm: {} for arm in pairings}
+    unsafe: set[str] = set()
+    for name in (*_VALUES, *declared.metrics):
+        given = {arm: known for arm, pairs in tested.items() if (known := _giving(pairs, name))}
+        findings = [
+            compare_success(*_plays(pairs, "success"), level)
+            if name == "success" or (name == "return" and one_number)
+            else compare_means(*_plays(pairs, name), declared.possible(name), level)
+            for pairs in given.values()
+        ]
+        for arm, finding, p_adjusted in zip(given, findings, holm([finding.p for finding in findings]), strict=True):
+            differences[arm][name] = _difference(given[arm], name, declared, finding, p_adjusted)
+            if name == decided_by and finding.unsafe and p_adjusted <= ALPHA:
+                unsafe.add(arm)
 
-    within = _success_within(tested, level)
+    within = _success_within(tested, declared, level)
     contrasts = {}
     for arm, pairing in pairings.items():
         pairs, found = pairing.pairs, differences[arm]
@@ -52,13 +85,18 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing], possible: Range |
             left_out=dict(sorted(pairing.left_out.items())),
             unpaired_episodes=pairing.unpaired_episodes,
             decided_by=decided_by,
-            unsafe=bool(pairs) and found[decided_by].significant and findings[decided_by][arm].unsafe,
-            outcome=verdict.outcome(found.get(decided_by)),
+            unsafe=arm in unsafe,
+            outcome=verdict.outcome(found.get(decided_by), declared.higher_is_better(decided_by)),
             verdict="",
             notes=[],
             success=found.get("success"),
             return_=found.get("return"),
             rounds=found.get("rounds"),
+            metrics={
+                name: _as_declared(found[name], pairs, name, metric)
+                for name, metric in declared.metrics.items()
+                if name in found
+            },
             trials=_trial_limits(pairs),
             success_within=within.get(arm, {}),
             no_action_share=_sides(pairs, _no_action_share),
@@ -82,7 +120,9 @@ def _trial_limits(pairs: Sequence[Pair]) -> TrialLimits:
     return TrialLimits(baseline=pairs[0].baseline[0].trials.allowed, arm=pairs[0].arm[0].trials.allowed)
 
 
-def _success_within(tested: Mapping[str, Sequence[Pair]], level: float) -> dict[str, dict[int, Difference]]:
+def _success_within(
+    tested: Mapping[str, Sequence[Pair]], declared: Declared, level: float
+) -> dict[str, dict[int, Difference]]:
     """By arm and number of trials. A side that has used up its trials keeps its result, and its place in the family."""
     most = {arm: _trial_limits(pairs).most for arm, pairs in tested.items()}
     found: dict[str, dict[int, Difference]] = {arm: {} for arm in tested}
@@ -91,7 +131,7 @@ def _success_within(tested: Mapping[str, Sequence[Pair]], level: float) -> dict[
         findings = [compare_success(*_plays(pairs, "success"), level) for pairs in known.values()]
         for arm, finding, p_adjusted in zip(known, findings, holm([finding.p for finding in findings]), strict=True):
             if trials <= most[arm]:
-                found[arm][trials] = _difference(known[arm], "success", finding, p_adjusted, None)
+                found[arm][trials] = _difference(known[arm], "success", declared, finding, p_adjusted)
     return found
 
 
@@ -106,31 +146,51 @@ def _after_trials(pairs: Sequence[Pair], trials: int) -> list[Pair] | None:
     return [Pair(pair.task, after(pair.baseline), after(pair.arm)) for pair in pairs]
 
 
-def _plays(pairs: Sequence[Pair], metric: Metric) -> tuple[Plays, Plays]:
-    value = _VALUES[metric]
+def _giving(pairs: Sequence[Pair], metric: str) -> Sequence[Pair]:
+    """The pairs with only the repeats that have the metric on both sides. A missing value is not a zero."""
+    if metric in _VALUES:
+        return pairs
+    kept = []
+    for task, baseline, arm in pairs:
+        both = [plays for plays in zip(baseline, arm, strict=True) if all(metric in play.metrics for play in plays)]
+        if both:
+            kept.append(Pair(task, [before for before, _ in both], [after for _, after in both]))
+    return kept
+
+
+def _as_declared(found: Difference, pairs: Sequence[Pair], name: str, metric: Metric) -> DeclaredDifference:
+    lacking = sum(len(pair.arm) for pair in pairs) - sum(len(pair.arm) for pair in _giving(pairs, name))
+    return DeclaredDifference(
+        **dict(found), label=metric.label, higher_is_better=metric.higher_is_better, lacking=lacking
+    )
+
+
+def _plays(pairs: Sequence[Pair], metric: str) -> tuple[Plays, Plays]:
+    value = _VALUES.get(metric, lambda outcome: outcome.metrics[metric])
     return [list(map(value, pair.baseline)) for pair in pairs], [list(map(value, pair.arm)) for pair in pairs]
 
 
-def _task_means(pairs: Sequence[Pair], metric: Metric) -> list[list[float]]:
+def _task_means(pairs: Sequence[Pair], metric: str) -> list[list[float]]:
     """The baseline's, and the arm's."""
     return [list(map(fmean, side)) for side in _plays(pairs, metric)]
 
 
-def _estimates(pairs: Sequence[Pair], metric: Metric, possible: Range | None) -> list[Estimate]:
+def _estimates(pairs: Sequence[Pair], metric: str, possible: Range | None) -> list[Estimate]:
     """The baseline's and the arm's, as a run's summary has them."""
     sides = _task_means(pairs, metric)
     if metric == "return":
         return [mean_return(*side, possible) for side in zip(sides, _task_means(pairs, "success"), strict=True)]
-    return list(map(success_rate if metric == "success" else mean_value, sides))
+    return [success_rate(side) if metric == "success" else mean_value(side, possible) for side in sides]
 
 
 def _difference(
-    pairs: Sequence[Pair], metric: Metric, finding: Finding, p_adjusted: float, possible: Range | None
+    pairs: Sequence[Pair], name: str, declared: Declared, finding: Finding, p_adjusted: float
 ) -> Difference:
-    before, after = _task_means(pairs, metric)
+    before, after = _task_means(pairs, name)
     gains = [second - first for first, second in zip(before, after, strict=True)]
     higher, lower = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
-    baseline, arm = _estimates(pairs, metric, possible)
+    baseline, arm = _estimates(pairs, name, declared.possible(name))
+    won, lost = (higher, lower) if declared.higher_is_better(name) else (lower, higher)
     return Difference(
         baseline=baseline,
         arm=arm,
@@ -140,8 +200,8 @@ def _difference(
         p_adjusted=p_adjusted,
         significant=p_adjusted <= ALPHA,
         smallest_detectable=None if p_adjusted <= ALPHA else finding.smallest,
-        won=lower if metric == "rounds" else higher,
-        lost=higher if metric == "rounds" else lower,
+        won=won,
+        lost=lost,
         tied=len(gains) - higher - lower,
     )
 

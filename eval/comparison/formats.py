@@ -30,6 +30,7 @@ def to_csv(comparison: Comparison) -> str:
             ("success", contrast.success),
             ("return", contrast.return_),
             ("rounds", contrast.rounds),
+            *contrast.metrics.items(),
             *((f"success_within_{trials}_trials", found) for trials, found in contrast.success_within.items()),
         )
     ]
@@ -52,7 +53,7 @@ def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Difference |
     row |= {"outcome": contrast.outcome, "verdict": contrast.verdict, "notes": " ".join(contrast.notes)}
     for name in ("calls", "trials"):
         row |= {f"{side}_{name}": value for side, value in getattr(contrast, name)}
-    return row | {"unsafe": contrast.unsafe}
+    return row | {"unsafe": contrast.unsafe, "decided_by": contrast.decided_by}
 
 
 def _one_line(text: str) -> str:

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from ..record.summary import Tokens
 from ..statistics import Estimate
 
-COMPARISON_FORMAT_VERSION = 1
+COMPARISON_FORMAT_VERSION = 2
+"""Version 1 had fewer fields, whose defaults say what it did."""
 
-Metric = Literal["success", "return", "rounds"]
 Reason = Literal["not_in_both", "different_game", "failed", "not_played"]
 
 
@@ -41,9 +41,18 @@ class Difference(BaseModel):
     smallest_detectable: float | None
     """Where it is not significant, the least difference that would have been. `None` with too few tasks for any."""
     won: int
-    """Tasks where the arm has more success, a higher return, or fewer rounds."""
+    """Tasks where the arm is better: with more success, a higher return, or fewer rounds."""
     lost: int
     tied: int
+
+
+class DeclaredDifference(Difference):
+    """A metric of the world's own, over the paired episodes that gave it on both sides."""
+
+    label: str
+    higher_is_better: bool
+    lacking: int
+    """The pairs of episodes in which a side gave none."""
 
 
 class Flip(BaseModel):
@@ -66,7 +75,8 @@ class Contrast(BaseModel):
     """Tasks, by why they have no pair."""
     unpaired_episodes: int
     """Scored episodes of paired tasks that are not used, because the other run has no score for that repeat."""
-    decided_by: Literal["success", "return"]
+    decided_by: str
+    """`success`, `return` or the name of a world's metric."""
     outcome: Literal["better", "worse", "no_difference", "no_pairs"]
     unsafe: bool = False
     """Whether `better` or `worse` could be undone by rare episodes that this many tasks can miss."""
@@ -75,8 +85,9 @@ class Contrast(BaseModel):
     success: Difference | None
     return_: Difference | None = Field(validation_alias="return", serialization_alias="return")
     rounds: Difference | None
+    metrics: dict[str, DeclaredDifference] = {}
     trials: TrialLimits = TrialLimits()
-    """How many each side may play of a task. The outcome and the three metrics above are of the first."""
+    """How many each side may play of a task. The outcome and the metrics above are of the first."""
     success_within: dict[int, Difference] = {}
     """By the number of trials, from 2. It ends before the first number for which a paired play lacks a trial."""
     no_action_share: Sides
@@ -87,14 +98,21 @@ class Contrast(BaseModel):
     flipped: list[Flip]
 
     @property
-    def differences(self) -> dict[Metric, Difference]:
-        """The metrics worth showing: the return only where it is more than the success over again."""
-        metrics: dict[Metric, Difference | None] = {
+    def differences(self) -> dict[str, Difference]:
+        """The metrics worth showing: the return only where it decides, or is more than the success over again."""
+        if not (self.success and self.return_ and self.rounds):
+            return {}
+        again = self.decided_by != "return" and _figures(self.return_) == _figures(self.success)
+        return {
             "success": self.success,
-            "return": self.return_ if self.decided_by == "return" else None,
+            **({} if again else {"return": self.return_}),
+            **self.metrics,
             "rounds": self.rounds,
         }
-        return {metric: found for metric, found in metrics.items() if found}
+
+
+def _figures(found: Difference) -> tuple[float, ...]:
+    return found.baseline.mean, found.arm.mean, found.won, found.lost
 
 
 class Change(BaseModel):

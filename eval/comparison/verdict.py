@@ -4,18 +4,20 @@ from typing import Literal
 
 from ..paired import ALPHA
 from . import wording
-from .result import Contrast, Difference, Metric
+from .result import Contrast, Difference
 
 _FORMAT_SHIFT = 0.05
 """The change in the share of replies with no action from which it is named as a possible cause."""
 
 
-def outcome(deciding: Difference | None) -> Literal["better", "worse", "no_difference", "no_pairs"]:
+def outcome(
+    deciding: Difference | None, higher_is_better: bool
+) -> Literal["better", "worse", "no_difference", "no_pairs"]:
     if deciding is None:
         return "no_pairs"
     if not deciding.significant:
         return "no_difference"
-    return "better" if deciding.difference.mean > 0 else "worse"
+    return "better" if (deciding.difference.mean > 0) == higher_is_better else "worse"
 
 
 def sentence(contrast: Contrast, fewest_tasks: int) -> str:
@@ -23,8 +25,9 @@ def sentence(contrast: Contrast, fewest_tasks: int) -> str:
     if not contrast.paired:
         return f"No verdict: {wording.pairing(contrast)}."
     metric, others = contrast.decided_by, contrast.differences
-    found = others.pop(metric)
-    tasks = wording.count(contrast.paired, "task")
+    if (found := others.pop(metric, None)) is None:
+        return f"No verdict: {metric} decides, and no pair of episodes has it on both sides."
+    tasks = wording.count(found.won + found.lost + found.tied, "task")
     if found.significant:
         clauses = [f"{contrast.outcome.capitalize()} than the baseline on {tasks}: {_moved(found, metric)}"]
     else:
@@ -59,16 +62,16 @@ def _p(found: Difference) -> str:
     return f"p = {text}" if text[0].isdigit() else f"p {text[0]} {text[1:]}"
 
 
-def _size(value: float, metric: Metric) -> str:
+def _size(value: float, metric: str) -> str:
     return wording.amount(abs(value), metric) + (" points" if metric == "success" else "")
 
 
-def _moved(found: Difference, metric: Metric) -> str:
+def _moved(found: Difference, metric: str) -> str:
     mean = found.difference.mean
     return f"{metric} {'rose' if mean > 0 else 'fell'} by {_size(mean, metric)} ({_p(found)})"
 
 
-def _reach(found: Difference, metric: Metric, tasks: str, fewest_tasks: int) -> str:
+def _reach(found: Difference, metric: str, tasks: str, fewest_tasks: int) -> str:
     if found.smallest_detectable is None:
         return f"{tasks} cannot show any, which takes at least {fewest_tasks}"
     if metric != "success" and (differed := found.won + found.lost) < fewest_tasks:
@@ -79,6 +82,11 @@ def _reach(found: Difference, metric: Metric, tasks: str, fewest_tasks: int) -> 
 def notes(contrast: Contrast, arms_tested: int) -> list[str]:
     found = [_warning(contrast)] if contrast.unsafe else []
     found += [_disagreement(metric, one, arms_tested) for metric, one in contrast.differences.items()]
+    found += [
+        f"Left out of {name}: {wording.count(one.lacking, 'pair')} of episodes in which a side did not give it."
+        for name, one in contrast.metrics.items()
+        if one.lacking
+    ]
     if contrast.paired and (failed := contrast.left_out.get("failed")):
         found.append(
             f"Left out for a failure: {wording.count(failed, 'task')}. "
@@ -100,7 +108,7 @@ def _warning(contrast: Contrast) -> str:
     )
 
 
-def _disagreement(metric: Metric, found: Difference, arms_tested: int) -> str | None:
+def _disagreement(metric: str, found: Difference, arms_tested: int) -> str | None:
     low, high = found.difference.low, found.difference.high
     excludes_zero = low is not None and high is not None and not low <= 0 <= high
     if excludes_zero == found.significant:

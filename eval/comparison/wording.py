@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 
 from ..statistics import Estimate
-from .result import Change, ComparedArm, Contrast, Difference, Flip, Metric, Reason
+from .result import Change, ComparedArm, Contrast, Difference, Flip, Reason
 
 NO_CHANGE = "No setting differs from the baseline's."
 
+_EVERY_WORLDS = ("success", "return", "rounds")
 _REASONS: dict[Reason, str] = {
     "not_in_both": "not in both runs",
     "different_game": "with different game files",
@@ -20,13 +21,20 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def amount(value: float, metric: Metric, sign: str = "") -> str:
+def metric_form(value: float) -> str:
+    """The format for a world's metric, whose scale may be any."""
+    return ".1f" if abs(value) >= 10 else ".3g"
+
+
+def amount(value: float, metric: str, sign: str = "") -> str:
     """A difference, with success in points. One that is not 0 never reads as 0."""
+    if metric not in _EVERY_WORLDS:
+        return f"{value:{sign if value else ''}z{metric_form(value)}}"
     value *= 100 if metric == "success" else 1
     return f"{value:{sign}.1g}" if 0 < abs(value) < 0.05 else f"{value:{sign if value else ''}z.1f}"
 
 
-def with_interval(estimate: Estimate, metric: Metric) -> str:
+def with_interval(estimate: Estimate, metric: str) -> str:
     limits = [amount(limit, metric, "+") for limit in (estimate.low, estimate.high) if limit is not None]
     return f"{amount(estimate.mean, metric, '+')} [{', '.join(limits) or 'too few tasks'}]"
 
@@ -39,7 +47,8 @@ def p_value(found: Difference) -> str:
 def rows(contrast: Contrast) -> Iterator[tuple[str, ...]]:
     """A label, the baseline's value, the arm's, their difference, its adjusted p-value, and won/lost/tied."""
     for metric, found in contrast.differences.items():
-        yield from _metric_rows(metric.capitalize(), metric, found)
+        label = contrast.metrics[metric].label if metric in contrast.metrics else metric.capitalize()
+        yield from _metric_rows(label, metric, found)
     for trials, found in contrast.success_within.items():
         yield from _metric_rows(f"In {trials} trials", "success", found)
     for label, values, form in (
@@ -52,9 +61,10 @@ def rows(contrast: Contrast) -> Iterator[tuple[str, ...]]:
             yield label, *("-" if value is None else f"{value:{form}}" for _, value in values), "", "", ""
 
 
-def _metric_rows(label: str, metric: Metric, found: Difference) -> Iterator[tuple[str, ...]]:
+def _metric_rows(label: str, metric: str, found: Difference) -> Iterator[tuple[str, ...]]:
     sides = (found.baseline, found.arm)
-    means = (f"{side.mean:{'.1%' if metric == 'success' else 'z.1f'}}" for side in sides)
+    form = ".1%" if metric == "success" else "z.1f"
+    means = (format(side.mean, form) if metric in _EVERY_WORLDS else amount(side.mean, metric) for side in sides)
     yield (
         label,
         *means,

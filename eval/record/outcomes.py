@@ -15,6 +15,7 @@ class Outcome(NamedTuple):
     success: bool
     return_: float
     rounds: int
+    metrics: dict[str, float]
     no_action: int
     """Decisions whose reply held no action."""
     trials: Trials
@@ -66,6 +67,7 @@ def _outcome(episode: Episode, trials: Trials) -> Outcome:
         success=bool(episode.success),
         return_=episode.return_ or 0.0,
         rounds=episode.rounds,
+        metrics=episode.metrics,
         no_action=sum(step.action is None for step in episode.steps),
         trials=trials,
         started_at=episode.started_at,

@@ -7,8 +7,9 @@ from statistics import fmean, pstdev
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
+from ...envs.metrics import Metric
 from ..config import SpendingSettings
-from ..statistics import Bounds, Estimate, Range, bounds, mean_return, mean_value, success_rate
+from ..statistics import Bounds, Estimate, bounds, mean_return, mean_value, success_rate
 from . import standing
 from .episodes import Episode
 from .journal import EpisodeKey, Unfinished
@@ -28,10 +29,15 @@ class Score(BaseModel):
     success: Estimate | None
     return_: Estimate | None = Field(validation_alias="return", serialization_alias="return")
     rounds: Estimate | None
+    metrics: dict[str, Estimate] = {}
+    """The world's own, each over the episodes that gave it."""
     calls: float | None = None
     """This and the tokens are means for one task and repeat, with all its trials."""
     prompt_tokens: float | None = None
     completion_tokens: float | None = None
+
+    def estimate(self, metric: str) -> Estimate | None:
+        return ({"success": self.success, "return": self.return_, "rounds": self.rounds} | self.metrics).get(metric)
 
 
 class WithinTrials(BaseModel):
@@ -69,6 +75,7 @@ class SplitSummary(Score):
     pass_at_k: float | None
     kills: Estimate | None
     cost: Estimate | None
+    """Both are also in `metrics`."""
     endings: dict[str, int]
     by_task_type: dict[str, Score]
     by_latency: dict[str, Score]
@@ -162,7 +169,7 @@ def summarize(
     metrics = {
         f"bench/{name}/{key}": value
         for name, split in splits.items()
-        for key, value in _metrics(split, tallies[name].scores, repeats).items()
+        for key, value in _flat_metrics(manifest, split, tallies[name].scores).items()
     }
     scored = sum(split.scored for split in splits.values())
     missing = [name for name in manifest.baselines if any(name not in split.baselines for split in splits.values())]
@@ -202,23 +209,42 @@ def _cost(tokens: Counter[str], prices: SpendingSettings) -> float | None:
     return (prompts + tokens["completion"] * prices.reply_price) / 1e6
 
 
-def _mean(scores: Scores, value: Value) -> Estimate | None:
-    known = any(value(episode) is not None for episode in scores.episodes)
-    return mean_value(scores.per_task(value)) if known else None
+def metrics_shown(manifest: Manifest, given: Iterable[str]) -> dict[str, Metric]:
+    """The declared ones, then any others of those `given`, which a world may set as fields of its transitions."""
+    return manifest.metrics | {name: Metric(name.capitalize()) for name in sorted({*given} - manifest.metrics.keys())}
 
 
-def _score(scores: Scores, possible: Range | None, tally: Tally | None) -> Score:
+def _score(manifest: Manifest, scores: Scores, tally: Tally | None) -> Score:
     """`tally` has the calls of these episodes. A baseline makes none."""
     wins = scores.per_task(lambda episode: episode.success)
+    returns = scores.per_task(lambda episode: episode.return_)
     plays = [tally.plays[episode.task, episode.repeat] for episode in scores.episodes] if tally else []
     return Score(
         scored=len(scores.episodes),
         tasks=len(wins),
         success=success_rate(wins) if wins else None,
-        return_=mean_return(scores.per_task(lambda episode: episode.return_), wins, possible) if wins else None,
-        rounds=_mean(scores, lambda episode: episode.rounds),
+        return_=mean_return(returns, wins, manifest.return_range) if wins else None,
+        rounds=mean_value(scores.per_task(lambda episode: episode.rounds)) if wins else None,
+        metrics={
+            name: mean_value(values, metric.range)
+            for name, metric in metrics_shown(manifest, scores.metric_names).items()
+            if (values := scores.giving(name).per_task(_value_of(name)))
+        },
         **mean_usage(plays)._asdict(),
     )
+
+
+def _value_of(metric: str) -> Value:
+    return lambda episode: episode.metrics[metric]
+
+
+def _metric_notes(manifest: Manifest, scores: Scores) -> list[str]:
+    scored = len(scores.episodes)
+    return [
+        f"The mean of {name} covers only the {given} of {scored} scored episodes that gave it."
+        for name in manifest.metrics
+        if 0 < (given := len(scores.giving(name).episodes)) < scored
+    ]
 
 
 def _within(trials: int, tally: Tally, planned: int) -> WithinTrials:
@@ -240,21 +266,22 @@ def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, 
     baselines = {name: same for name, other in others.items() if (same := standing.on_same_plays(other, scores))}
     habits = [] if manifest.model.backend == "baseline" else standing.habit_notes(tally)
     by_latency = scores.grouped(lambda episode: None if episode.latency_tics is None else round(episode.latency_tics))
+    score = _score(manifest, scores, tally)
     return SplitSummary(
-        **dict(_score(scores, possible, tally)),
+        **dict(score),
         planned=planned,
         failed=tally.failed,
         success_bounds=bounds([bool(episode.success) for episode in scores.episodes], planned, (0, 1)),
         return_bounds=possible and bounds([episode.return_ or 0 for episode in scores.episodes], planned, possible),
         success_within=[_within(n + 1, tally, planned) for n in range(manifest.trials) if manifest.trials > 1],
         pass_at_k=fmean(rate > 0 for rate in wins) if wins else None,
-        kills=_mean(scores, lambda episode: episode.kills),
-        cost=_mean(scores, lambda episode: episode.cost),
+        kills=score.metrics.get("kills"),
+        cost=score.metrics.get("cost"),
         endings=_commonest_first(Counter(str(episode.ending) for episode in scores.episodes)),
         by_task_type={
-            name: _score(group, possible, tally) for name, group in scores.grouped(lambda e: e.task_type).items()
+            name: _score(manifest, group, tally) for name, group in scores.grouped(lambda e: e.task_type).items()
         },
-        by_latency={tics: _score(group, possible, tally) for tics, group in by_latency.items()},
+        by_latency={tics: _score(manifest, group, tally) for tics, group in by_latency.items()},
         latency=_latency(tally) if tally.latencies else None,
         decisions=decisions,
         no_action_share=counts["no_action"] / decisions if decisions else None,
@@ -263,12 +290,13 @@ def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, 
         expert_agreement=counts["agreed"] / counts["labelled"] if counts["labelled"] else None,
         actions=_commonest_first(tally.actions),
         baselines={
-            name: BaselineScore(**dict(_score(other, possible, None)), privileged=other.episodes[0].privileged)
+            name: BaselineScore(**dict(_score(manifest, other, None)), privileged=other.episodes[0].privileged)
             for name, other in baselines.items()
         },
         normalised_score=standing.normalised_score(scores, baselines),
         notes=[
             *habits,
+            *_metric_notes(manifest, scores),
             *standing.reply_notes(tally),
             *standing.floor_notes(scores, baselines, possible),
             *standing.timing_notes(tally),
@@ -288,18 +316,22 @@ def _latency(tally: Tally) -> LatencySummary:
     )
 
 
-def _metrics(split: SplitSummary, scores: Scores, k: int) -> dict[str, float]:
+def _flat_metrics(manifest: Manifest, split: SplitSummary, scores: Scores) -> dict[str, float]:
     """The keys of Trinity-RFT's benchmark log, and some more of the same form."""
+    k = manifest.config.repeats
     metrics: dict[str, float | None] = {"finished_task_count": split.tasks}
     if split.success:
-        values: dict[str, Value] = {
-            "env_done": lambda episode: episode.success,
-            "env_rounds": lambda episode: episode.rounds,
-            "env_return": lambda episode: episode.return_,
+        values: dict[str, tuple[Scores, Value]] = {
+            "env_done": (scores, lambda episode: episode.success),
+            "env_rounds": (scores, lambda episode: episode.rounds),
+            "env_return": (scores, lambda episode: episode.return_),
         }
-        for name, value in values.items():
-            metrics[f"{name}/mean@{k}"] = fmean(scores.per_task(value))
-            metrics[f"{name}/std@{k}"] = fmean(scores.per_task(value, pstdev))
+        if manifest.format_version >= 3:  # An older run keeps the keys that it had.
+            own = (name for name in manifest.metrics if name in split.metrics)
+            values |= {f"metrics/{name}": (scores.giving(name), _value_of(name)) for name in own}
+        for name, (given, value) in values.items():
+            metrics[f"{name}/mean@{k}"] = fmean(given.per_task(value))
+            metrics[f"{name}/std@{k}"] = fmean(given.per_task(value, pstdev))
         metrics[f"env_done/low@{k}"], metrics[f"env_done/high@{k}"] = split.success.low, split.success.high
         metrics[f"env_done/pass@{k}"] = split.pass_at_k
         for name, kind in split.by_task_type.items():

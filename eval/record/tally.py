@@ -27,9 +27,17 @@ class Scores:
     def episodes(self) -> list[Episode]:
         return [episode for plays in self.by_task.values() for episode in plays]
 
+    @property
+    def metric_names(self) -> set[str]:
+        return {name for episode in self.episodes for name in episode.metrics}
+
     def per_task(self, value: Value, over_repeats: Callable[[list[float]], float] = fmean) -> list[float]:
         """One number for each task, in the order of their ids."""
         return [over_repeats([float(value(play) or 0) for play in plays]) for _, plays in sorted(self.by_task.items())]
+
+    def giving(self, metric: str) -> "Scores":
+        """Those that have a value of a world's metric. One that is missing is not a zero."""
+        return Scores(episode for episode in self.episodes if metric in episode.metrics)
 
     def grouped(self, key: Callable[[Episode], str | int | None]) -> dict[str, "Scores"]:
         groups: defaultdict[str | int, Scores] = defaultdict(Scores)

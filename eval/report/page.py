@@ -17,6 +17,7 @@ from ..comparison.wording import pairing, with_interval
 from . import charts, failures, wording
 from .contents import Contents
 from .frames import reels
+from .measures import measures
 from .output import SIGNATURE
 from .plots import Plot
 from .steps import packed
@@ -64,7 +65,7 @@ def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "headline": wording.headline,
+        "measures": measures,
         "number": wording.number,
         "interval": wording.interval,
         "bounds": wording.bounds,
@@ -92,6 +93,7 @@ def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
 def _index(arms: Sequence[Survey]) -> dict[str, Any]:
     return {
         "arms": [arm.name for arm in arms],
+        "metrics": {name: one.label for arm in reversed(arms) for name, one in arm.run.manifest.metrics.items()},
         "outcomes": {key: outcome._asdict() for key, outcome in failures.OUTCOMES.items()},
         "tics_per_s": TICS_PER_S,
         "fields": Row._fields,

@@ -16,12 +16,12 @@ from ..statistics import Estimate
 from . import charts
 from .charts import Series, Track
 from .failures import CAUSES
+from .measures import SUCCESS, measures
 from .output import replacing, require_replaceable
 from .survey import Played, Survey, by_split
-from .wording import headline, number
+from .wording import number
 
 _MOST_ACTIONS = 6
-_AXIS = {"success": "Success (%)", "return_": "Return"}
 _ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s")}
 _SHARE_A_LINE = {"latency", "capacity", "episodes", "repeats", *RunConfig.having(Trait.INCIDENTAL, Trait.UNSCORED)}
 
@@ -75,47 +75,50 @@ def _title(arm: Survey, arms: Sequence[Survey]) -> str:
 
 
 def _scores(name: str, played: Played) -> Iterator[Plot]:
-    for field in dict.fromkeys((headline(played[0][1]), "success")):
-        rows = []
+    for measure in dict.fromkeys((measures(played)[0], SUCCESS)):
+        rows, kind = [], measure.kind
         for arm, split in played:
-            others = {other: getattr(score, field) for other, score in split.baselines.items()}
+            if not (own := split.estimate(measure.name)):
+                continue
+            others = {key: value for key, score in split.baselines.items() if (value := score.estimate(measure.name))}
             band = (others["random"].mean, others["expert"].mean) if {"random", "expert"} <= set(others) else None
-            own = getattr(split, field)
             label = arm.name + " (privileged)" * arm.summary.privileged
-            rows.append(Track(label, number(own.mean, field), [(_series(arm), own)], band))
+            rows.append(Track(label, number(own.mean, kind), [(_series(arm), own)], band))
             if len(played) == 1:
                 for other, value in others.items():
                     label = f"{other} ({'privileged' if split.baselines[other].privileged else 'floor'})"
-                    rows.append(Track(label, number(value.mean, field), [(Series(other, charts.MUTED), value)]))
-                rows.sort(key=lambda row: -row.marks[0][1].mean)
+                    rows.append(Track(label, number(value.mean, kind), [(Series(other, charts.MUTED), value)]))
+                rows.sort(key=lambda row: row.marks[0][1].mean, reverse=measure.higher_is_better)
+        if not rows:
+            continue
         caption = "Means with 95% intervals. " + (
             "The band runs from random play to the expert."
             if any(row.band for row in rows)
             else "Run with --baselines to add the floors and the expert."
         )
-        figure = charts.tracks(rows, _AXIS[field], share=field == "success", legend=[])
-        word = field.rstrip("_")
-        yield Plot(f"{word}-{name}", "scores", f"{word.capitalize()} in {name}", caption, figure)
+        figure = charts.tracks(rows, measure.axis, share=kind == "success", legend=[])
+        word = f"metric-{measure.name}" if kind == "metric" else kind
+        yield Plot(f"{word}-{name}", "scores", f"{measure.label} in {name}", caption, figure)
 
 
 def _tokens(name: str, played: Played) -> Iterator[Plot]:
     """Each score stands at the tokens of the trials that it covers."""
-    field = headline(played[0][1])
+    measure = measures(played)[0]
     lines = {}
     for arm, split in played:
-        later = [within.success for within in split.success_within[1:] if field == "success"]
-        scores = enumerate([getattr(split, field), *later], start=1)
+        later = [within.success for within in split.success_within[1:] if measure == SUCCESS]
+        scores = enumerate([split.estimate(measure.name), *later], start=1)
         marks = [(arm.tokens_within(name, trials), score) for trials, score in scores if score]
         if known := [(tokens, score) for tokens, score in marks if tokens is not None]:
             lines[_series(arm)] = known
     if len(lines) > 1:
-        figure = charts.points(lines, "Tokens per play", _AXIS[field])
+        figure = charts.points(lines, "Tokens per play", measure.axis)
         caption = "Means with 95% intervals, against the tokens of prompts and replies."
         if any(len(marks) > 1 for marks in lines.values()):
             caption += " Hollow marks are success within 2, 3, … trials."
-        title = f"{field.rstrip('_').capitalize()} against tokens in {name}"
+        title = f"{measure.label} against tokens in {name}"
         yield Plot(
-            f"tokens-{name}", "scores", title, caption, charts.in_percent(figure) if field == "success" else figure
+            f"tokens-{name}", "scores", title, caption, charts.in_percent(figure) if measure == SUCCESS else figure
         )
 
 
@@ -126,7 +129,7 @@ def _trials(name: str, played: Played) -> Iterator[Plot]:
         if (marks := [(within.trials, within.success) for within in split.success_within if within.success])
     }
     if lines:
-        figure = charts.in_percent(charts.curves(lines, "Trials", _AXIS["success"]))
+        figure = charts.in_percent(charts.curves(lines, "Trials", SUCCESS.axis))
         yield Plot(f"trials-{name}", "trials", f"Trial by trial in {name}", "Success with 95% intervals.", figure)
 
 
@@ -137,7 +140,7 @@ def _task_types(name: str, played: Played) -> Iterator[Plot]:
         marks = [(_series(arm), score.success) for arm, score in scores if score.success]
         rows.append(Track(kind, f"{marks[0][1].mean:.0%} of {scores[0][1].tasks}" if len(played) == 1 else "", marks))
     if rows:
-        figure = charts.tracks(rows, _AXIS["success"], share=True, legend=_legend([arm for arm, _ in played]))
+        figure = charts.tracks(rows, SUCCESS.axis, share=True, legend=_legend([arm for arm, _ in played]))
         yield Plot(f"task-types-{name}", "scores", f"Task types in {name}", "Success with 95% intervals.", figure)
 
 

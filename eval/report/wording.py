@@ -1,27 +1,25 @@
 """Numbers as the page and the plots write them."""
 
-from ..record.summary import SplitSummary
+from ..comparison.wording import metric_form
 from ..statistics import Bounds, Estimate
 
-
-def headline(split: SplitSummary) -> str:
-    """The field that a split is judged by. In a text world the return is the success rate over again."""
-    return "return_" if split.latency else "success"
+_FORMS = {"success": ".1%", "normalised": ".3f", "tokens": ",.0f", "calls": ",.1f", "rounds": ",.1f"}
 
 
-def number(value: float, field: str) -> str:
-    form = {"success": ".1%", "normalised": ".3f", "tokens": ",.0f"}.get(field, ",.1f")
+def number(value: float, kind: str) -> str:
+    """`kind` is one of `_FORMS`, or else the number may be of any scale."""
+    form = _FORMS.get(kind) or f"z,{metric_form(value)}"
     return format(value, form).replace("-", "\u2212")
 
 
-def interval(value: Estimate, field: str) -> str:
+def interval(value: Estimate, kind: str) -> str:
     if value.low is None or value.high is None:
         return ""
-    return f"{number(value.low, field)} to {number(value.high, field)}"
+    return f"{number(value.low, kind)} to {number(value.high, kind)}"
 
 
-def bounds(value: Bounds, field: str) -> str:
-    return f"At worst {number(value.worst, field)}, at best {number(value.best, field)}"
+def bounds(value: Bounds, kind: str) -> str:
+    return f"At worst {number(value.worst, kind)}, at best {number(value.best, kind)}"
 
 
 def duration(seconds: float) -> str:

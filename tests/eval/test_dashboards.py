@@ -22,6 +22,7 @@ def test_checkpoints_line_up_on_one_tensorboard_curve():
     curve = {event.step: float(make_ndarray(event.tensor_proto)) for event in events.Tensors(RETURN)}
     assert curve == pytest.approx({step: run.summary.metrics[RETURN] for step, run in runs.items()})
     assert curve[200] > curve[100]
+    assert len(events.Tensors("bench/deadly_corridor/metrics/kills/mean@1")) == 2
 
 
 def test_wandb_gets_the_metrics_at_the_step_and_no_key(server, monkeypatch, tmp_path):

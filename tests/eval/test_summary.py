@@ -49,6 +49,7 @@ def test_ten_equal_losses_leave_room_for_rare_wins_where_the_range_is_known(retu
 
 
 MANIFEST = Manifest.model_construct(
+    format_version=3,
     config=RunConfig(model="m", env="alfworld", repeats=2),
     baselines=[],
     model=PlayerInfo(id="m", backend="openai"),

@@ -26,13 +26,14 @@ def write_run(
     recorded=None,
     step=None,
     restarts=0,
+    metrics=None,
     **settings,
 ):
     """`results` has a return, `FAILED` or `UNPLAYED` for each task, or a tuple of them for its repeats.
 
     It may also be a mapping of splits to such lists, and a list in the place of a return holds its trials. `silent`
     rounds of each episode have no action. `recorded` replaces fields of the manifest, and `step(round)` those of a
-    step. Episode i starts at time i and lasts 10 seconds.
+    step. `metrics(task, repeat)` gives those of a scored episode. Episode i starts at time i and lasts 10 seconds.
     """
     splits = results if isinstance(results, dict) else {env: results}
     plays = {
@@ -68,12 +69,13 @@ def write_run(
                     "started_at": index,
                     "ended_at": index + 10,
                 }
+                own = {"metrics": metrics(int(task), repeat)} if metrics else {}
                 for trial, value in enumerate(result if isinstance(result, list) else [result]):
                     if value == FAILED:
                         writer.append(Episode(**line, trial=trial, status="error", error="down"))
                     elif value != UNPLAYED:
                         won = value == 1 or value > 2000
-                        writer.append(Episode(**line, trial=trial, status="ok", success=won, return_=value))
+                        writer.append(Episode(**line, trial=trial, status="ok", success=won, return_=value, **own))
     return writer.folder
 
 

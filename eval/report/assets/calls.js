@@ -27,7 +27,7 @@ function requestFold(name, episode, { request, seed, tools }) {
   if (!request) return null;
   const part = (content) => (typeof content === "string" ? content : frameOf(episode, content.step));
   const messages = request.map(({ role, parts, tool_calls }) => [
-    (parts.length > 0 || !tool_calls) && labelled(role, html("div", { class: "well mono" }, parts.map(part))),
+    (parts.some(Boolean) || !tool_calls) && labelled(role, html("div", { class: "well mono" }, parts.map(part))),
     tool_calls && labelled(`${role}: tool calls`, html("div", { class: "well mono" }, tool_calls.join("\n"))),
   ]);
   const schema = tools && html("div", { class: "well mono" }, JSON.stringify(tools, null, 2));

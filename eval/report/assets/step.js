@@ -17,6 +17,15 @@ function fold(name, summary, ...children) {
 
 const labelled = (label, ...children) => html("div", {}, html("h3", { class: "label" }, label), children);
 
+const LABELS = new Map(Object.entries(INDEX.metrics));
+
+/** The world's own measures of an episode or a step. */
+const metricFacts = ({ metrics }) =>
+  Object.entries(metrics).map(([name, value]) => [
+    LABELS.get(name) ?? name,
+    Math.abs(value) >= 10 ? number(value, Number.isInteger(value) ? 0 : 1) : `${+value.toPrecision(3)}`,
+  ]);
+
 function frameOf(episode, at) {
   const src = episode.frames.urls[at];
   if (src) return html("img", { class: "frame", src, alt: `The frame of step ${at}`, decoding: "sync" });
@@ -96,6 +105,7 @@ function answerCard(episode, at) {
     facts([
       ["reward", number(step.reward, 1)],
       ["return so far", number(total, 1)],
+      ...metricFacts(step),
       ["parsed by", step.parsed_by],
       ["finish", step.finish_reason],
       step.calls.length === 1 ? ["purpose", step.calls[0].purpose] : ["calls", step.calls.length || null],

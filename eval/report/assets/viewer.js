@@ -30,8 +30,7 @@ const outcomeFacts = (episode) => [
     ["calls", episode.row.calls || null],
     ["tokens", episode.row.tokens == null ? null : number(episode.row.tokens)],
     ["ending", episode.ending],
-    ["kills", episode.kills],
-    ["damage", episode.cost],
+    ...metricFacts(episode),
   ]),
 ];
 

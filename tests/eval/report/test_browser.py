@@ -9,11 +9,13 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from agent_eval.envs import Metric
 from agent_eval.eval import load_run
 from agent_eval.eval.cli.report import report
-from support.play import by_task
+from support.play import by_task, play
 from support.records import FAILED, write_run
 from support.reports import HOSTILE, call, edited_copy, step_of
+from support.server import completion
 
 LOOK = "demo/look_at_obj_in_light-Book-DeskLamp/trial_1"
 CLEAN = "demo/pick_clean_then_place_in_recep-Plate-Cabinet/trial_1"
@@ -100,6 +102,20 @@ def test_every_call_is_shown_also_those_of_a_step_that_failed(visit):
     expect(page.locator(".call .reply")).to_have_text(["last"])
 
 
+def test_a_request_shows_its_tools_with_their_calls_and_results(visit, server):
+    function = {"name": "act", "arguments": '{"action": "inventory"}'}
+    server.respond = lambda _: completion(None, "tool_calls", tool_calls=[{"id": "1", "function": function}])
+    run = play(model="scripted", base_url=server.url, env="alfworld_demo", episodes=1, max_steps=2, agent="tools")
+    (episode,) = run.episodes()
+    report(run.folder)
+    page = visit(run.folder, "episode", task=episode.task, step=1)
+    expect(page.locator(".request .label")).to_have_text(["user", "assistant: tool calls", "tool"])
+    offered, _, called, result = page.locator(".request .well").all_text_contents()
+    assert json.loads(offered) == server.requests[1]["tools"]
+    assert json.loads(called)["arguments"] == {"action": "inventory"}
+    assert result == server.requests[1]["messages"][2]["content"]
+
+
 def test_the_overview_keeps_later_trials_apart_from_the_scores(visit, tries):
     page = visit(tries)
     expect(page.locator(".arms [data-label=Success] b")).to_have_text(["25.0%", "25.0%"])
@@ -128,6 +144,25 @@ def test_a_trial_has_its_own_address_and_opens_beside_any_other(visit, tries):
     page.reload()
     expect(page.locator(".pane > header .arm")).to_have_text(["once, trial 1", "thrice, trial 2"])
     expect(page.locator(".pane > header .badge")).to_have_text(["Not admissible", "Won"])
+
+
+def test_the_deciding_metric_leads_and_the_others_stand_beside_it(visit):
+    declared = {"found": Metric(HOSTILE), "bumps": Metric("Bumps", higher_is_better=False)}
+    folder = write_run(
+        "run",
+        [0, 1],
+        recorded={"metrics": declared, "deciding_metric": "bumps"},
+        metrics=lambda task, _: {"found": 0.125, "bumps": 3 + task},
+        step=lambda index: {"metrics": {"bumps": index}},
+    )
+    report(folder)
+    page = visit(folder)
+    expect(page.locator(".score")).to_have_text("3.5 Bumps, less is better")
+    expect(page.locator(".hero dl div", has_text=HOSTILE)).to_contain_text("0.125")
+    expect(page.locator("figure h3").first).to_have_text("Bumps in alfworld_seen")
+    page = visit(folder, "episode", task=1, step=1)
+    expect(page.locator("#episode-view .title ul")).to_contain_text(f"{HOSTILE} 0.125Bumps 4")
+    expect(page.locator(".answer .facts")).to_contain_text("Bumps 1")
 
 
 def test_keys_step_and_a_link_survives_a_reload_and_the_back_button(visit, household):
