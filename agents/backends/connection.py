@@ -1,6 +1,8 @@
 """Requests to one server, through OpenAI's client.
 
-They are raw posts on its aiohttp transport. The typed methods take more CPU time than all the rest of a decision.
+They are raw posts on its aiohttp transport. The typed methods take more CPU time than all the rest of a decision, and
+even a raw post spends half of its time on the address and the headers. Those are the same for every post to a path, so
+the client builds them once.
 """
 
 import asyncio
@@ -43,7 +45,8 @@ class Connection:
         self.shown_url, self.host = redact_url(url), parts.hostname or ""
         self.root = base_url.removesuffix("/v1")
         """Where a server has the paths that are no part of OpenAI's API."""
-        transport = openai.DefaultAioHttpClient(
+        self._built: dict[str, httpx2.Request] = {}
+        self._transport = openai.DefaultAioHttpClient(
             auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
             # To aiohttp 0 is no limit. Uvicorn, which vLLM uses, closes a connection that is idle for five seconds.
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
@@ -53,7 +56,7 @@ class Connection:
         query = dict(parse_qsl(parts.query))
         options: dict[str, Any] = {
             "base_url": base_url,
-            "http_client": transport,
+            "http_client": self._transport,
             "default_headers": headers,
             "default_query": query,
             "max_retries": 0,
@@ -76,14 +79,10 @@ class Connection:
 
     async def send(self, path: str, body: Mapping[str, Any] | None, timeout_s: float) -> Response:
         """A POST, or without a body a GET. Raises `TransientError`, or `TimeoutError`, unless a whole answer comes."""
-        how: dict[str, Any] = {"cast_to": httpx2.Response, "options": self._options, "stream": True}
-        content, started = _BODY.dump_json(body), time.perf_counter()
+        content, started = None if body is None else _BODY.dump_json(body), time.perf_counter()
         try:
             async with asyncio.timeout(timeout_s):
-                sent = (
-                    self._client.get(path, **how) if body is None else self._client.post(path, content=content, **how)
-                )
-                response = await sent
+                response = await self._open(path, content)
                 text = redact(await _read(response), self._secrets, _SHORTEST_KEY_IN_A_REPLY)
         except _RefusedError as refused:
             response, text = refused.response, redact(refused.text, self._secrets)
@@ -93,6 +92,21 @@ class Connection:
             cause = error.__cause__ or error
             raise TransientError(self.quote(str(cause) or type(cause).__name__).rstrip(".")) from None
         return Response(response.status_code, response.headers, text, time.perf_counter() - started)
+
+    async def _open(self, path: str, content: bytes | None) -> httpx2.Response:
+        how: dict[str, Any] = {"cast_to": httpx2.Response, "options": self._options, "stream": True}
+        if content is None:
+            return await self._client.get(path, **how)
+        if built := self._built.get(path):
+            request = httpx2.Request(
+                "POST", built.url, headers=built.headers, content=content, extensions=built.extensions
+            )
+            request.headers["Content-Length"] = str(len(content))
+            return await self._transport.send(request, stream=True)
+        response = await self._client.post(path, content=content, **how)
+        if not (response.history or response.cookies):  # A gateway may route by those.
+            self._built[path] = response.request
+        return response
 
     def redact(self, text: str) -> str:
         return redact(text, self._secrets)
