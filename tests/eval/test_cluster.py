@@ -14,7 +14,7 @@ SETTINGS = {"model": "scripted", "env": "deadly_corridor", "episodes": 6, "max_s
 
 def outcomes(run):
     kept = {"task", "status", "return_", "steps"}
-    timeless = {"steps": {"__all__": {"model_s"}}}
+    timeless = {"steps": {"__all__": {"model_s": True, "calls": {"__all__": {"model_s"}}}}}
     return sorted((e.model_dump(include=kept, exclude=timeless) for e in run.episodes()), key=lambda e: e["task"])
 
 
@@ -41,7 +41,7 @@ def test_a_worker_killed_midway_changes_nothing_in_the_folder(server):
         killed.set()
         errors = driver.communicate()[1]
     assert driver.returncode == 0, errors
-    assert len(server.requests) > 24, "the killed worker's episodes are begun again"
+    assert 24 < len(server.requests) <= 24 + 4, "only the requests in flight are made again"
     wait_for(lambda: not alive(children))
     here = play(**SETTINGS, base_url=server.url)
     assert outcomes(load_run("out")) == outcomes(here) and load_run("out").summary.splits == here.summary.splits
