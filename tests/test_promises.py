@@ -72,3 +72,8 @@ def test_a_stored_run_opens_whole_replays_and_resumes(stored, server):
     cut_short("out", 1)
     again = resume("out", base_url=server.url).summary
     assert again.complete and again.tokens.model_dump() == then["tokens"]
+
+
+def test_a_stored_episode_that_was_killed_in_its_last_call_goes_on(server):
+    (episode,) = resume(shutil.copytree(ROOT / "tests" / "stored_unfinished", "out"), base_url=server.url).episodes()
+    assert (episode.status, episode.restarts, len(list(episode.all_calls())), len(server.requests)) == ("ok", 0, 4, 1)
