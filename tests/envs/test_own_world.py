@@ -44,9 +44,12 @@ def test_it_goes_through_a_sweep_a_comparison_a_report_resuming_a_replay_and_an_
     with pytest.raises(InputError, match="another --set"):
         resume("out/width-9", set={"width": 3})
 
-    assert '"set.width":{"baseline":3,"arm":9}' in compare("out").model_dump_json()
+    comparison = compare("out")
+    assert '"set.width":{"baseline":3,"arm":9}' in comparison.model_dump_json()
+    assert [contrast.decided_by for contrast in comparison.contrasts] == ["gap"]
     assert command("report out") == command("replay out") == 0
-    assert '{"width": 9}' in html.unescape(Path("out/report.html").read_text())
+    page = html.unescape(Path("out/report.html").read_text())
+    assert '{"width": 9}' in page and "Gap to the ball" in page
 
     assert command("export out/width-9 --out data --target expert --validation 0") == 0
     labels = json.loads(Path("data/export.json").read_text())["action_labels"]
