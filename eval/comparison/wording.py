@@ -23,7 +23,7 @@ def count(number: int, noun: str) -> str:
 
 def metric_form(value: float) -> str:
     """The format for a world's metric, whose scale may be any."""
-    return ".1f" if abs(value) >= 10 else ".3g"
+    return ".3g" if abs(value) < 10 else ".1f" if value % 1 else ".0f"
 
 
 def amount(value: float, metric: str, sign: str = "") -> str:

@@ -101,7 +101,7 @@ def test_every_format_has_the_metrics(capsys):
     rows = {row["metric"]: row for row in csv.DictReader(io.StringIO(formats.to_csv(comparison)))}
     assert (rows["bumps"]["difference_mean"], rows["found"]["arm_mean"]) == ("-12.0", "0.375")
     assert rows["found"]["decided_by"] == "bumps"
-    assert "| Bumps | 23.5 | 11.5 | -12.0 [-12.0, -12.0] | 0.008 | 8/0/0 |" in formats.to_markdown(comparison)
+    assert "| Bumps | 23.5 | 11.5 | -12 [-12, -12] | 0.008 | 8/0/0 |" in formats.to_markdown(comparison)
     assert "{[}red{]}Found & 0.5 & 0.375 & $-$0.125" in formats.to_latex(comparison)
     print_comparison(comparison)
     print_results(load_run("a"))
