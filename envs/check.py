@@ -99,7 +99,7 @@ class _Player:
             )
             finite = isinstance(step.reward, Real) and math.isfinite(step.reward)
             _require(finite, f"A reward should be a finite number, not {step.reward!r}.")
-            checked_metrics(self._world.metrics, step)
+            checked_metrics(metrics_of(self._world), step)
         if played[-1].ending or self._rounds == self._world.settings.max_steps:
             self._check_totals(played[1:])
         return played
@@ -136,10 +136,10 @@ class _Player:
 
     def _check_totals(self, steps: Sequence[Transition]) -> None:
         world = self._world
-        totals = reduced(world.metrics, (step.metrics for step in steps))
+        totals = reduced(metrics_of(world), (step.metrics for step in steps))
         decides = world.deciding_metric
-        _require(decides in totals or decides not in world.metrics, f"No step gave {decides}, the deciding metric.")
-        ranges = {name: metric.range for name, metric in world.metrics.items()} | {"return": world.return_range}
+        _require(decides in totals or decides not in metrics_of(world), f"No step gave {decides}, the deciding metric.")
+        ranges = {name: metric.range for name, metric in metrics_of(world).items()} | {"return": world.return_range}
         for name, value in (totals | {"return": math.fsum(step.reward for step in steps)}).items():
             low, high = ranges[name] or (value, value)
             within = low - 1e-9 <= value <= high + 1e-9

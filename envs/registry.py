@@ -102,11 +102,9 @@ def build_world(kind: Any, settings: WorldSettings, source: str) -> World:
     if required := [name for name, field in kind.OwnSettings.model_fields.items() if field.is_required()]:
         raise InputError(f"{source} has no default for its setting {required[0]}. Give it one.")
     world = kind(settings)
-    if not (isinstance(world.metrics, Mapping) and all(isinstance(each, Metric) for each in world.metrics.values())):
-        raise InputError(f"{source} should have metrics that map each name to an agent_eval.envs.Metric.")
-    if taken := world.metrics.keys() & {"success", "return", "rounds"}:
+    if taken := metrics_of(world).keys() & {"success", "return", "rounds"}:
         raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
-    if world.deciding_metric not in (None, *(known := ("success", "return", *world.metrics))):
+    if world.deciding_metric not in (None, *(known := ("success", "return", *metrics_of(world)))):
         raise InputError(f"{source} has the deciding_metric {world.deciding_metric!r}. Use one of {', '.join(known)}.")
     return world
 
@@ -116,6 +114,12 @@ def actions_of(world: World) -> ActionSpace:
     if isinstance(world.actions, ActionSpace) and world.actions is not World.actions:
         return world.actions
     return built_in_actions("buttons") if world.action_kind == "buttons" else World.actions
+
+
+def metrics_of(world: World) -> dict[str, Metric]:
+    """A world that declares none may use `metrics` for something of its own."""
+    declared = world.metrics if isinstance(world.metrics, Mapping) else {}
+    return {name: metric for name, metric in declared.items() if isinstance(metric, Metric)}
 
 
 def built_in_actions(kind: ActionKind) -> ActionSpace:

@@ -1,11 +1,10 @@
 """The settings that choose a prompt."""
 
-import json
-from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field, JsonValue, field_validator
 
+from ..envs.pairs import as_pairs, in_order, read_pair
 from ..envs.settings import Settings, Trait
 
 MAX_HISTORY = 10_000
@@ -25,17 +24,12 @@ class PromptSettings(Settings):
     @field_validator("var", mode="before")
     @classmethod
     def _table_as_pairs(cls, value: object) -> object:
-        if isinstance(value, Mapping):
-            return [f"{name}={_spelt(given)}" for name, given in value.items()]
-        return [value] if isinstance(value, str) else value
+        return as_pairs(value)
 
     @field_validator("var")
     @classmethod
     def _named_once(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        variables = dict(map(read_variable, pairs))
-        if len(variables) < len(pairs):
-            raise ValueError("gives one variable twice. To try both values, use agent-eval sweep")
-        return tuple(f"{name}={_spelt(value)}" for name, value in sorted(variables.items()))
+        return in_order(pairs)
 
     @field_validator("without", mode="before")
     @classmethod
@@ -44,23 +38,4 @@ class PromptSettings(Settings):
 
     @property
     def variables(self) -> dict[str, JsonValue]:
-        return dict(map(read_variable, self.var))
-
-
-def read_variable(pair: str) -> tuple[str, JsonValue]:
-    name, equals, text = pair.partition("=")
-    if not (equals and name.strip().isidentifier()):
-        raise ValueError("should be NAME=VALUE, as in tone=brief")
-    return name.strip(), _read(text)
-
-
-def _read(text: str) -> JsonValue:
-    try:
-        return json.loads(text, parse_constant=str)
-    except (ValueError, RecursionError):
-        return text
-
-
-def _spelt(value: object) -> str:
-    """Text is quoted only where it would be read as something else."""
-    return value if isinstance(value, str) and _read(value) == value else json.dumps(value, default=str)
+        return dict(map(read_pair, self.var))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...agents.core import PlayerInfo, installed_versions
 from ...agents.parsing.parser import PARSER_VERSIONS
-from ...envs.registry import providing_packages, source_versions
+from ...envs.registry import metrics_of, providing_packages, source_versions
 from ..record.manifest import FORMAT_VERSION, Manifest, PlannedTask, TemplateRecord
 from .plan import Plan
 
@@ -34,7 +34,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         agent_templates=plan.agent_templates.sources,
         agent_sha256=plan.agent.module_sha256,
         return_range=world.return_range,
-        metrics=dict(world.metrics),
+        metrics=metrics_of(world),
         deciding_metric=world.deciding_metric,
         versions={
             "python": platform.python_version(),

@@ -12,7 +12,7 @@ from ...envs.core import Task
 from ...envs.errors import InputError
 from ...envs.latency.delays import Delays
 from ...envs.process import RemoteGame, Workers, cores
-from ...envs.registry import actions_of
+from ...envs.registry import actions_of, metrics_of
 from ..config import RunConfig
 from ..record.journal import Unfinished
 from .plan import Plan, Planner
@@ -25,7 +25,7 @@ _OPEN_ROLLOUTS = 64
 def rules_of(plan: Plan, privileged: bool = False) -> Rules:
     config = plan.config
     text_format = TextFormat(plan.prompt, actions_of(plan.world), config.parser, config.decode, plan.agent_templates)
-    return Rules(config, text_format, Delays(plan.latency, config.told_tics), plan.world.metrics, privileged)
+    return Rules(config, text_format, Delays(plan.latency, config.told_tics), metrics_of(plan.world), privileged)
 
 
 class Games:
