@@ -180,7 +180,7 @@ class Model:
 
     async def _new_reply(self, request: Request, purpose: str) -> Reply:
         if reply := self._cached(request):
-            self._checks.learn(reply)
+            self._checks.learn(reply, purpose)
             return reply
         try:
             reply = await self._source.backend.complete(request)

@@ -16,17 +16,38 @@ def lacks_answer(reply: Reply) -> bool:
 
 
 @dataclass
+class _Answers:
+    replies: int = 0
+    answers: int = 0
+    cut_off: int = 0
+    only_reasoning: int = 0
+    """The last two count new replies that lack an answer."""
+
+
+@dataclass
 class ReplyChecks:
     served_models: set[str] = field(default_factory=set)
-    any_reply: bool = False
-    any_answer: bool = False
-    _cut_off: int = 0
-    _only_reasoning: int = 0
+    _to_act: _Answers = field(default_factory=_Answers)
+    _to_others: _Answers = field(default_factory=_Answers)
 
-    def learn(self, reply: Reply) -> None:
+    @property
+    def any_reply(self) -> bool:
+        return bool(self._telling.replies)
+
+    @property
+    def any_answer(self) -> bool:
+        return bool(self._telling.answers)
+
+    @property
+    def _telling(self) -> _Answers:
+        """Notes that are whole say nothing of the calls for an action, which may have fewer tokens."""
+        return self._to_act if self._to_act.replies else self._to_others
+
+    def learn(self, reply: Reply, purpose: str) -> None:
         """From a reply that is on record."""
-        self.any_reply = True
-        self.any_answer = self.any_answer or not lacks_answer(reply)
+        counts = self._to_act if purpose == "act" else self._to_others
+        counts.replies += 1
+        counts.answers += not lacks_answer(reply)
         if reply.served_model:
             self.served_models.add(reply.served_model)
 
@@ -37,11 +58,12 @@ class ReplyChecks:
                 f"The server answers as {reply.served_model!r}, but {min(self.served_models)!r} began this run. "
                 "Serve that model, or start a new run."
             )
-        self.learn(reply)
-        if not self.any_answer and purpose != REASON:
-            self._cut_off += reply.cut_off
-            self._only_reasoning += not reply.cut_off
-            if self._cut_off + self._only_reasoning >= _MOST_UNANSWERED and (error := self.doubt()):
+        self.learn(reply, purpose)
+        if lacks_answer(reply) and purpose != REASON:
+            counts = self._to_act if purpose == "act" else self._to_others
+            counts.cut_off += reply.cut_off
+            counts.only_reasoning += not reply.cut_off
+            if self._telling.cut_off + self._telling.only_reasoning >= _MOST_UNANSWERED and (error := self.doubt()):
                 raise error
 
     def same_model(self, reply: Reply) -> bool:
@@ -49,9 +71,10 @@ class ReplyChecks:
 
     def doubt(self) -> FatalModelError | None:
         """The error for a run in which there have been replies, and no answer in any."""
-        if self.any_answer or not (self._cut_off or self._only_reasoning):
+        counts = self._telling
+        if counts.answers or not (counts.cut_off or counts.only_reasoning):
             return None
-        if self._cut_off >= self._only_reasoning:
+        if counts.cut_off >= counts.only_reasoning:
             return FatalModelError(
                 "No reply has held an answer: the model's reasoning used up the token limit each time. "
                 "Raise --max-tokens, or have it think less with --no-thinking or --reasoning-effort."

@@ -13,7 +13,7 @@ from .actions.wording import normalise
 from .core import Frame, Observation, Task, Transition, World
 from .errors import WorldError
 from .latency.delays import told_variables
-from .metrics import checked_metrics, reduced
+from .metrics import checked_metrics, metrics_of, reduced
 from .settings import WorldSettings
 
 _NO_COMMAND = "whistle a tune"

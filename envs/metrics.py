@@ -43,6 +43,12 @@ def metric_fields(holder: object) -> dict[str, Any]:
     return {name: value for name in ("kills", "cost") if (value := getattr(holder, name)) is not None}
 
 
+def metrics_of(world: Any) -> dict[str, Metric]:
+    """A world that declares none may use `metrics` for something of its own."""
+    declared = world.metrics if isinstance(world.metrics, Mapping) else {}
+    return {name: metric for name, metric in declared.items() if isinstance(metric, Metric)}
+
+
 def checked_metrics(declared: Mapping[str, Metric], transition: Any) -> dict[str, float]:
     for name, value in transition.metrics.items():
         if name not in declared and name not in metric_fields(transition):

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import sys
-from collections.abc import Mapping
 from importlib import metadata
 from inspect import getfile, isabstract
 from pathlib import Path
@@ -14,7 +13,7 @@ from .alfworld.world import Alfworld
 from .core import ActionKind, World
 from .doom.world import DeadlyCorridor
 from .errors import InputError, did_you_mean, where_and_what
-from .metrics import Metric
+from .metrics import metrics_of
 from .settings import Settings, WorldSettings
 
 
@@ -114,12 +113,6 @@ def actions_of(world: World) -> ActionSpace:
     if isinstance(world.actions, ActionSpace) and world.actions is not World.actions:
         return world.actions
     return built_in_actions("buttons") if world.action_kind == "buttons" else World.actions
-
-
-def metrics_of(world: World) -> dict[str, Metric]:
-    """A world that declares none may use `metrics` for something of its own."""
-    declared = world.metrics if isinstance(world.metrics, Mapping) else {}
-    return {name: metric for name, metric in declared.items() if isinstance(metric, Metric)}
 
 
 def built_in_actions(kind: ActionKind) -> ActionSpace:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...agents.core import PlayerInfo, installed_versions
 from ...agents.parsing.parser import PARSER_VERSIONS
-from ...envs.registry import metrics_of, providing_packages, source_versions
+from ...envs.metrics import metrics_of
+from ...envs.registry import providing_packages, source_versions
 from ..record.manifest import FORMAT_VERSION, Manifest, PlannedTask, TemplateRecord
 from .plan import Plan
 

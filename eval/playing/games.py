@@ -11,8 +11,9 @@ from ...agents.settings import AgentSettings
 from ...envs.core import Task
 from ...envs.errors import InputError
 from ...envs.latency.delays import Delays
+from ...envs.metrics import metrics_of
 from ...envs.process import RemoteGame, Workers, cores
-from ...envs.registry import actions_of, metrics_of
+from ...envs.registry import actions_of
 from ..config import RunConfig
 from ..record.journal import Unfinished
 from .plan import Plan, Planner

@@ -208,7 +208,7 @@ class RunWriter:
 
     def _learn(self, episode: Episode | Unfinished) -> None:
         for call in episode.all_calls():
-            self.checks.learn(call.as_reply())
+            self.checks.learn(call.as_reply(), call.purpose)
 
     def _keep_only_journals_of_unfinished(self) -> None:
         for so_far in self._unfinished.values():

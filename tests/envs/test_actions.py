@@ -9,7 +9,8 @@ from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs import Buttons, Commands, World
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
 from agent_eval.envs.doom.actions import ACTIONS as DOOM
-from agent_eval.envs.registry import actions_of, build_world, metrics_of
+from agent_eval.envs.metrics import metrics_of
+from agent_eval.envs.registry import actions_of, build_world
 from agent_eval.envs.settings import WorldSettings
 
 PAD = Buttons(("LEFT", "RIGHT"), "JUMP", "A", aliases={"HOP": "JUMP"}, others=["ghost"])

@@ -73,6 +73,12 @@ def test_a_run_whose_replies_are_all_cut_off_stops_early_and_its_advice_works(de
     assert result.summary.paid_tokens == 10 * 364 + 18 * 12
 
 
+def test_whole_notes_do_not_make_up_for_actions_that_are_all_cut_off(demo, server):
+    server.respond = lambda request: THOUGHT_ONLY if request["max_tokens"] == 64 else completion("A note.")
+    summary = play(**demo, agent="notes", max_tokens=64).summary
+    assert summary.scored == 0 and "Raise --max-tokens" in next(iter(summary.errors))
+
+
 def test_a_model_that_sometimes_runs_out_of_tokens_is_scored(demo, server):
     server.queued = [THOUGHT_ONLY] * 3
     server.respond = lambda _: completion(LOOK)
