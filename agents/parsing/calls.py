@@ -77,7 +77,7 @@ _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'""")
 _NOTHING = ("", "null", "none", "n/a", "{}", "[]")
 
 
-class Call(NamedTuple):
+class WrittenCall(NamedTuple):
     content: str
     """The answer, or the name of the tool if there are arguments. It is empty if the call holds no answer."""
     arguments: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Call(NamedTuple):
     closed: bool = True
 
 
-def find_calls(text: str) -> list[Call]:
+def find_calls(text: str) -> list[WrittenCall]:
     """The tool calls and JSON objects of a text, in its order."""
     found = [
         (call.start(), _call(call["name"], call["arguments"])._replace(closed=_is_closed(call)))
@@ -111,7 +111,7 @@ def _fields(text: str) -> dict[str, Any]:
     return fields
 
 
-def _read(written: dict[str, Any], depth: int = 0) -> Call:
+def _read(written: dict[str, Any], depth: int = 0) -> WrittenCall:
     """The answer of a JSON object, which may be a tool call or hold one."""
     fields = {key.lower(): value for key, value in written.items()}
     given = next((value for key, value in fields.items() if _ARGUMENTS_KEY.fullmatch(key)), None)
@@ -120,26 +120,26 @@ def _read(written: dict[str, Any], depth: int = 0) -> Call:
     if key is None and (name := next((fields[k] for k in _NAME_KEYS if isinstance(fields.get(k), str)), None)):
         return _call(name, given or objects, depth + 1)
     if key == "move" and any(part is True or any(_values(part)) for part in map(fields.get, _BESIDE_A_MOVE)):
-        return Call("", kind="json")
+        return WrittenCall("", kind="json")
     answer = fields[key] if key else fields.get("function") or fields.get("tool_calls") or given
     inner = answer[0] if isinstance(answer, list) and answer else answer
     if isinstance(inner, dict):
-        return _read(inner, depth + 1) if depth < 5 else Call("", kind="json")
+        return _read(inner, depth + 1) if depth < 5 else WrittenCall("", kind="json")
     content = "\n".join(_values(answer)) if key else ""
-    return (_call(content, given or objects, depth + 1) if content else Call(""))._replace(kind="json")
+    return (_call(content, given or objects, depth + 1) if content else WrittenCall(""))._replace(kind="json")
 
 
-def _call(name: str, given: Any, depth: int = 0) -> Call:
+def _call(name: str, given: Any, depth: int = 0) -> WrittenCall:
     if isinstance(given, str) and (given.lstrip().startswith(("{", "<")) or "=" in given):
         unreadable = given.strip(" \n{}")
         given = _fields(given)
         if unreadable and not given:
-            return Call("")
+            return WrittenCall("")
     elif isinstance(given, str) and given.startswith(('"', "'")):
         given = ["".join(quoted) for quoted in _QUOTED.findall(given)]
     if isinstance(given, dict) and depth < 5 and _answer_key(given):
         return _read(given, depth + 1)._replace(kind="tool_call")
-    return Call(name.strip(), tuple(_values(given)))
+    return WrittenCall(name.strip(), tuple(_values(given)))
 
 
 def _answer_key(fields: dict[str, Any]) -> str | None:

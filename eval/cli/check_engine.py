@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.progress import track
 
-from ...envs.alfworld.check.comparison import Comparison, Difference
+from ...envs.alfworld.check.comparison import Comparison, Disagreement
 from ...envs.alfworld.check.reference import Reference
 from ...envs.alfworld.stock import require_stock_engine
 from ...envs.alfworld.world import Alfworld
@@ -57,7 +57,7 @@ def check_engine(
     return 0
 
 
-def print_difference(task: Task, difference: Difference) -> None:
+def print_difference(task: Task, difference: Disagreement) -> None:
     lines = (
         f"The engines differ in `{difference.part}`.",
         f"game:      {task.id}",

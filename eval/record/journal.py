@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...agents.core import OWN_ENDINGS
 from ...agents.episode import Call, Episode, Step
-from .storage import replacing
+from .storage import json_line, replacing
 
 UNFINISHED = "unfinished"
 
@@ -76,7 +76,7 @@ class Journal:
         name = b"call" if isinstance(entry, Call) else b"step"
         with self._file.open("ab") as file:  # Not kept open, since there may be a thousand.
             if not file.tell():
-                file.write(self._head())
+                file.write(json_line(self.so_far))
             file.write(b'{"%b":%b}\n' % (name, entry.model_dump_json().encode()))
         self.so_far.add(entry)
 
@@ -87,10 +87,7 @@ class Journal:
 
     def rewrite(self) -> None:
         with replacing(self._file) as file:
-            file.write(self._head())
-
-    def _head(self) -> bytes:
-        return self.so_far.model_dump_json().encode() + b"\n"
+            file.write(json_line(self.so_far))
 
 
 def journal_file(run_folder: Path, key: EpisodeKey) -> Path:

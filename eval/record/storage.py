@@ -26,6 +26,10 @@ def replacing(file: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def json_line(model: BaseModel) -> bytes:
+    return model.model_dump_json().encode() + b"\n"
+
+
 def write_model(file: Path, model: BaseModel) -> None:
     with replacing(file) as opened:
         opened.write(model.model_dump_json(indent=2).encode() + b"\n")

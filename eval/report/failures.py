@@ -10,7 +10,7 @@ LOOP_WINDOW = 10
 LOOP_REPEATS = 8
 
 
-class Outcome(NamedTuple):
+class Cause(NamedTuple):
     label: str
     rule: str
 
@@ -18,25 +18,25 @@ class Outcome(NamedTuple):
 _WASTED = "A third or more of the rounds were wasted, most often because"
 
 CAUSES = {
-    "cut_off": Outcome("Cut off", f"{_WASTED} the reply hit the token limit."),
-    "no_action": Outcome("No action", f"{_WASTED} the reply held no action."),
-    "not_admissible": Outcome("Not admissible", f"{_WASTED} the action was not on offer."),
-    "loop": Outcome(
+    "cut_off": Cause("Cut off", f"{_WASTED} the reply hit the token limit."),
+    "no_action": Cause("No action", f"{_WASTED} the reply held no action."),
+    "not_admissible": Cause("Not admissible", f"{_WASTED} the action was not on offer."),
+    "loop": Cause(
         "Stuck in a loop",
         f"{LOOP_REPEATS} of the last {LOOP_WINDOW} rounds repeated an earlier action on the same observation.",
     ),
-    "died": Outcome("Died", "The player was killed."),
-    "timed_out": Outcome("Timed out", "The game's own clock ran out."),
-    "out_of_rounds": Outcome("Out of rounds", "The episode reached the step limit."),
-    "other": Outcome("Other ending", "The game ended in a way that these rules do not know."),
+    "died": Cause("Died", "The player was killed."),
+    "timed_out": Cause("Timed out", "The game's own clock ran out."),
+    "out_of_rounds": Cause("Out of rounds", "The episode reached the step limit."),
+    "other": Cause("Other ending", "The game ended in a way that these rules do not know."),
 }
 """In the order in which they are tried."""
 
 OUTCOMES = {
-    "won": Outcome("Won", "The task was done."),
+    "won": Cause("Won", "The task was done."),
     **CAUSES,
-    "error": Outcome("Error", "The server or the harness failed."),
-    "unplayed": Outcome("Not played", "Planned, but not in the record."),
+    "error": Cause("Error", "The server or the harness failed."),
+    "unplayed": Cause("Not played", "Planned, but not in the record."),
 }
 
 _WASTES = ("cut_off", "no_action", "not_admissible")

@@ -11,7 +11,7 @@ from ..games import game_parts
 from .plays import PLAYS, Play, View, make_play
 
 
-class Difference(NamedTuple):
+class Disagreement(NamedTuple):
     play: str
     commands: list[str]
     """Those that led to it."""
@@ -34,7 +34,7 @@ class Comparison:
     actions: Counter[str] = field(default_factory=Counter)
     """How often each action of the games' domains was taken."""
 
-    def add(self, task: Task, reference: Worker) -> Difference | None:
+    def add(self, task: Task, reference: Worker) -> Disagreement | None:
         """Compare each kind of play on one game. `reference` is a worker with a `Reference`."""
         parts = game_parts(task)
         for kind in PLAYS:
@@ -54,9 +54,9 @@ class Comparison:
         return None
 
 
-def first_difference(kind: str, play: Play, stock_views: list[View]) -> Difference | None:
+def first_difference(kind: str, play: Play, stock_views: list[View]) -> Disagreement | None:
     for step, views in enumerate(zip(play.views, stock_views, strict=True)):
         for part, fast, stock in zip(View._fields, *views, strict=True):
             if fast != stock:
-                return Difference(kind, play.commands[:step], part, fast, stock)
+                return Disagreement(kind, play.commands[:step], part, fast, stock)
     return None
