@@ -12,7 +12,7 @@ from ..record.trials import MeanUsage, mean_usage
 from ..statistics import Estimate, Range, mean_return, mean_value, return_is_success, success_rate
 from . import verdict
 from .pairing import Pair, Pairing
-from .result import Contrast, DeclaredDifference, Difference, Flip, Sides, TrialLimits
+from .result import Contrast, DeclaredEffect, Effect, Flip, Sides, TrialLimits
 
 _VALUES: dict[str, Callable[[Outcome], float]] = {
     "success": lambda outcome: outcome.success,
@@ -59,7 +59,7 @@ def contrast_arms(split: str, pairings: Mapping[str, Pairing], declared: Declare
     # One metric decides, since a verdict that any could trigger would be wrong more often.
     decided_by = declared.deciding_metric or ("success" if one_number else "return")
 
-    differences: dict[str, dict[str, Difference]] = {arm: {} for arm in pairings}
+    differences: dict[str, dict[str, Effect]] = {arm: {} for arm in pairings}
     unsafe: set[str] = set()
     for name in (*_VALUES, *declared.metrics):
         given = {arm: known for arm, pairs in tested.items() if (known := _giving(pairs, name))}
@@ -122,10 +122,10 @@ def _trial_limits(pairs: Sequence[Pair]) -> TrialLimits:
 
 def _success_within(
     tested: Mapping[str, Sequence[Pair]], declared: Declared, level: float
-) -> dict[str, dict[int, Difference]]:
+) -> dict[str, dict[int, Effect]]:
     """By arm and number of trials. A side that has used up its trials keeps its result, and its place in the family."""
     most = {arm: _trial_limits(pairs).most for arm, pairs in tested.items()}
-    found: dict[str, dict[int, Difference]] = {arm: {} for arm in tested}
+    found: dict[str, dict[int, Effect]] = {arm: {} for arm in tested}
     for trials in range(2, max(most.values(), default=1) + 1):
         known = {arm: after for arm, pairs in tested.items() if (after := _after_trials(pairs, trials))}
         findings = [compare_success(*_plays(pairs, "success"), level) for pairs in known.values()]
@@ -158,11 +158,9 @@ def _giving(pairs: Sequence[Pair], metric: str) -> Sequence[Pair]:
     return kept
 
 
-def _as_declared(found: Difference, pairs: Sequence[Pair], name: str, metric: Metric) -> DeclaredDifference:
+def _as_declared(found: Effect, pairs: Sequence[Pair], name: str, metric: Metric) -> DeclaredEffect:
     lacking = sum(len(pair.arm) for pair in pairs) - sum(len(pair.arm) for pair in _giving(pairs, name))
-    return DeclaredDifference(
-        **dict(found), label=metric.label, higher_is_better=metric.higher_is_better, lacking=lacking
-    )
+    return DeclaredEffect(**dict(found), label=metric.label, higher_is_better=metric.higher_is_better, lacking=lacking)
 
 
 def _plays(pairs: Sequence[Pair], metric: str) -> tuple[Plays, Plays]:
@@ -183,15 +181,13 @@ def _estimates(pairs: Sequence[Pair], metric: str, possible: Range | None) -> li
     return [success_rate(side) if metric == "success" else mean_value(side, possible) for side in sides]
 
 
-def _difference(
-    pairs: Sequence[Pair], name: str, declared: Declared, finding: Finding, p_adjusted: float
-) -> Difference:
+def _difference(pairs: Sequence[Pair], name: str, declared: Declared, finding: Finding, p_adjusted: float) -> Effect:
     before, after = _task_means(pairs, name)
     gains = [second - first for first, second in zip(before, after, strict=True)]
     higher, lower = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
     baseline, arm = _estimates(pairs, name, declared.possible(name))
     won, lost = (higher, lower) if declared.higher_is_better(name) else (lower, higher)
-    return Difference(
+    return Effect(
         baseline=baseline,
         arm=arm,
         difference=Estimate(mean=round(fmean(gains), 12) + 0.0, low=finding.low, high=finding.high),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..terminal import plain
 from . import wording
-from .result import Comparison, Contrast, Difference
+from .result import Comparison, Contrast, Effect
 
 _HEADINGS = ("Name", "Split", "Metric", "Baseline", "Arm", "Difference [95% CI]", "Holm p", "Won/lost/tied")
 _TEXT_COLUMNS = 3
@@ -41,7 +41,7 @@ def to_csv(comparison: Comparison) -> str:
     return text.getvalue()
 
 
-def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Difference | None) -> dict[str, object]:
+def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Effect | None) -> dict[str, object]:
     row: dict[str, object] = {"baseline": baseline, "arm": contrast.arm, "split": contrast.split, "metric": metric}
     row |= {"paired": contrast.paired, "left_out": sum(contrast.left_out.values())}
     for name in ("baseline", "arm", "difference"):

@@ -27,7 +27,7 @@ class TrialLimits(BaseModel):
         return max(self.baseline, self.arm)
 
 
-class Difference(BaseModel):
+class Effect(BaseModel):
     """One metric over the paired tasks."""
 
     baseline: Estimate
@@ -46,7 +46,7 @@ class Difference(BaseModel):
     tied: int
 
 
-class DeclaredDifference(Difference):
+class DeclaredEffect(Effect):
     """A metric of the world's own, over the paired episodes that gave it on both sides."""
 
     label: str
@@ -82,13 +82,13 @@ class Contrast(BaseModel):
     """Whether `better` or `worse` could be undone by rare episodes that this many tasks can miss."""
     verdict: str
     notes: list[str]
-    success: Difference | None
-    return_: Difference | None = Field(validation_alias="return", serialization_alias="return")
-    rounds: Difference | None
-    metrics: dict[str, DeclaredDifference] = {}
+    success: Effect | None
+    return_: Effect | None = Field(validation_alias="return", serialization_alias="return")
+    rounds: Effect | None
+    metrics: dict[str, DeclaredEffect] = {}
     trials: TrialLimits = TrialLimits()
     """How many each side may play of a task. The outcome and the metrics above are of the first."""
-    success_within: dict[int, Difference] = {}
+    success_within: dict[int, Effect] = {}
     """By the number of trials, from 2. It ends before the first number for which a paired play lacks a trial."""
     no_action_share: Sides
     calls: Sides = Sides(baseline=None, arm=None)
@@ -98,7 +98,7 @@ class Contrast(BaseModel):
     flipped: list[Flip]
 
     @property
-    def differences(self) -> dict[str, Difference]:
+    def differences(self) -> dict[str, Effect]:
         """The metrics worth showing: the return only where it decides, or is more than the success over again."""
         if not (self.success and self.return_ and self.rounds):
             return {}
@@ -111,7 +111,7 @@ class Contrast(BaseModel):
         }
 
 
-def _figures(found: Difference) -> tuple[float, ...]:
+def _figures(found: Effect) -> tuple[float, ...]:
     return found.baseline.mean, found.arm.mean, found.won, found.lost
 
 

@@ -4,15 +4,13 @@ from typing import Literal
 
 from ..paired import ALPHA
 from . import wording
-from .result import Contrast, Difference
+from .result import Contrast, Effect
 
 _FORMAT_SHIFT = 0.05
 """The change in the share of replies with no action from which it is named as a possible cause."""
 
 
-def outcome(
-    deciding: Difference | None, higher_is_better: bool
-) -> Literal["better", "worse", "no_difference", "no_pairs"]:
+def outcome(deciding: Effect | None, higher_is_better: bool) -> Literal["better", "worse", "no_difference", "no_pairs"]:
     if deciding is None:
         return "no_pairs"
     if not deciding.significant:
@@ -57,7 +55,7 @@ def _trials(contrast: Contrast) -> str:
     return f"{said} Within {limits.most} trials, {change}."
 
 
-def _p(found: Difference) -> str:
+def _p(found: Effect) -> str:
     text = wording.p_value(found)
     return f"p = {text}" if text[0].isdigit() else f"p {text[0]} {text[1:]}"
 
@@ -66,12 +64,12 @@ def _size(value: float, metric: str) -> str:
     return wording.amount(abs(value), metric) + (" points" if metric == "success" else "")
 
 
-def _moved(found: Difference, metric: str) -> str:
+def _moved(found: Effect, metric: str) -> str:
     mean = found.difference.mean
     return f"{metric} {'rose' if mean > 0 else 'fell'} by {_size(mean, metric)} ({_p(found)})"
 
 
-def _reach(found: Difference, metric: str, tasks: str, fewest_tasks: int) -> str:
+def _reach(found: Effect, metric: str, tasks: str, fewest_tasks: int) -> str:
     if found.smallest_detectable is None:
         return f"{tasks} cannot show any, which takes at least {fewest_tasks}"
     if metric != "success" and (differed := found.won + found.lost) < fewest_tasks:
@@ -108,7 +106,7 @@ def _warning(contrast: Contrast) -> str:
     )
 
 
-def _disagreement(metric: str, found: Difference, arms_tested: int) -> str | None:
+def _disagreement(metric: str, found: Effect, arms_tested: int) -> str | None:
     low, high = found.difference.low, found.difference.high
     excludes_zero = low is not None and high is not None and not low <= 0 <= high
     if excludes_zero == found.significant:

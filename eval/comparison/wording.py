@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ..statistics import Estimate
-from .result import Change, ComparedArm, Contrast, Difference, Flip, Reason
+from .result import Change, ComparedArm, Contrast, Effect, Flip, Reason
 
 NO_CHANGE = "No setting differs from the baseline's."
 
@@ -39,7 +39,7 @@ def with_interval(estimate: Estimate, metric: str) -> str:
     return f"{amount(estimate.mean, metric, '+')} [{', '.join(limits) or 'too few tasks'}]"
 
 
-def p_value(found: Difference) -> str:
+def p_value(found: Effect) -> str:
     text = f"{found.p_adjusted:.3f}"
     return "<0.001" if found.p_adjusted < 0.001 else ">0.05" if text == "0.050" and not found.significant else text
 
@@ -61,7 +61,7 @@ def rows(contrast: Contrast) -> Iterator[tuple[str, ...]]:
             yield label, *("-" if value is None else f"{value:{form}}" for _, value in values), "", "", ""
 
 
-def _metric_rows(label: str, metric: str, found: Difference) -> Iterator[tuple[str, ...]]:
+def _metric_rows(label: str, metric: str, found: Effect) -> Iterator[tuple[str, ...]]:
     sides = (found.baseline, found.arm)
     form = ".1%" if metric == "success" else "z.1f"
     means = (format(side.mean, form) if metric in _EVERY_WORLDS else amount(side.mean, metric) for side in sides)
