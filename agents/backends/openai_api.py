@@ -1,6 +1,7 @@
 """Any OpenAI-compatible server or API."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +20,7 @@ from .connection import Connection, Response
 from .endings import require_own_ending
 from .model_list import Listed, Listing
 from .pace import Pace
+from .past_calls import WITH_A_CALL, calls_also_as_text, drops_calls
 from .refusals import classify
 from .retrying import Retrier
 from .wire import ErrorInBody, from_wire, to_wire
@@ -27,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 Page = TypeVar("Page", bound=BaseModel)
 _PAGE_TIMEOUT_S = 30
+_QUESTION = (Message("user", ("?",)),)
 
 
 class _Version(BaseModel):
@@ -75,6 +78,7 @@ class OpenAIBackend:
         self._token_limit_field = "max_tokens"
         self._window: int | None = None
         self._whole_prompts = ollama.WholePrompts()
+        self._drops_calls: bool | None = None
         self._templates: dict[str, _ChatTemplate] = {}
         """For each way of switching thinking."""
 
@@ -118,13 +122,20 @@ class OpenAIBackend:
 
     async def complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
-        body = {"model": self.info.id, "messages": to_wire(request.messages)}
+        body = {"model": self.info.id, "messages": to_wire(await self._with_calls_shown(request))}
         body |= {"tools": request.tools} if request.tools else {}
         if request.sampling.decode == "free":
             return template.with_reasoning_apart(await self._ask(request, body), request.sampling.thinking)
         request = json_choice.with_room(request)
         reply = await self._ask(request, body | {"response_format": json_choice.response_format(request.actions)})
         return json_choice.with_action(request, reply)
+
+    async def _with_calls_shown(self, request: Request) -> Sequence[Message]:
+        if not any(message.tool_calls for message in request.messages):
+            return request.messages
+        if self._drops_calls is None:
+            self._drops_calls = drops_calls(await self._rendered(request.sampling, WITH_A_CALL))
+        return calls_also_as_text(request.messages) if self._drops_calls else request.messages
 
     async def _recognise(self, listing: Listing) -> dialects.Dialect:
         dialect = dialects.recognise(self._connection.host, {model.owned_by for model in listing.data})
@@ -147,10 +158,10 @@ class OpenAIBackend:
             self._templates[switches] = _ChatTemplate(bool(open_reasoning(prompt)) if prompt else None)
         return self._templates[switches]
 
-    async def _rendered(self, sampling: SamplingSettings) -> str | None:
+    async def _rendered(self, sampling: SamplingSettings, messages: Sequence[Message] = _QUESTION) -> str | None:
         """What the chat template makes of a short request, from the servers that will say."""
         body = self._dialect.body(sampling, 0, self._settings.omit)
-        body |= {"model": self.info.id, "messages": to_wire([Message("user", ("?",))])}
+        body |= {"model": self.info.id, "messages": to_wire(messages)}
         page = None
         if self._dialect is dialects.LLAMA_CPP:
             page = await self._page("/apply-template", body, _Prompt)

@@ -344,6 +344,10 @@ def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_qwen, tmp_pa
     run = play(model=str(model), agent="python:mine:looks", **settings)
     # The vocabulary is of bytes.
     assert [step.prompt_tokens for step in only_episode(run).steps] == [len("act"), len("actlookcall00001")]
+    (model / "chat_template.jinja").write_text("{{ tools | length }}{{ messages[1].content if messages[1:] }}")
+    written = '1<tool_call>\n{"name": "act", "arguments": {"action": "look"}}\n</tool_call>'
+    run = play(model=str(model), agent="python:mine:looks", **settings)
+    assert only_episode(run).steps[1].prompt_tokens == len(written)
 
 
 def test_the_built_in_agents_use_only_public_names():

@@ -165,6 +165,16 @@ def test_a_setting_that_a_known_server_would_ignore_is_refused(host, settings, f
         dialects.recognise(host, set()).body(SamplingSettings(**settings), 0, ())
 
 
+@pytest.mark.parametrize(("shown", "as_text"), [(json.dumps, False), (lambda m: m["content"], True)])
+def test_earlier_tool_calls_are_also_sent_as_text_where_the_chat_template_drops_them(shown, as_text, server):
+    owned_by(server, "llamacpp")
+    server.posts["/apply-template"] = lambda body: Answer({"prompt": "".join(map(shown, body["messages"]))})
+    call = json.dumps({"name": "act", "arguments": {"action": "look"}})
+    ask_server(server, [USER, Message("assistant", (), (call,)), Message("tool", ("A desk.",))])
+    sent = server.requests[0]["messages"][1]
+    assert (call in sent["content"]) == as_text and sent["tool_calls"]
+
+
 def test_an_effort_is_refused_where_the_chat_template_does_not_read_it(server):
     owned_by(server, "llamacpp")
     server.posts["/apply-template"] = lambda body: Answer({"prompt": f"Reasoning: {body['reasoning_effort']}"})

@@ -13,6 +13,7 @@ from ....prompts.messages import Message, Picture
 from ...parsing.marks import is_marker
 from ...parsing.reasoning import open_reasoning
 from ..chat_template import require_tools
+from ..past_calls import WITH_A_CALL, calls_also_as_text, drops_calls
 from ..wire import tool_fields
 
 _SAID = "PLACEHOLDER"
@@ -51,6 +52,9 @@ class Chat:
     def encode(self, messages: Sequence[Message], thinking: bool | None, tools: Sequence[Any] = ()) -> EncodedPrompt:
         if tools:
             require_tools(self._processor.chat_template, self._tokenizer.name_or_path)
+        if any(message.tool_calls for message in messages):
+            shown = self._render(WITH_A_CALL, thinking, tokenize=False, tools=tools or None)
+            messages = calls_also_as_text(messages) if drops_calls(shown) else messages
         # A reply that comes back in the history may spell a special token, such as the image placeholder.
         spells_special = any(token in m.text for m in messages for token in self._special)
         inputs = self._render(
