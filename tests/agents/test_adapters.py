@@ -88,7 +88,7 @@ def test_base_and_adapter_are_recorded_and_a_change_to_either_is_another_model(a
 
 def test_a_base_on_the_hub_is_pinned_and_the_run_resumes():
     save_adapter(Path("adapter"), SMOLLM, peft.LoraConfig(r=2, target_modules=ATTENTION, layers_to_transform=[0]))
-    Path("short.jinja").write_text("Say look.")
+    Path("short.jinja").write_text("{{ observation[-20:] }}")
     first = play(model="adapter", **TEXT | {"episodes": 2}, prompt="short.jinja", concurrency=1, token_limit=1)
     commit = find_checkpoint(AgentSettings(model=SMOLLM)).commit
     assert (first.manifest.model.details["base"], first.manifest.model.revision) == (SMOLLM, commit)
