@@ -1,7 +1,7 @@
 """The interface between a rollout and whoever plays it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -9,12 +9,12 @@ from typing import Any, Protocol
 from ..envs.actions import ActionSpace
 from ..envs.core import Observation, Task
 from ..prompts.agent_templates import AgentTemplates
-from ..prompts.messages import Message, joined
+from ..prompts.messages import Message, in_chat, joined
 from ..prompts.template import Prompt
 from ..prompts.variables import Round
 from .core import PlayerInfo, Reply
 from .episode import Call
-from .parsing.parser import parse_lenient, parse_strict
+from .parsing.parser import parse
 from .parsing.reasoning import split_reasoning
 
 PLANNED = "planned"
@@ -72,6 +72,10 @@ class Turn:
     _format: TextFormat = field(repr=False)
     added: Sequence[Message] = ()
     """What the agents around this one have put after the prompt."""
+    chat: Sequence[Message] = ()
+    """With `--keep-chat`, the messages and replies of the earlier rounds."""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """The agent's values for the template variables `reflections` and `lost_trial`."""
 
     @property
     def actions(self) -> ActionSpace:
@@ -81,7 +85,7 @@ class Turn:
     @cached_property
     def messages(self) -> list[Message]:
         """What the run's template makes of the observation and the history, and then what was `added`."""
-        return joined(self.render(self.history), self.added)
+        return joined(in_chat(self.chat, self.render(self.history)), self.added)
 
     def adding(self, messages: Sequence[Message]) -> "Turn":
         """This turn with more messages after its own. A user message runs on from a user message."""
@@ -93,18 +97,21 @@ class Turn:
 
     def render(self, history: Sequence[Round], without: Sequence[str] = ()) -> list[Message]:
         """The messages of the run's template with another history, and without those of these blocks that it has."""
-        prompt, task_type = self._format.prompt, self.task.type
-        return prompt.render(
-            self.observation, self.step, history, task_type=task_type, repeat=self.repeat, without=without
+        return self._format.prompt.render(
+            self.observation,
+            self.step,
+            history,
+            task_type=self.task.type,
+            repeat=self.repeat,
+            without=without,
+            of_agent=self.values,
         )
 
     def read(self, reply: Reply | str) -> Decision:
         """The action in a reply, by the run's parser."""
         reply = Reply(reply) if isinstance(reply, str) else reply
         if reply.action is None:
-            parse = parse_strict if self._format.parser == "strict" else parse_lenient
-            parsed = parse(reply, self.actions, self.observation.admissible)
-            action, parsed_by = parsed.action, parsed.by
+            action, parsed_by = parse(self._format.parser, reply, self.actions, self.observation.admissible)
         else:
             action, parsed_by = reply.action, self._format.decode
         return Decision(action, parsed_by, reply.reasoning or split_reasoning(reply.text).reasoning or None, reply)

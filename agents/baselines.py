@@ -8,16 +8,18 @@ from pathlib import Path
 from pydantic import StrictInt, TypeAdapter, ValidationError
 
 from ..envs.actions import ActionSpace
-from ..envs.core import Task
+from ..envs.core import ScriptedPlayer, Task, World
 from ..envs.errors import InputError, did_you_mean
 from ..envs.process import cores
+from ..envs.registry import actions_of
 from ..envs.user_files import read_lines, read_text
-from .agent import Decision, Turn
+from .agent import Agent, Decision, Turn
 from .core import PlayerInfo
 
 BASELINES = {
     "random": "Draws evenly from the actions on offer",
     "expert": "Privileged: reads the hidden state, and shows what is possible",
+    "explorer": "ALFWorld: searches the room from the text alone, and gives a reason for each move",
     "constant:LABEL": "Plays one action, such as constant:MOVE_FORWARD",
     "script:FILE": "Plays one action a line, round and round; a .json file maps task ids to lists",
 }
@@ -35,17 +37,50 @@ class Baseline:
         return Decision(self._choose(turn), parsed_by="baseline")
 
 
+class Scripted:
+    """A baseline that the world brings. It remembers what it has seen, so each episode gets an agent of its own."""
+
+    def __init__(self, name: str, make: Callable[[], ScriptedPlayer]) -> None:
+        self.info = PlayerInfo(id=name, backend="baseline")
+        self.concurrency = min(cores(), 8)
+        self._make = make
+
+    def new_agent(self) -> Agent:
+        return _FollowingAdvice(self._make())
+
+
+class _FollowingAdvice:
+    def __init__(self, player: ScriptedPlayer) -> None:
+        self._player = player
+        self._played: str | None = None
+
+    async def act(self, turn: Turn) -> Decision:
+        self._played, reason = self._player.advise(self._played, turn.observation)
+        return Decision(self._played, parsed_by="baseline", reasoning=reason)
+
+
+def scripted_player(name: str, world: World) -> Callable[[], ScriptedPlayer]:
+    if name not in world.scripted_players:
+        raise InputError(
+            f"The {name} cannot play {world.settings.env} with these settings. It needs ALFWorld and its templated "
+            "goals. Use the expert."
+        )
+    return world.scripted_players[name]
+
+
 def names_baseline(name: str) -> bool:
     name = name.strip().lower()
-    return name in ("random", "expert") or name.partition(":")[0] in ("constant", "script")
+    return name in ("random", "expert", "explorer") or name.partition(":")[0] in ("constant", "script")
 
 
-def make_baseline(name: str, space: ActionSpace, tasks: Sequence[Task]) -> Baseline | None:
+def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Baseline | Scripted | None:
     """The baseline that `--model` names, or `None` if it names a model."""
     if not names_baseline(name):
         return None
     baseline, _, argument = name.strip().partition(":")
-    baseline, argument = baseline.lower(), argument.strip()
+    baseline, argument, space = baseline.lower(), argument.strip(), actions_of(world)
+    if baseline == "explorer":
+        return Scripted(baseline, scripted_player(baseline, world))
     if baseline == "random":
         info = PlayerInfo(id="random", backend="baseline")
         return Baseline(info, lambda turn: random.Random(turn.seed).choice(turn.observation.choices))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..envs.errors import InputError, did_you_mean
 from .builtin.chunk import chunk
 from .builtin.notes import notes
+from .builtin.react_reflexion import react_reflexion
 from .builtin.reflexion import reflexion
 from .builtin.retry import retry
 from .builtin.single import single
@@ -26,10 +27,12 @@ AGENTS = {
     "tools": "Native function calling, with observations as tool results",
     "chunk:N": "Asks for up to N actions, and plays them in turn",
     "reflexion:N": "Up to N trials of a task, with a written reflection after each loss",
+    "react_reflexion:N": "The same as the paper's code does it, for --protocol reflexion",
     "python:MODULE:FACTORY": "Your own",
 }
 _PLAIN = {"single": single, "notes": notes(), "tools": tools}
 _COUNTED: dict[str, Callable[[int], AgentKind]] = {"retry": retry, "vote": vote, "chunk": chunk, "reflexion": reflexion}
+_COUNTED |= {"react_reflexion": react_reflexion}
 
 
 class FoundAgent(NamedTuple):

@@ -26,6 +26,8 @@ class AgentKind:
     most_calls: int = 1
     """In one turn, for estimates of tokens."""
     uses_tools: bool = False
+    prompt_variables: Sequence[str] = ()
+    """Those of `Turn.values` that the run's template has to use."""
 
     def __post_init__(self) -> None:
         if not callable(self.make):

@@ -91,6 +91,11 @@ class Model:
         self._log = log
         self._slot = slot
 
+    @property
+    def sampling(self) -> SamplingSettings:
+        """The run's."""
+        return self._source.sampling
+
     async def generate(
         self,
         messages: Sequence[Message],
@@ -266,6 +271,8 @@ def _require_possible(
         raise TypeError("tools should be a list with a dict for each tool")
     if tools and settings.decode != "free":
         raise ValueError('a call with tools needs decode="free"')
+    if settings.completions and (tools or len(messages) > 1 or settings.decode != "free"):
+        raise ValueError("--completions sends one text, with no tools and free decoding. Use --no-completions")
     if settings.decode == "score" and backend.info.backend != "transformers":
         raise ValueError('decode="score" needs --backend transformers')
 

@@ -70,6 +70,7 @@ class ReplyCache:
         choices = None if request.sampling.decode == "free" else (request.actions, request.tagged)
         sampling = request.sampling.model_dump(include=_SAMPLING)
         sampling |= request.sampling.model_dump(include=_ADDED_SAMPLING, exclude_none=True)
+        sampling |= {"completions": True} if request.sampling.completions else {}
         if switch := translated_thinking(self._server, request.sampling.thinking):
             sampling["thinking"] = switch
         shaping = [player, sampling, request.seed, request.episode, choices, messages, *request.tools]

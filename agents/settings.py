@@ -19,6 +19,8 @@ else:  # Given that union, Cyclopts would keep the first of several flags, and g
     Addresses = tuple[str, ...] | None
     JsonObject = str | None
 
+ParserName = Literal["lenient", "strict", "tcod", "gigpo", "react", "agentbench"]
+
 _JSON = TypeAdapter(Any)
 _MAX_BODY_CHARACTERS = 2**16
 _FLAGS_OF_FIELDS = {
@@ -62,8 +64,10 @@ class SamplingSettings(Settings):
     """constrained lets the model write only a legal action. score takes the likeliest legal action."""
     reasoning: Annotated[bool | None, Trait.ADJUSTABLE, _MODELS] = None
     """With constrained or score: let the model reason freely first. By default it does if the prompt has <think>."""
-    parser: Annotated[Literal["lenient", "strict"], Trait.ADJUSTABLE] = "lenient"
-    """How a reply is read. strict takes only the first <action> tag, as papers do."""
+    parser: Annotated[ParserName, Trait.ADJUSTABLE] = "lenient"
+    """How a reply is read. strict takes only the first <action> tag. The others read as those papers' code does."""
+    completions: Annotated[bool | None, Trait.ADJUSTABLE, _MODELS] = None
+    """Send the prompt as plain text to continue, as to a base model. A server gets it at /completions."""
 
     @field_validator("stop")
     @classmethod
@@ -209,7 +213,8 @@ class PlayerChoice(Settings):
 
 class AgentChoice(Settings):
     agent: Annotated[str, _MODELS] = "single"
-    """How the model is asked: single, retry:N, vote:N, notes, tools, chunk:N, reflexion:N or python:MODULE:FACTORY."""
+    """How the model is asked: single, retry:N, vote:N, notes, tools, chunk:N, reflexion:N, react_reflexion:N or
+    python:MODULE:FACTORY."""
     agent_templates: Annotated[Path | None, Trait.CHECKED_APART, _MODELS] = None
     """A folder of templates that replace the agent's own, such as retry.jinja. `agent-eval prompts` lists them."""
 

@@ -4,11 +4,11 @@ import base64
 import hashlib
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from .actions import ActionSpace, Commands
 from .errors import InputError
@@ -121,6 +121,19 @@ class RealtimeEnv(Env, Protocol):
         ...
 
 
+class Advice(NamedTuple):
+    action: str | None
+    reason: str
+
+
+class ScriptedPlayer(Protocol):
+    """Follows one episode, and sees no more of it than a model does."""
+
+    def advise(self, played: str | None, observation: Observation) -> Advice:
+        """Called in every round. `played` is the action that led here, whoever chose it."""
+        ...
+
+
 class World(ABC):
     """An environment as the harness sees it: its tasks, its defaults, and a way to make an `Env`.
 
@@ -158,6 +171,8 @@ class World(ABC):
     """Those of them that stay the same through an episode. A template with no others shows the model nothing."""
     floors: ClassVar[tuple[str, ...]] = ("random",)
     """The mindless players that `--baselines` plays, as values of `--model`."""
+    task_type_names: ClassVar[Mapping[str, str]] = {}
+    """The task type for each name that it goes by, in the order of a table's columns."""
     typical_rounds: ClassVar[int] = 30
     """How long an untrained model's episode lasts, for estimates of tokens."""
     return_range: ClassVar[tuple[float, float] | None] = None
@@ -179,6 +194,19 @@ class World(ABC):
     def shares_process(self) -> bool:
         """Whether several of its games may live in one worker process."""
         return False
+
+    @property
+    def scripted_players(self) -> Mapping[str, Callable[[], ScriptedPlayer]]:
+        """Those that can play under these settings, by their names for `--model` and `--teacher`."""
+        return {}
+
+    def notes_on_tasks(self, tasks: Sequence[Task]) -> list[str]:
+        """What a reader of the score should know about the choice of tasks. It is kept with the run."""
+        return []
+
+    def doubt_about_examples(self, text: str, task: Task) -> str | None:
+        """A warning, if worked examples with this text would mislead a model in this task."""
+        return None
 
     @abstractmethod
     def tasks(self) -> list[Task]:

@@ -7,7 +7,7 @@ from numbers import Real
 from statistics import fmean
 from typing import Any, Literal
 
-from .errors import WorldError, did_you_mean
+from .errors import InputError, WorldError, did_you_mean
 
 _REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
     "last": lambda values: values[-1],
@@ -47,6 +47,14 @@ def metrics_of(world: Any) -> dict[str, Metric]:
     """A world that declares none may use `metrics` for something of its own."""
     declared = world.metrics if isinstance(world.metrics, Mapping) else {}
     return {name: metric for name, metric in declared.items() if isinstance(metric, Metric)}
+
+
+def known_metric(given: str, declared: Iterable[str]) -> str:
+    """The measure that a flag such as `--decide-by` names, in any letter case."""
+    known = {name.lower(): name for name in ("success", "return", *declared)}
+    if (name := given.strip().lower()) not in known:
+        raise InputError(f"There is no metric {given!r:.80} here.{did_you_mean(name, known)} Use {', '.join(known)}.")
+    return known[name]
 
 
 def checked_metrics(declared: Mapping[str, Metric], transition: Any) -> dict[str, float]:

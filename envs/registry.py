@@ -27,8 +27,10 @@ ENVS = {
     "alfworld": Entry(Alfworld, "ALFWorld: the seen, unseen and hard splits, 395 text games"),
     "alfworld_seen": Entry(Alfworld, "140 games in rooms that also occur in train"),
     "alfworld_unseen": Entry(Alfworld, "134 games in new rooms"),
+    "alfworld_valid": Entry(Alfworld, "The seen and unseen splits, 274 games"),
     "alfworld_hard": Entry(Alfworld, "121 train games from TCOD's hard list"),
     "alfworld_train": Entry(Alfworld, "3553 games"),
+    "alfworld_dev": Entry(Alfworld, "3432 train games without the hard ones, for choosing a prompt or training"),
     "alfworld_demo": Entry(Alfworld, "Six small games that come with agent-eval; not a benchmark"),
 }
 

@@ -118,6 +118,22 @@ class AlfworldSettings(Settings):
     """ALFWorld: a file of games to play in place of the splits, as task ids or paths in lines, JSON or CSV."""
     engine: Engine | None = None
     """ALFWorld: fast, the default, or textworld, which is the alfworld package. Both give the same results."""
+    wording: Literal["old", "new"] | None = None
+    """ALFWorld: old plays any game as before ALFWorld 0.4.0, and new refuses older files. By default the file's own."""
+    goals: Literal["templated", "human"] | None = None
+    """ALFWorld: human shows a goal that ALFRED's annotators wrote, from each game's traj_data.json."""
+    task_type: Annotated[tuple[str, ...] | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS, Trait.LIST] = None
+    """ALFWorld: play only pick, look, clean, heat, cool or two. Repeat the flag for several."""
+    sample: Annotated[int | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
+    """ALFWorld: play this many games of each split, drawn at random by --seed."""
+
+    @field_validator("task_type", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        given = [value] if isinstance(value, str) else value
+        if not isinstance(given, list | tuple):
+            return given
+        return sorted({name.strip().lower() for each in given for name in str(each).split(",")} - {""}) or None
 
 
 class TaskSettings(Settings):

@@ -1,23 +1,33 @@
 """The one configuration under the flags and the Python API."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from ..agents.settings import AgentSettings
 from ..envs.process import GAME_TIMEOUT_S
 from ..envs.settings import Settings, Trait, WorldSettings
 from ..prompts.settings import PromptSettings
 
+EarlyEnd = Literal["repeated_action", "repeated_reply", "no_action"]
+
 
 class LoopSettings(Settings):
+    protocol: Annotated[str | None, Trait.CHECKED_APART] = Field(default=None, min_length=1)
+    """A paper's way of evaluating: tcod, gigpo, react, reflexion, agentbench, or a file. Other flags override it."""
+    early_end: Annotated[tuple[EarlyEnd, ...], Trait.LIST] = ()
+    """Lose an episode at once, at the same action twice in a row, the same reply three times, or no action."""
     repeats: Annotated[int, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=10_000)
     """Plays of each task, for mean@K and pass@K."""
     baselines: Annotated[bool, Trait.UNSCORED, Trait.CHECKED_APART] = False
     """Also play the floors and the expert on the same tasks, and show the player between them."""
     expert_labels: Annotated[bool, Trait.UNSCORED] = False
     """Record what the expert would have done beside each decision, and report the agreement."""
+    teacher: Annotated[Literal["expert", "explorer"], Trait.UNSCORED] = "expert"
+    """Who gives those labels. Naming the explorer switches them on."""
+    decide_by: Annotated[str | None, Trait.UNSCORED, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = None
+    """What decides verdicts: success, return, or a metric such as progress. By default the environment chooses."""
     concurrency: Annotated[int | None, Trait.INCIDENTAL] = Field(default=None, ge=1, le=1024)
     """Episodes in flight. The default suits the back end, and is 1 in measured and realtime modes."""
     out: Annotated[Path | None, Trait.INCIDENTAL, Trait.SAME_IN_ALL_ARMS] = None
@@ -28,6 +38,14 @@ class LoopSettings(Settings):
     """Show the play: each round on standard error, and a Doom window where there is a display."""
     game_timeout_s: Annotated[float, Trait.INCIDENTAL] = Field(default=GAME_TIMEOUT_S, ge=1, allow_inf_nan=False)
     """Seconds without an answer after which a game's process counts as hung, and is replaced."""
+
+    @field_validator("early_end", mode="before")
+    @classmethod
+    def _in_one_order(cls, value: object) -> object:
+        given = [value] if isinstance(value, str) else value or ()
+        if not isinstance(given, list | tuple):
+            return given
+        return sorted({str(name).strip().lower().replace("-", "_") for name in given} - {"none"})
 
 
 class SpendingSettings(Settings):
@@ -60,4 +78,9 @@ class DashboardSettings(Settings):
 class RunConfig(
     DashboardSettings, ClusterSettings, SpendingSettings, LoopSettings, PromptSettings, WorldSettings, AgentSettings
 ):
-    """The settings of one run. Each has the name of its flag; only `model` and `env` are required."""
+    """The settings of one run. Each has the name of its flag; only `model` and `env` or `protocol` are required."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _env_left_to_the_protocol(cls, given: Any) -> Any:
+        return {"env": "", **given} if isinstance(given, dict) and given.get("protocol") else given

@@ -2,21 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
 
 from pydantic import BaseModel
 
 from ..agents.core import Reply
-from ..agents.parsing.parser import PARSER_VERSIONS, Reading, parse_strict, read_reply
+from ..agents.parsing.parser import PARSER_VERSIONS, Reading, parse, read_reply
 from ..agents.parsing.reasoning import split_reasoning
+from ..agents.settings import ParserName
 from ..envs.actions import ActionSpace
 from ..envs.errors import InputError
 from ..envs.registry import actions_of, make_world
 from ..envs.settings import WorldSettings
 from .record.episodes import Step
 from .record.folder import Run
-
-ParserName = Literal["lenient", "strict"]
 
 RULES = {
     "tag": "it is in a tag or a box",
@@ -25,6 +23,9 @@ RULES = {
     "line": "it is on an Action: line",
     "whole": "it stands on its own",
     "prose": "the last sentence that names an action names only this one",
+    "tail": "the reply has no pair of tags, so its last 30 characters are sent",
+    "nearest": "it is the admissible command that is nearest by BLEU",
+    "thought": "the line starts with think:, which spends a round",
     "absent": "the parser finds none",
     "ambiguous": "the last sentence that names an action names several, or an impossible or doubtful one",
     "unreadable": "the marked answer holds none",
@@ -80,8 +81,8 @@ def actions_in(env: str) -> ActionSpace:
 
 def explain(reply: Reply, actions: ActionSpace, admissible: Sequence[str] | None, parser: ParserName) -> ReplyReading:
     known = admissible or actions.labels
-    if parser == "strict":
-        reading, reasoning = Reading(*parse_strict(reply, actions, known)), None
+    if parser != "lenient":
+        reading, reasoning = Reading(*parse(parser, reply, actions, known)), None
     else:
         reading = read_reply(reply, actions, known)
         reasoning = reply.reasoning or split_reasoning(reply.text).reasoning

@@ -23,6 +23,11 @@ def builtin_sources(world: World) -> dict[str, str]:
     return {path.stem: read_template(path) for path in paths}
 
 
+def builtin_parts(world: World) -> dict[str, str]:
+    """What those templates import. These are no prompts by themselves."""
+    return {path.stem: read_template(path) for path in (_FOLDER / world.family / "parts").glob("*.jinja")}
+
+
 def read_template(path: Path) -> str:
     return without_line_end_spaces(read_text(path, "template", MAX_TEMPLATE_BYTES), str(path))
 

@@ -85,6 +85,8 @@ def _jinja_form(variable: str, rest: str) -> str:
     """`rest` is what follows the name in its braces, such as `:.2f`."""
     if rest:
         return f"{{{{ {json.dumps(f'{{0{rest}}}', ensure_ascii=False)}.format({variable}) }}}}"
+    if variable == "examples":
+        return "{{ examples | join }}"
     if variable in _LISTS:
         return f'{{{{ {variable} | join(", ") }}}}'
     return f"{{{{ {'action_history' if variable == 'history' else variable} }}}}"

@@ -44,32 +44,32 @@ class ImageSlot:
         return f"{_KEY}#{self.step}#"
 
 
-def to_messages(rendered: str, frames: Mapping[int, Frame]) -> list[Message]:
-    """Output with no role tag is one user message. White space is trimmed from both ends of each piece of text."""
+def to_messages(rendered: str, frames: Mapping[int, Frame], verbatim: bool = False) -> list[Message]:
+    """Output with no role tag is one user message. Each piece of text is trimmed at both ends, unless `verbatim`."""
     if not rendered.isascii() and SURROGATE.search(rendered):
         raise TemplateError("it renders text that is not valid Unicode. Write each emoji as one character")
     before, *rest = _ROLE_MARK.split(rendered)
     if not rest:
-        messages = [_message("user", before, frames)]
+        messages = [_message("user", before, frames, verbatim)]
     else:
         if any(rest[2::4]):
             raise TemplateError("one message starts inside another. Close each role tag before the next")
         if stray := "".join([before, *rest[3::4]]).strip():
             stray = _IMAGE_MARK.sub("{{ image }}", stray)[:60]
             raise TemplateError(f"{stray!r} is in no message. Put it between {{% user %}} and {{% enduser %}}")
-        messages = [_message(role, body, frames) for role, body in zip(rest[0::4], rest[1::4], strict=True)]
+        messages = [_message(role, body, frames, verbatim) for role, body in zip(rest[0::4], rest[1::4], strict=True)]
     if not any(message.parts for message in messages):
         raise TemplateError("it renders nothing. Give it some text")
     return messages
 
 
-def _message(role: str, body: str, frames: Mapping[int, Frame]) -> Message:
+def _message(role: str, body: str, frames: Mapping[int, Frame], verbatim: bool) -> Message:
     parts: list[str | Picture] = []
     for index, piece in enumerate(_IMAGE_MARK.split(body)):
         if index % 2:
             parts.append(Picture(int(piece), frames[int(piece)]))
         elif _KEY in piece:
             raise TemplateError("a filter changed an image or a role tag. Write {{ image }} with no filter")
-        elif piece.strip():
-            parts.append(piece.strip())
+        elif text := piece if verbatim else piece.strip():
+            parts.append(text)
     return Message(cast(Role, role), tuple(parts))

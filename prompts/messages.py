@@ -41,3 +41,12 @@ def joined(first: Sequence[Message], then: Sequence[Message]) -> list[Message]:
     if before and after and isinstance(before[-1], str) and isinstance(after[0], str):
         before, after = before[:-1], (f"{before[-1]}\n\n{after[0]}", *after[1:])
     return [*first[:-1], replace(first[-1], parts=before + after), *then[1:]]
+
+
+def in_chat(chat: Sequence[Message], new: Sequence[Message]) -> list[Message]:
+    """A round's messages after those of the earlier rounds. Only the first round's system message is kept."""
+    return [*chat, *(message for message in new if not (chat and message.role == "system"))]
+
+
+def answered(request: Sequence[Message], reply: str) -> list[Message]:
+    return [*request, Message("assistant", (reply,) if reply else ())]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from jinja2 import FunctionLoader, StrictUndefined, Template, TemplateError, nodes
@@ -43,6 +43,12 @@ def _require_modest(name: str, subject: Any, arguments: Iterable[Any]) -> None:
         _require_size(max((number for number in arguments if isinstance(number, int)), default=0))
     elif name == "format" and isinstance(subject, str) and _HUGE_WIDTH.search(subject):
         _require_size(MAX_CHARACTERS + 1)
+
+
+def _word_pieces(text: object) -> int:
+    """AgentBench's measure of length. Up to seven letters count 1, as does any other sign but a space or line break."""
+    runs = ((letters, "".join(run)) for letters, run in groupby(str(text), str.isalpha))
+    return sum(-(-len(run) // 7) if letters else len(run) - run.count(" ") - run.count("\n") for letters, run in runs)
 
 
 def _bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,7 +95,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._work = self._made = 0
         # Both draw unseeded random numbers, which would make a run impossible to repeat.
         del self.globals["lipsum"], self.filters["random"]
-        self.filters |= {"_counted": self._counted, "_sized": _sized}
+        self.filters |= {"_counted": self._counted, "_sized": _sized, "word_pieces": _word_pieces}
         for name in self.filters.keys() & {*_WIDENING, "format", "join", "replace"}:
             self.filters[name] = _bounded_filter(name, self.filters[name])
 

@@ -1,5 +1,6 @@
 """The settings that choose a prompt."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, JsonValue, field_validator
@@ -20,6 +21,12 @@ class PromptSettings(Settings):
     """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""
     without: tuple[str, ...] = ()
     """A block of the template to leave out. Repeat the flag for several."""
+    examples: Annotated[Path | None, Trait.CHECKED_APART] = None
+    """A JSON file of worked examples by task type, as ReAct and AgentBench have them, for a template that shows any."""
+    keep_chat: bool = False
+    """Send the whole chat so far before each round's messages."""
+    verbatim: bool = False
+    """Keep the white space at the ends of each message, which is otherwise trimmed."""
 
     @field_validator("var", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from jinja2 import TemplateError
 from ..envs.core import World
 from ..envs.errors import InputError, did_you_mean
 from ..envs.user_files import read_text
-from .catalog import MAX_TEMPLATE_BYTES, builtin_name, builtin_sources, file_key, without_line_end_spaces
+from .catalog import MAX_TEMPLATE_BYTES, builtin_name, builtin_parts, builtin_sources, file_key, without_line_end_spaces
 from .format_strings import is_format_string, require_no_fields, to_jinja
 
 TEXT_NAME = "<text>"
@@ -27,13 +27,17 @@ class Sources:
     A run records them in that form. So recorded ones are taken as they are, and no file is read for them.
     """
 
-    def __init__(self, given: str, world: World, known: Collection[str], recorded: Mapping[str, str] | None) -> None:
+    def __init__(
+        self, given: str, world: World, known: Collection[str], recorded: Mapping[str, str] | None, verbatim: bool
+    ) -> None:
+        self._verbatim = verbatim
         self.found: dict[str, str] = {}
-        self.has_format_string = False
+        self.has_format_string = self.is_built_in = False
         self._family = world.family
         self._known = known
         self._builtins = builtin_sources(world)
         self._recorded = recorded or {}
+        self._usable = {**builtin_parts(world), **self._builtins, **self._recorded}
         self._file: Path | None = None
         self._written: str | None = None
         self._bytes = 0
@@ -47,7 +51,7 @@ class Sources:
             self.name = TEXT_NAME
             self._written = given.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         elif builtin in self._builtins and "." not in given:  # A mistyped path such as react.jinja must not lead here.
-            self.name, self.found[builtin] = builtin, self._builtins[builtin]
+            self.name, self.found[builtin], self.is_built_in = builtin, self._builtins[builtin], True
         else:
             raise InputError(
                 f"The prompt {given!r:.200} is neither a file nor a built-in {world.family} template."
@@ -69,8 +73,8 @@ class Sources:
                 self.found.setdefault(key, self._recorded.get(key, ""))
                 return key
             file = self._beside(key)
-            if builtin in {**self._builtins, **self._recorded} and not (file and "." in key):
-                self.found.setdefault(builtin, {**self._builtins, **self._recorded}[builtin])
+            if builtin in self._usable and not (file and "." in key):
+                self.found.setdefault(builtin, self._usable[builtin])
                 return builtin
             if file:
                 self._keep(key, read_text(file, "template", MAX_TEMPLATE_BYTES))
@@ -94,7 +98,8 @@ class Sources:
         if self._bytes > MAX_TEMPLATE_BYTES or len(self.found) >= MAX_FILES:
             raise TemplateError(f"with what it includes, it is over the limit of 1 MiB or {MAX_FILES} files")
         if is_format_string(written, self._known):
-            self.found[name], self.has_format_string = to_jinja(written, name, self._known), True
+            end = '{{ "" }}' * (self._verbatim and name == self.name)  # Jinja would drop a last line break.
+            self.found[name], self.has_format_string = to_jinja(written, name, self._known) + end, True
         else:
             require_no_fields(written, name, self._known)
             self.found[name] = without_line_end_spaces(written, name)

@@ -10,6 +10,7 @@ from jinja2 import TemplateError, TemplateSyntaxError, meta, nodes
 
 from ..envs.core import Observation, World
 from ..envs.errors import InputError, did_you_mean
+from .examples import Examples, example_values, read_examples
 from .markup import to_messages
 from .messages import Message
 from .sandbox import Sandbox
@@ -45,15 +46,19 @@ class Prompt:
         variables: Mapping[str, Any] | None = None,
         without: Sequence[str] = (),
         sources: Mapping[str, str] | None = None,
+        examples: Examples | None = None,
+        verbatim: bool = False,
     ) -> None:
         """`name_or_file` may also be the template's text, and `variables` are the user's own.
 
         `sources` are those of a recorded template, which no file then replaces.
         """
         self.world = world
+        self.examples = examples or {}
+        self._verbatim = verbatim
         self._given = dict(variables or {})
-        self._finder = Sources(name_or_file, world, [*describe_variables(world), *self._given], sources)
-        self.name = self._finder.name
+        self._finder = Sources(name_or_file, world, [*describe_variables(world), *self._given], sources, verbatim)
+        self.name, self.is_built_in = self._finder.name, self._finder.is_built_in
         self.sources = self._finder.found
         """The template's source, then that of each one that it draws on, all as Jinja."""
         self.recorded = bool(sources)
@@ -82,9 +87,25 @@ class Prompt:
             self._template.blocks[block] = _emptied
 
     @classmethod
-    def of(cls, settings: PromptSettings, world: World, sources: Mapping[str, str] | None = None) -> Self:
-        name = next(iter(sources)) if sources else settings.prompt
-        return cls(name, world, variables=settings.variables, without=settings.without, sources=sources)
+    def of(
+        cls,
+        settings: PromptSettings,
+        world: World,
+        sources: Mapping[str, str] | None = None,
+        examples: Examples | None = None,
+    ) -> Self:
+        """`sources` and `examples` are those that a run recorded."""
+        if settings.examples and not examples:
+            examples = read_examples(settings.examples, world.task_type_names)
+        return cls(
+            next(iter(sources)) if sources else settings.prompt,
+            world,
+            variables=settings.variables,
+            without=settings.without,
+            sources=sources,
+            examples=examples,
+            verbatim=settings.verbatim,
+        )
 
     @property
     def sha256(self) -> str:
@@ -99,17 +120,21 @@ class Prompt:
         task_type: str | None = None,
         repeat: int = 0,
         without: Sequence[str] = (),
+        of_agent: Mapping[str, Any] | None = None,
     ) -> list[Message]:
-        """`without` are more blocks to leave out, where the template has them."""
+        """`without` are more blocks to leave out, where the template has them. `of_agent` are an agent's variables."""
         frames, blocks = frames_of(observation, step, history), self._template.blocks
         with blaming(self.name, self.sources):
             values = template_values(self.world, observation, step, history)
-            of_episode = {"task_type": task_type or "", "repeat": repeat}
+            of_episode = {"task_type": task_type or "", "repeat": repeat, "reflections": [], "lost_trial": []}
+            of_episode |= {**example_values(self.examples, task_type), **(of_agent or {})}
             for name in self._optional:
                 values[name] = of_episode[name] if name in of_episode else PUBLISHED_FIELDS[name].value(values)
             self._template.blocks = blocks | dict.fromkeys(without, _emptied)
             try:
-                return to_messages(self._jinja.render(self._template, {**self._given, **values}), frames)
+                return to_messages(
+                    self._jinja.render(self._template, {**self._given, **values}), frames, self._verbatim
+                )
             finally:
                 self._template.blocks = blocks
 

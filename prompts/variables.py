@@ -52,7 +52,14 @@ PUBLISHED_FIELDS = {
 }
 """As verl-agent's `AlfWorldEnvironmentManager` fills them. TCOD differs only in stripping, as the last two do."""
 
-_OF_THE_EPISODE = {"task_type": "The task's type, or empty", "repeat": "Which play of the task this is, from 0"}
+_OF_THE_EPISODE = {
+    "task_type": "The task's type, or empty",
+    "repeat": "Which play of the task this is, from 0",
+    "examples": "The texts that --examples has for the task's type",
+    "example_turns": "The turns of the first chat that it has for that type",
+    "reflections": "With --agent react_reflexion: the last three",
+    "lost_trial": "With that agent, when it asks for a reflection: each action with its answer",
+}
 
 
 def round_fields(world: World) -> tuple[str, ...]:

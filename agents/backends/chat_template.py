@@ -36,6 +36,10 @@ def default_template(templates: str | dict[str, str] | None) -> str | None:
     return templates.get("default") if isinstance(templates, dict) else templates
 
 
+def no_chat_template(model: str) -> str:
+    return f"{model} has no chat template. Use its instruction-tuned version, or --completions."
+
+
 def require_tools(template: str | None, model: str) -> None:
     """A template that never reads its variable `tools` would drop them without a word."""
     if not re.search(r"\{[{%][^}]*\btools\b", template or ""):

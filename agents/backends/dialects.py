@@ -34,6 +34,11 @@ class Dialect:
 
     def body(self, sampling: SamplingSettings, seed: int, omit: tuple[str, ...]) -> Body:
         """The fields for these settings, without the token limit. Raises `InputError` if one would have no effect."""
+        if sampling.completions and self is OLLAMA:
+            raise InputError(
+                "Ollama puts the model's template around a text at /completions too. Serve the model with llama.cpp "
+                "or vLLM, or pass --no-completions."
+            )
         switch = {} if sampling.thinking is None else self.thinking(sampling.thinking)
         if switch is None:
             raise InputError(f"{self.name} has no switch for --thinking. Use --reasoning-effort or --extra-body.")

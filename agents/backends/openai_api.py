@@ -122,6 +122,8 @@ class OpenAIBackend:
 
     async def complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
+        if request.sampling.completions:
+            return await self._ask(request, {"model": self.info.id, "prompt": request.messages[0].text})
         body = {"model": self.info.id, "messages": to_wire(await self._with_calls_shown(request))}
         body |= {"tools": request.tools} if request.tools else {}
         if request.sampling.decode == "free":
@@ -145,6 +147,9 @@ class OpenAIBackend:
 
     async def _check_sampling(self, sampling: SamplingSettings) -> _ChatTemplate:
         """Refuses settings that this server would ignore."""
+        if sampling.completions:
+            self._dialect.body(sampling, 0, self._settings.omit)
+            return _ChatTemplate(opens_reasoning=False)
         switches = f"{sampling.thinking} {sampling.reasoning_effort} {sampling.extra_body}"
         if switches not in self._templates:
             prompt = await self._rendered(sampling)
@@ -194,19 +199,20 @@ class OpenAIBackend:
         return next((model.context_length for model in loaded.models if model.name in names), None) if loaded else None
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
-        sent = body | {self._token_limit_field: request.sampling.max_tokens}
+        chat = "messages" in body
+        sent = body | {self._token_limit_field if chat else "max_tokens": request.sampling.max_tokens}
         refusal = partial(classify, model=self._settings.model, sent=sent, history=request.history)
         await self._pace.wait()
         try:
-            response = await self._connection.send("/chat/completions", sent, self._settings.timeout_s)
+            response = await self._connection.send("/chat" * chat + "/completions", sent, self._settings.timeout_s)
         except TimeoutError:
             raise TransientError(f"timed out; --timeout-s is {self._settings.timeout_s:g}") from None
         if response.status >= 300:
-            if "max_tokens" in sent and self._wants_other_limit_field(response):
+            if chat and "max_tokens" in sent and self._wants_other_limit_field(response):
                 return await self._attempt(request, body)
             raise refusal(response.status, response.text, response.headers)
         try:
-            reply = from_wire(response.text, response.seconds)
+            reply = from_wire(response.text, response.seconds, chat)
         except ErrorInBody as inside:
             error = refusal(inside.status, self._connection.redact(inside.text), response.headers)
             error.billed_tokens = inside.billed_tokens

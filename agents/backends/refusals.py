@@ -89,6 +89,11 @@ def classify(
             f"The server does not take tools ({said}). Start vLLM with --enable-auto-tool-choice and the model's "
             "--tool-call-parser, or llama.cpp with --jinja, or choose a model that calls tools or another --agent."
         )
+    if "prompt" in sent and (status in (404, 405) or "chat model" in text):
+        return FatalModelError(
+            f"The server does not continue plain text with this model ({said}). Check --model and --base-url, or pass "
+            "--no-completions to send the text as a chat message."
+        )
     if status in (404, 405) or _NO_MODEL.search(text):
         return FatalModelError(f"The server has no such model or path ({said}). Check --model and --base-url.")
     if status == 429:

@@ -88,6 +88,8 @@ class _Message(BaseModel):
 
 class _Choice(BaseModel):
     message: _Message | None = None
+    text: str | None = None
+    """From `/completions`."""
     finish_reason: str | None = None
     error: Any = None
 
@@ -131,7 +133,7 @@ class _Completion(BaseModel):
     error: Any = None
 
 
-def from_wire(body: str, model_s: float) -> Reply:
+def from_wire(body: str, model_s: float, chat: bool = True) -> Reply:
     """Raises `ErrorInBody` if it reports an error, and otherwise `ValueError` unless it is a completion."""
     if "\\ud" in body.lower():  # JSON can spell half of a surrogate pair, which no file or later request could hold.
         body = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace").decode()
@@ -140,6 +142,8 @@ def from_wire(body: str, model_s: float) -> Reply:
     counts = completion.usage.billed() if completion.usage else {}
     if error := completion.error or choice.error:
         raise ErrorInBody(error, Reply("", **counts).tokens)
+    if not chat and choice.text is not None:
+        choice.message = _Message(content=choice.text)
     if choice.message is None and choice.finish_reason in (None, "stop"):  # A filter may leave the message out.
         raise ValueError("no message")
     message = choice.message or _Message()

@@ -1,4 +1,4 @@
-"""The two parsers. Each gives an action or `None`, and the rule that decided."""
+"""The parsers. Each gives an action or `None`, and the rule that decided."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,9 +11,10 @@ from ...envs.registry import built_in_actions
 from ..core import Reply
 from .bare import bare_action
 from .marks import find_mark, without_markup
+from .published import PUBLISHED
 from .reasoning import split_reasoning
 
-PARSER_VERSIONS = {"lenient": 2, "strict": 1}
+PARSER_VERSIONS = {"lenient": 2, "strict": 1, **dict.fromkeys(PUBLISHED, 1)}
 """Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
 
 
@@ -76,3 +77,13 @@ def parse_strict(reply: Reply, actions: ActionSpace | ActionKind, admissible: Se
         return Parsed(action, "tag") if playable else Parsed(None, "unreadable")
     whole = reply.text.strip()
     return Parsed(whole, "whole") if whole in admissible else Parsed(None, "absent")
+
+
+def parse(parser: str, reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Parsed:
+    """`parser` is a value of the setting."""
+    if parser not in PUBLISHED:
+        return (parse_strict if parser == "strict" else parse_lenient)(reply, actions, admissible)
+    action, by = PUBLISHED[parser](reply.text, admissible)
+    if actions.labels and action not in admissible:
+        return Parsed(None, "unreadable")
+    return Parsed(action, by) if action else Parsed(None, "absent")

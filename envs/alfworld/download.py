@@ -1,32 +1,18 @@
 """Where the games live, and fetching them when they are missing."""
 
 import contextlib
-import hashlib
-import logging
 import os
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ..errors import InputError
+from ..fetching import Source, fetch_into
 from .games import GAME_FILE, GAMES_FOLDER
 
-logger = logging.getLogger(__name__)
-
-MAX_DOWNLOAD_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 2 * 2**30
-
-
-class Source(NamedTuple):
-    url: str
-    sha256: str
-
-    @property
-    def name(self) -> str:
-        return self.url.rpartition("/")[2]
 
 
 GAMES = Source(
@@ -58,7 +44,7 @@ def ensure_games(root: Path, source: Source = GAMES) -> None:
     with _staging(root, f"There are no ALFWorld games in {root}", by_hand(root)) as staging:
         if has_games(root):  # Another run fetched them while this one waited for the lock.
             return
-        with zipfile.ZipFile(_download(source, staging)) as archive:
+        with zipfile.ZipFile(fetch_into(staging, source)) as archive:
             # ZipFile reads no more than the declared size, and drops ".." and a leading "/" from names.
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
@@ -73,7 +59,7 @@ def ensure_hard_list(root: Path, source: Source = HARD_LIST) -> None:
     target = root / HARD_LIST.name
     if not target.exists():
         with _staging(root, f"{target} is missing", f"Download {source.url} into {root}.") as staging:
-            _download(source, staging).replace(target)
+            fetch_into(staging, source).replace(target)
 
 
 def has_games(root: Path) -> bool:
@@ -91,26 +77,3 @@ def _staging(root: Path, problem: str, fix: str) -> Iterator[Path]:
             yield Path(folder)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{problem}, and the download failed ({error}). {fix}") from None
-
-
-def _download(source: Source, folder: Path) -> Path:
-    import httpx2
-
-    mirror = os.environ.get("AGENT_EVAL_MIRROR")
-    url = f"{mirror.rstrip('/')}/{source.name}" if mirror else source.url
-    logger.info("Downloading %s", source.name)
-    target, digest = folder / source.name, hashlib.sha256()
-    try:
-        with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response, target.open("wb") as file:
-            if not response.is_success:
-                raise ValueError(f"HTTP {response.status_code}")
-            for chunk in response.iter_bytes():
-                if file.tell() + len(chunk) > MAX_DOWNLOAD_BYTES:
-                    raise ValueError(f"it is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
-                file.write(chunk)
-                digest.update(chunk)
-    except (httpx2.HTTPError, httpx2.InvalidURL):
-        raise ValueError("the server could not be reached") from None
-    if digest.hexdigest() != source.sha256:
-        raise ValueError(f"its SHA-256 is {digest.hexdigest()}, not {source.sha256}")
-    return target

@@ -23,6 +23,12 @@ TASK_TYPES = {
     "pick_two_obj_and_place": "two",
 }
 """The start of a task folder's name, and the short name that papers use."""
+TYPE_NAMES = {
+    **{short: short for short in TASK_TYPES.values()},
+    **TASK_TYPES,
+    **{"put": "pick", "examine": "look", "puttwo": "two", "pick2": "two"},
+}
+"""Every name under which papers and their files know a type."""
 
 
 def game_bytes(path: Path) -> bytes:

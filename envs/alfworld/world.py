@@ -1,33 +1,39 @@
 """ALFWorld's tasks and defaults."""
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
-from ..core import Env, Task, World
-from ..errors import InputError
+from ..core import Env, ScriptedPlayer, Task, World
+from ..errors import InputError, did_you_mean
+from ..metrics import Metric
 from .actions import ACTIONS
 from .download import data_root
 from .env import TASK_PREFIX, TextEnv
+from .explorer import Explorer
 from .fast.game import FastGame
 from .fast.refusals import GameError
 from .fast.rulebook import Rulebook
 from .game_list import read_game_list
-from .games import GAME_FILE, GAMES_FOLDER, demo_tasks, game_parts, make_task, read_game
-from .splits import SPLITS, load_split, playing_order
+from .games import GAME_FILE, GAMES_FOLDER, TASK_TYPES, TYPE_NAMES, demo_tasks, game_parts, make_task, read_game
+from .goals import human_goal
+from .reference import departures
+from .splits import EVALUATION_SPLITS, GROUPS, SPLITS, load_split, playing_order
 from .stock import PACKAGES, StockEngine, require_stock_engine
-
-_EVALUATION_SPLITS = ("alfworld_seen", "alfworld_unseen", "alfworld_hard")
+from .wording import is_old
 
 
 class Alfworld(World):
     family = "alfworld"
     actions = ACTIONS
+    metrics: ClassVar[Mapping[str, Metric]] = {"progress": Metric("Progress", range=(0.0, 1.0))}
     deciding_metric = "success"
+    task_type_names = TYPE_NAMES
     defaults: ClassVar[Mapping[str, Any]] = {
-        "games": None,
+        **dict.fromkeys(("games", "wording", "goals", "task_type", "sample")),
         "engine": "fast",
         "max_steps": 30,
         "temperature": 0.4,
@@ -56,18 +62,81 @@ class Alfworld(World):
     def _fast(self) -> bool:
         return self.settings.engine == "fast"
 
+    @property
+    def _goal_of(self) -> Callable[[Task], str] | None:
+        return partial(human_goal, seed=self.settings.seed) if self.settings.goals == "human" else None
+
+    @property
+    def scripted_players(self) -> Mapping[str, Callable[[], ScriptedPlayer]]:
+        return {} if self._goal_of else {"explorer": Explorer}
+
     def tasks(self) -> list[Task]:
+        settings = self.settings
         if not self._fast:
             require_stock_engine("--engine textworld")
-        taken: Counter[str] = Counter()
-        tasks = []
-        for task in self._all_tasks():
-            taken[task.split] += 1
-            if self.settings.episodes is None or taken[task.split] <= self.settings.episodes:
-                tasks.append(task)
-        if self._fast:
-            _require_playable(tasks)
+        if settings.sample and settings.episodes:
+            raise InputError("--sample draws games at random, and --episodes takes the first ones. Give one of them.")
+        tasks = self._of_chosen_types()
+        if settings.sample:
+            drawn = sorted(
+                tasks, key=lambda task: hashlib.sha256(f"sample/{settings.seed}/{task.id}".encode()).digest()
+            )
+            tasks = list(filter(set(_first_of_each_split(drawn, settings.sample)).__contains__, tasks))
+        elif settings.episodes:
+            tasks = _first_of_each_split(tasks, settings.episodes)
+        self._require_playable(tasks)
         return tasks
+
+    def _of_chosen_types(self) -> list[Task]:
+        if not (names := self.settings.task_type):
+            return self._all_tasks()
+        known = TASK_TYPES.values()
+        if unknown := next((name for name in names if name not in TYPE_NAMES), None):
+            raise InputError(
+                f"Unknown --task-type {unknown!r}.{did_you_mean(unknown, known)} Known: {', '.join(known)}."
+            )
+        types = {TYPE_NAMES[name] for name in names}
+        if not (tasks := [task for task in self._all_tasks() if task.type in types]):
+            raise InputError(f"None of these games is of the type {' or '.join(names)}. Change --task-type.")
+        return tasks
+
+    def _require_playable(self, tasks: list[Task]) -> None:
+        """Checks each domain and grammar once. The problem, which takes longer to read, is left to the episode."""
+        checked = set()
+        for task in tasks:
+            if self._goal_of:
+                self._goal_of(task)
+            domain, grammar, _ = game_parts(task)
+            kind = domain, re.sub(rf"{TASK_PREFIX}[\w ,.]*", "", grammar)
+            if kind in checked:
+                continue
+            checked.add(kind)
+            if self.settings.wording == "new" and is_old(grammar):
+                raise InputError(
+                    f"{task.path} has the wording from before ALFWorld 0.4.0, and this run needs the new one. "
+                    "Set ALFWORLD_DATA to an empty folder to fetch today's games, or pass --wording old."
+                )
+            try:
+                if self._fast:
+                    Rulebook(domain, grammar)
+            except GameError as error:
+                raise InputError(f"{task.path}: {error}") from None
+
+    def notes_on_tasks(self, tasks: Sequence[Task]) -> list[str]:
+        if not any(task.split in EVALUATION_SPLITS for task in tasks):
+            return []
+        clauses = list(departures(tasks))
+        clauses += ["it plays the old wording"] * (self.settings.wording == "old")
+        clauses += ["its goals are the annotators'"] * (self.settings.goals == "human")
+        return [f"This run's games are not those of the reference scores: {'; '.join(clauses)}."] if clauses else []
+
+    def doubt_about_examples(self, text: str, task: Task) -> str | None:
+        old_game = self.settings.wording == "old" or is_old(game_parts(task)[1])
+        if old_game and re.search(r"move \w+ \d+ to", text):
+            return "The examples say 'move X to Y', which the old wording does not take. Try --wording new."
+        if not old_game and " in/on " in text:
+            return "The examples say 'put X in/on Y', which these games no longer take. Try --wording old."
+        return None
 
     def _all_tasks(self) -> list[Task]:
         env = self.settings.env
@@ -75,8 +144,7 @@ class Alfworld(World):
             return read_game_list(self.settings.games, data_root())
         if env == "alfworld_demo":
             return playing_order(demo_tasks())
-        splits = _EVALUATION_SPLITS if env == "alfworld" else (env,)
-        return [task for split in splits for task in load_split(data_root(), split)]
+        return [task for split in GROUPS.get(env, (env,)) for task in load_split(data_root(), split)]
 
     def find(self, recorded: Task) -> Task:
         """By id, so a run needs its `--games` list only for games from elsewhere. Nothing is downloaded."""
@@ -106,7 +174,7 @@ class Alfworld(World):
             yield self._tasks_by_id[recorded.id]
 
     def evaluated_in(self, task_id: str) -> str | None:
-        split = next((name for name in _EVALUATION_SPLITS if task_id.startswith(f"{SPLITS[name].folder}/")), None)
+        split = next((name for name in EVALUATION_SPLITS if task_id.startswith(f"{SPLITS[name].folder}/")), None)
         return None if split == "alfworld_hard" and task_id not in self._hard_ids else split
 
     @cached_property
@@ -117,18 +185,15 @@ class Alfworld(World):
             raise InputError(f"Some train games may be in alfworld_hard, whose list cannot be read. {error}") from None
 
     def make_env(self, *, watch: bool, frames: bool) -> Env:
-        return TextEnv(FastGame if self._fast else StockEngine().start)
+        start = FastGame if self._fast else StockEngine().start
+        return TextEnv(start, old_wording=self.settings.wording == "old", goal_of=self._goal_of)
 
 
-def _require_playable(tasks: list[Task]) -> None:
-    """Checks each domain and grammar once. The problem, which takes longer to read, is left to the episode."""
-    checked = set()
+def _first_of_each_split(tasks: list[Task], count: int) -> list[Task]:
+    taken: Counter[str] = Counter()
+    first = []
     for task in tasks:
-        domain, grammar, _ = game_parts(task)
-        kind = domain, re.sub(rf"{TASK_PREFIX}[\w ,.]*", "", grammar)
-        if kind not in checked:
-            checked.add(kind)
-            try:
-                Rulebook(domain, grammar)
-            except GameError as error:
-                raise InputError(f"{task.path}: {error}") from None
+        taken[task.split] += 1
+        if taken[task.split] <= count:
+            first.append(task)
+    return first

@@ -17,7 +17,6 @@ from pydantic import ValidationError
 
 from ...envs.errors import AgentEvalError, InputError
 from ...envs.settings import flag
-from ...prompts.settings import PromptSettings
 from .. import api
 from ..config import RunConfig
 from ..terminal import plain, stderr
@@ -57,6 +56,8 @@ def prompts(
     *,
     env: str | None = None,
     prompt: str | None = None,
+    protocol: str | None = None,
+    examples: Path | None = None,
     task: str | None = None,
     step: int = 0,
     history: int | None = None,
@@ -75,6 +76,8 @@ def prompts(
         name: A built-in template or a file to show. The same as --prompt.
         env: The environment. By default deadly_corridor or alfworld_demo, whichever the template is for.
         prompt: A built-in template or a file to show.
+        protocol: Show a request of this protocol.
+        examples: A file of worked examples, for a template that shows any.
         task: The task's id. By default the first.
         step: The round to show, from 0. The rounds before it are played at random.
         history: Earlier rounds given to the template.
@@ -91,16 +94,18 @@ def prompts(
 
     chosen = name or prompt
     if run:
-        if chosen or env or var or without or history is not None or latency is not None:
+        if chosen or protocol or examples or env or var or without or history is not None or latency is not None:
             raise InputError(
                 "--run shows what was recorded, so it takes only --task, --repeat, --trial, --step, --call and --json."
             )
         command.print_request(command.from_run(run, task, repeat, step, trial, call), as_json=json)
     elif trial or call is not None:
         raise InputError("--trial and --call choose a request that was recorded, so they need --run.")
-    elif chosen:
-        settings = PromptSettings(prompt=chosen, history=history, var=var, without=without)
-        command.print_request(command.preview(settings, env, task, step, latency), as_json=json)
+    elif chosen or protocol:
+        given = {"prompt": chosen, "protocol": protocol, "examples": examples, "history": history, "env": env}
+        given |= {"var": var or None, "without": without or None, "latency": latency}
+        settings = {name: value for name, value in given.items() if value is not None}
+        command.print_request(command.preview(settings, task, step), as_json=json)
     else:
         command.print_catalog(env)
     return 0
@@ -108,7 +113,7 @@ def prompts(
 
 @app.command(name="list")
 def list_names() -> int:
-    """List the model aliases, baselines, agents and environments."""
+    """List the model aliases, baselines, agents, environments and protocols."""
     from .names import print_names
 
     print_names()
@@ -127,6 +132,8 @@ for _name, _help in {
     "resume": "Play the episodes of a run that are missing or failed.",
     "sweep": "Compare a grid of settings on the same tasks. Repeat any flag of run to make it an axis.",
     "compare": "Test whether runs differ from a baseline, task by task.",
+    "table": "Make a paper's table of runs, as text, Markdown, CSV or LaTeX.",
+    "fetch": "Download a paper's own prompt and examples, for --protocol.",
     "score": "Score runs on a benchmark.",
     "report": "Write a page that shows a run or a sweep, and why its episodes failed.",
     "replay": "Play recorded actions again, check them, and write a video or a transcript.",

@@ -33,6 +33,8 @@ _WRITERS = {
 def compare(
     *runs: Annotated[Path, Parameter(json_list=False)],
     baseline: str | None = None,
+    within: str | None = None,
+    decide_by: str | None = None,
     format: Literal["table", "json", "csv", "markdown", "latex"] | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
 ) -> int:
@@ -41,12 +43,14 @@ def compare(
     Args:
         runs: Run folders, or a sweep's folder.
         baseline: The arm's name or the run folder that the others are compared with. By default the first.
+        within: A setting, such as latency. Each arm is tested against the baseline at its own value of it.
+        decide_by: What decides the verdicts: success, return, or a metric such as progress. By default the runs say.
         format: What to print on standard output. By default a table.
         json: The same as --format json.
     """
     if json and format not in (None, "json"):
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
-    comparison = compare_folders(*runs, baseline=baseline)
+    comparison = compare_folders(*runs, baseline=baseline, within=within, decide_by=decide_by)
     if write := _WRITERS.get("json" if json else format or "table"):
         sys.stdout.write(write(comparison))
     else:
@@ -57,10 +61,10 @@ def compare(
 
 
 def print_comparison(comparison: Comparison) -> None:
-    baseline, *arms = comparison.arms
-    stdout.print(plain(f"\nBaseline: {wording.title(baseline)}", "bold"))
+    arms = comparison.tested
+    stdout.print(plain(f"\n{wording.baseline(comparison)}", "bold"))
     for arm in arms:
-        _print_changes(arm)
+        _print_changes(arm, f", against {arm.baseline}" if comparison.within else "")
         for contrast in comparison.contrasts:
             if contrast.arm == arm.name:
                 _print_contrast(contrast)
@@ -85,8 +89,8 @@ def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None
     stdout.print(table)
 
 
-def _print_changes(arm: ComparedArm) -> None:
-    stdout.print(plain(f"\nArm: {wording.title(arm)}", "bold"))
+def _print_changes(arm: ComparedArm, against: str) -> None:
+    stdout.print(plain(f"\nArm: {wording.title(arm)}{against}", "bold"))
     for line in [wording.change(*change) for change in arm.settings.items()] or [wording.NO_CHANGE]:
         _indented(line)
     for line in arm.template_diff.splitlines():

@@ -9,6 +9,7 @@ from ...agents.aliases import ALIASES
 from ...agents.baselines import BASELINES
 from ...agents.catalog import AGENTS, installed_agents
 from ...envs.registry import ENVS, installed_envs
+from ..protocols.definition import BUILT_IN, FOLDER, read_protocol
 from ..terminal import plain, stdout
 
 
@@ -31,3 +32,15 @@ def print_names() -> None:
     envs |= {name: f"From {point.value}" for name, point in installed_envs().items()}
     envs["python:MODULE:CLASS"] = "Your own, from a file in the working folder; see docs/worlds.md"
     print_section("Environments (--env)", envs.items())
+    print_section("Protocols (--protocol)", ((name, _about_protocol(name)) for name in BUILT_IN))
+    stdout.print("The template react (--prompt react) is a chat of our own, and not the protocol react.")
+    stdout.print(plain(f"To make a protocol of your own, copy one from {FOLDER}"), soft_wrap=True)
+
+
+def _about_protocol(name: str) -> str:
+    protocol, _ = read_protocol(name)
+    lines = [protocol.description]
+    for row in protocol.published:
+        scores = ", ".join(f"{score:g}% {split.rpartition('_')[2]}" for split, score in row.success.items())
+        lines.append(f"Published: {row.model} {scores}")
+    return "\n".join(lines)

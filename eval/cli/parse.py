@@ -9,11 +9,12 @@ from rich import box
 from rich.table import Table
 
 from ...agents.core import Reply
+from ...agents.settings import ParserName
 from ...envs.errors import InputError
 from ..record.folder import MANIFEST, load_run
 from ..record.sweep import is_sweep, read_sweep
 from ..replay.difference import which
-from ..rereading import RULES, ParserName, ReplyReading, RunReading, StepReading, actions_in, explain, reread
+from ..rereading import RULES, ReplyReading, RunReading, StepReading, actions_in, explain, reread
 from ..terminal import plain, stdout
 
 Switch = Annotated[bool, Parameter(negative=())]

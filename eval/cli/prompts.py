@@ -5,7 +5,9 @@ import io
 import json
 import random
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -17,11 +19,13 @@ from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
 from ...prompts.catalog import AGENT_TEMPLATES, builtin_sources, description, read_template
-from ...prompts.messages import Message
+from ...prompts.messages import Message, answered, in_chat
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ...prompts.variables import Round, describe_variables
+from ..config import RunConfig
 from ..playing.plan import resolve_latency
+from ..protocols.applying import with_protocol
 from ..record.folder import load_run
 from ..replay.requests import recorded_request
 from ..terminal import plain, stdout
@@ -50,15 +54,15 @@ def from_run(folder: Path, task: str | None, repeat: int, step: int, trial: int,
     return asyncio.run(recorded_request(load_run(folder), task, repeat, step, trial, call))
 
 
-def preview(
-    settings: PromptSettings, env: str | None, task_id: str | None, step: int, latency: str | None
-) -> list[Message]:
+def preview(given: Mapping[str, Any], task_id: str | None, step: int) -> list[Message]:
+    """`given` are settings of a run."""
     if step < 0:
         raise InputError("--step should be 0 or more.")
-    world = make_world(WorldSettings.model_validate({"env": env or _env_for(settings), "latency": latency}))
-    prompt = Prompt.of(settings, world)
-    kept = {**world.defaults, **prompt.defaults}["history"] if settings.history is None else settings.history
-    return asyncio.run(_play_until(world, prompt, task_id, step, kept))
+    config = with_protocol(RunConfig.model_validate({"model": "any", "env": "", **given}))
+    world = make_world(config.model_copy(update={"env": config.env or _env_for(config)}))
+    prompt = Prompt.of(config, world)
+    kept = {**world.defaults, **prompt.defaults}["history"] if config.history is None else config.history
+    return asyncio.run(_play_until(world, prompt, task_id, step, kept, config.keep_chat))
 
 
 def _env_for(settings: PromptSettings) -> str:
@@ -73,11 +77,14 @@ def _env_for(settings: PromptSettings) -> str:
     raise InputError("\n".join(["The template fits no environment; --env names the one to try.", *problems]))
 
 
-async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: int, kept: int) -> list[Message]:
+async def _play_until(
+    world: World, prompt: Prompt, task_id: str | None, step: int, kept: int, keep_chat: bool
+) -> list[Message]:
     tasks = {task.id: task for task in world.tasks()}
     if task_id and task_id not in tasks:
         raise InputError(f"{world.settings.env} has no task {task_id!r}.{did_you_mean(task_id, tasks)}")
     history: deque[Round] = deque(maxlen=kept)
+    chat: list[Message] = []
     draw = random.Random(0)
     task = tasks[task_id or next(iter(tasks))]
     delays = Delays(resolve_latency(world.settings.latency)).episode(task.id, repeat=0)
@@ -88,10 +95,14 @@ async def _play_until(world: World, prompt: Prompt, task_id: str | None, step: i
             transition = await env.step(action, delays.expect(observation.tic or 0))
             if transition.ending:
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
-            history.append(Round(index, observation, f"<action>{action}</action>", action))
+            reply = f"<action>{action}</action>"
+            if keep_chat:
+                shown = prompt.render(with_told_latency(observation, 0), index, history, task_type=task.type)
+                chat = answered(in_chat(chat, shown), reply)
+            history.append(Round(index, observation, reply, action))
             observation = transition.observation
     observation = with_told_latency(observation, delays.expect(observation.tic or 0))
-    return prompt.render(observation, step, history, task_type=task.type)
+    return in_chat(chat, prompt.render(observation, step, history, task_type=task.type))
 
 
 def print_request(messages: list[Message], *, as_json: bool) -> None:

@@ -20,6 +20,7 @@ def report(
     plots: Path | None = None,
     plot_format: Literal["svg", "png"] | None = None,
     frames_mb: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 50,
+    decide_by: str | None = None,
 ) -> int:
     """Write a page that shows a run or a sweep, and why its episodes failed.
 
@@ -29,6 +30,7 @@ def report(
         plots: Also save each plot into this folder.
         plot_format: The format of those files. Default svg.
         frames_mb: The most megabytes of Doom frames on the page. Lost episodes come first.
+        decide_by: What decides the verdicts, such as progress. By default the runs say.
     """
     if not folders:
         raise InputError("Name a run folder or a sweep, as in: agent-eval report runs/NAME")
@@ -36,7 +38,7 @@ def report(
         raise InputError("--plot-format needs a folder for the plots. Add --plots DIR.")
     out = out or (folders[0] if len(folders) == 1 else Path()) / "report.html"
     require_replaceable(out, "--out")
-    contents = read_contents(folders)
+    contents = read_contents(folders, decide_by)
 
     # Imported here so that help and refusals do not wait for matplotlib.
     from ..report import charts

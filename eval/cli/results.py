@@ -136,7 +136,7 @@ def _print_episodes(run: Run) -> None:
     _print_filled(("Task", "Return", "Rounds", "Tics", *labels.values(), "Ending"), rows)
 
 
-def _print_splits(summary: Summary, labels: Mapping[str, str]) -> None:
+def _print_splits(summary: Summary, labels: Mapping[str, str], teacher: str) -> None:
     per = "per episode" if summary.trials == 1 else "with all trials"
     cells: dict[str, Callable[[SplitSummary], str]] = {
         "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
@@ -156,7 +156,7 @@ def _print_splits(summary: Summary, labels: Mapping[str, str]) -> None:
         "No action": lambda s: _share(s.no_action_share),
         "Not admissible": lambda s: _share(s.not_admissible_share),
         "Cut off": lambda s: _share(s.cut_off_share),
-        "Agrees with expert": lambda s: _share(s.expert_agreement),
+        f"Agrees with {teacher}": lambda s: _share(s.expert_agreement),
         "Commonest actions": _commonest,
     }
     lines = list(cells.items())
@@ -171,8 +171,9 @@ def _print_splits(summary: Summary, labels: Mapping[str, str]) -> None:
 
 
 def _print_scores(run: Run, heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
-    """Of the world's metrics only one that decides has a column."""
-    own = {name: label for name, label in _labels(run).items() if name == run.manifest.deciding_metric}
+    """The world's metrics have columns where the return has none, and otherwise only one that decides."""
+    room = not _returns(split, split)
+    own = {name: label for name, label in _labels(run).items() if room or name == run.manifest.deciding_metric}
     headings = [f"{label} [95% CI]" for label in ("Success", "Return", *own.values())]
     rows = [
         (player, str(s.scored), _estimate(s.success, ".0%"), _returns(s, split), *(_metric(s, name) for name in own))
@@ -194,7 +195,7 @@ def print_results(run: Run) -> None:
     prompt = f", prompt {manifest.template.name}" if manifest.template else ""
     stdout.print(plain(f"\n{player} in {summary.env}{prompt}\n", "bold"), soft_wrap=True)
     _print_episodes(run)
-    _print_splits(summary, _labels(run))
+    _print_splits(summary, _labels(run), manifest.config.teacher)
     for name, split in summary.splits.items():
         if len(split.by_latency) > 1:
             _print_scores(run, "Mean latency (tics)", split.by_latency.items(), split)

@@ -15,7 +15,7 @@ from ...envs.errors import InputError
 from ...envs.pairs import read_pair
 from .. import sweeps
 from ..playing.plan import Planner
-from ..sweeps.definition import TABLES
+from ..settings_files import TABLES
 from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
 from ..sweeps.grid import Grid, make_grid
 from ..sweeps.planning import plan_arms

@@ -6,25 +6,37 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...envs.errors import InputError, did_you_mean
+from ...envs.metrics import known_metric
 from ..record.outcomes import SplitOutcomes, read_outcomes
 from ..record.sweep import Arm, load_arms
 from .changes import changed_settings, template_diff
+from .levels import baselines_within
 from .pairing import Pairing, pair_tasks
 from .result import COMPARISON_FORMAT_VERSION, ComparedArm, Comparison
 
 __all__ = ["Comparison", "compare", "compare_arms"]
 
 
-def compare(*folders: str | os.PathLike[str], baseline: str | None = None) -> Comparison:
+def compare(
+    *folders: str | os.PathLike[str],
+    baseline: str | None = None,
+    within: str | None = None,
+    decide_by: str | None = None,
+) -> Comparison:
     """Compare run folders, or the arms of sweeps, with the first of them or the one that `baseline` names.
+
+    With `within`, a setting such as "latency", each arm meets the baseline at its own value of that setting.
+    `decide_by` names the metric of the verdicts.
 
     Raises `InputError` for a run that shares no task with the baseline. An incomplete run is compared on what it has,
     and `complete` is then false.
     """
-    return compare_arms(load_arms(folders), baseline)
+    return compare_arms(load_arms(folders), baseline, within, decide_by)
 
 
-def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison:
+def compare_arms(
+    arms: Sequence[Arm], baseline: str | None = None, within: str | None = None, decide_by: str | None = None
+) -> Comparison:
     """`compare` for runs that are open already."""
     from .contrasts import Declared, contrast_arms  # It loads NumPy, which `agent-eval --help` must not wait for.
 
@@ -32,17 +44,21 @@ def compare_arms(arms: Sequence[Arm], baseline: str | None = None) -> Comparison
         raise InputError("A comparison needs two runs or more. Give several run folders, or a sweep with several arms.")
     others = _with_distinct_names(arms)
     base = others.pop(0 if baseline is None else _index_of(baseline, others))
-    base_outcomes = read_outcomes(base.run)
+    against = {arm.name: base for arm in others} if within is None else baselines_within(within, base, [base, *others])
+    outcomes = {name: read_outcomes(own.run) for name, own in {own.name: own for own in against.values()}.items()}
     pairings: defaultdict[str, dict[str, Pairing]] = defaultdict(dict)
-    for arm in others:
-        for split, pairing in _pair_splits(base, base_outcomes, arm).items():
+    for arm in (arm for arm in others if arm.name in against):
+        for split, pairing in _pair_splits(against[arm.name], outcomes[against[arm.name].name], arm).items():
             pairings[split][arm.name] = pairing
     declared = Declared.of([arm.run.manifest for arm in (base, *others)])
+    if decide_by is not None:
+        declared = declared._replace(deciding_metric=known_metric(decide_by, declared.metrics))
     splits = [contrast_arms(split, by_arm, declared) for split, by_arm in pairings.items()]
-    described = [_describe(arm, base) for arm in (base, *others)]
+    described = [_describe(arm, against.get(arm.name, arm)) for arm in (base, *others)]
     return Comparison(
         format_version=COMPARISON_FORMAT_VERSION,
         baseline=base.name,
+        within=within,
         complete=all(arm.scored == arm.planned and not arm.lacking_trials for arm in described),
         arms=described,
         contrasts=[by_arm[arm.name] for arm in others for by_arm in splits if arm.name in by_arm],
@@ -98,6 +114,7 @@ def _describe(arm: Arm, base: Arm) -> ComparedArm:
     summary = arm.run.summary
     return ComparedArm(
         name=arm.name,
+        baseline=None if base is arm else base.name,
         folder=str(arm.run.folder),
         model=summary.model,
         privileged=summary.privileged,

@@ -9,7 +9,7 @@ from ...envs.latency.modes import parse_latency
 from ...envs.settings import Trait
 from ..config import RunConfig
 from ..record.folder import Run
-from ..record.manifest import TemplateRecord
+from ..record.manifest import Manifest, TemplateRecord
 from ..record.standing import versions_used
 from .result import Change
 
@@ -34,7 +34,7 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
             arm.manifest.fingerprint,
         )
     # What only one agent has follows from --agent, which is shown.
-    old, new = _agent_hashes(baseline), _agent_hashes(arm)
+    old, new = _file_hashes(baseline), _file_hashes(arm)
     for name in sorted(old.keys() & new.keys()):
         before[name], after[name] = old[name], new[name]
     changes = {
@@ -48,25 +48,31 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
     return changes
 
 
-def _agent_hashes(run: Run) -> dict[str, str]:
-    """An agent's templates and code can change under one name."""
+def _file_hashes(run: Run) -> dict[str, str]:
+    """An agent's templates and code, and the examples, can change under one name."""
     templates, code = run.manifest.agent_templates, run.manifest.agent_sha256
     hashes = {f"agent.template.{name}": hashlib.sha256(text.encode()).hexdigest() for name, text in templates.items()}
+    if examples := run.manifest.template and run.manifest.template.examples:
+        hashes["examples.content"] = hashlib.sha256(str(examples).encode()).hexdigest()
     return {name: digest[:12] for name, digest in (hashes | {"agent.code": code}).items() if digest}
+
+
+def shaping_settings(manifest: Manifest) -> dict[str, Any]:
+    """Those that can change a score. Each name in a table stands apart, as `var.tone` does."""
+    # Where the delay is the player's real time, episodes in flight slow each other.
+    ignored = _NO_EFFECT - {"concurrency"} if parse_latency(manifest.config.latency or 0).timed else _NO_EFFECT
+    return dict(_flat(manifest.config.model_dump(mode="json", exclude=ignored)))
 
 
 def _facts(run: Run) -> dict[str, Any]:
     manifest = run.manifest
-    # Where the delay is the player's real time, episodes in flight slow each other.
-    ignored = _NO_EFFECT - {"concurrency"} if parse_latency(manifest.config.latency or 0).timed else _NO_EFFECT
-    settings = manifest.config.model_dump(mode="json", exclude=ignored)
     player = {
         "id": manifest.model.id,
         "revision": manifest.model.revision,
         "served_as": ", ".join(run.summary.served_models) or None,
         **manifest.model.details,
     }
-    return {**dict(_flat(settings)), **dict(_flat(player, "model.")), "latency_pool": manifest.latency_pool}
+    return {**shaping_settings(manifest), **dict(_flat(player, "model.")), "latency_pool": manifest.latency_pool}
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
+from ..escaping import csv_cell, latex, markdown
 from ..terminal import plain
 from . import wording
 from .result import Comparison, Contrast, Effect
@@ -12,19 +13,11 @@ from .result import Comparison, Contrast, Effect
 _HEADINGS = ("Name", "Split", "Metric", "Baseline", "Arm", "Difference [95% CI]", "Holm p", "Won/lost/tied")
 _TEXT_COLUMNS = 3
 
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-    # After the \\ that ends a row, LaTeX would read these as its options.
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}
-)
-
 
 def to_csv(comparison: Comparison) -> str:
     """A row for each arm, split and metric, with unrounded numbers. A split with no pair has empty cells."""
     rows = [
-        _csv_row(comparison.baseline, contrast, metric, found)
+        _csv_row(comparison.baseline_of(contrast.arm).name, contrast, metric, found)
         for contrast in comparison.contrasts
         for metric, found in (
             ("success", contrast.success),
@@ -37,7 +30,7 @@ def to_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(rows[0])
-    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows)
+    writer.writerows([csv_cell(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows)
     return text.getvalue()
 
 
@@ -56,16 +49,6 @@ def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Effect | Non
     return row | {"unsafe": contrast.unsafe, "decided_by": contrast.decided_by}
 
 
-def _one_line(text: str) -> str:
-    return plain(" ".join(text.split())).plain
-
-
-def _inert(text: str) -> str:
-    """Spreadsheets run a cell that starts with one of these signs, quoted or not."""
-    text = _one_line(text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
-
-
 def _rows(comparison: Comparison) -> Iterator[tuple[str, ...]]:
     titles = {arm.name: wording.title(arm) for arm in comparison.arms}
     for contrast in comparison.contrasts:
@@ -74,47 +57,39 @@ def _rows(comparison: Comparison) -> Iterator[tuple[str, ...]]:
 
 
 def _remarks(comparison: Comparison) -> list[str]:
+    def against(contrast: Contrast) -> str:
+        return f" against {comparison.baseline_of(contrast.arm).name}" if comparison.within else ""
+
     verdicts = [
-        " ".join([f"{one.arm} in {one.split}, {wording.pairing(one)}.", one.verdict, *one.notes])
+        " ".join([f"{one.arm}{against(one)} in {one.split}, {wording.pairing(one)}.", one.verdict, *one.notes])
         for one in comparison.contrasts
     ]
-    return [f"Baseline: {wording.title(comparison.arms[0])}.", *verdicts, *wording.shortfalls(comparison.arms)]
-
-
-def _markdown(text: str) -> str:
-    """Signs are left alone where they can mean nothing, as an underscore within a word, so the source stays legible."""
-    inline = re.sub(r"[\\`*|<&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
-    return re.sub(r"^(\d*)([#>]|[-+.)](?= |$)|-(?=-))", r"\1\\\2", inline)
+    return [f"{wording.baseline(comparison)}.", *verdicts, *wording.shortfalls(comparison.arms)]
 
 
 def to_markdown(comparison: Comparison) -> str:
     rule = ["---"] * _TEXT_COLUMNS + ["--:"] * (len(_HEADINGS) - _TEXT_COLUMNS)
-    table = [_HEADINGS, rule, *(map(_markdown, row) for row in _rows(comparison))]
-    blocks = ["\n".join(f"| {' | '.join(row)} |" for row in table), *map(_markdown, _remarks(comparison))]
-    for arm in comparison.arms[1:]:
+    table = [_HEADINGS, rule, *(map(markdown, row) for row in _rows(comparison))]
+    blocks = ["\n".join(f"| {' | '.join(row)} |" for row in table), *map(markdown, _remarks(comparison))]
+    for arm in comparison.tested:
         items = [wording.change(*change) for change in arm.settings.items()] or [wording.NO_CHANGE]
         for contrast in (one for one in comparison.contrasts if one.arm == arm.name):
             flips = wording.flips(contrast).items()
             items += [f"{heading} in {contrast.split}: {', '.join(tasks)}" for heading, tasks in flips]
-        blocks += [f"### {_markdown(arm.name)}", "\n".join(f"- {_markdown(item)}" for item in items)]
+        blocks += [f"### {markdown(arm.name)}", "\n".join(f"- {markdown(item)}" for item in items)]
         if arm.template_diff:
             fence = "`" * max(len(run) + 1 for run in re.findall("`+", f"`` {arm.template_diff}"))
             blocks.append(f"{fence}diff\n{plain(arm.template_diff).plain}\n{fence}")
     return "\n\n".join(blocks) + "\n"
 
 
-def _latex(text: str) -> str:
-    escaped = _one_line(text).translate(_LATEX)
-    return re.sub(r"(?<![^ }])-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", escaped))
-
-
 def to_latex(comparison: Comparison) -> str:
     """A tabular for the booktabs package, and the verdicts as paragraphs."""
-    heading, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (_HEADINGS, *_rows(comparison)))
+    heading, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (_HEADINGS, *_rows(comparison)))
     columns = ("l" * _TEXT_COLUMNS).ljust(len(_HEADINGS), "r")
     table = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"]
     blocks = [
         "\n".join([r"% Needs \usepackage{booktabs}", *table, r"\end{tabular}"]),
-        *map(_latex, _remarks(comparison)),
+        *map(latex, _remarks(comparison)),
     ]
     return "\n\n".join(blocks) + "\n"

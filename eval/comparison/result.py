@@ -122,6 +122,8 @@ class Change(BaseModel):
 
 class ComparedArm(BaseModel):
     name: str
+    baseline: str | None = None
+    """The arm that it is tested against. `None` for a baseline."""
     folder: str
     model: str
     privileged: bool
@@ -133,16 +135,26 @@ class ComparedArm(BaseModel):
     tokens: Tokens
     """Of the whole run, as are the calls."""
     settings: dict[str, Change]
-    """What differs from the baseline and can change a result."""
+    """What differs from its baseline and can change a result."""
     template_diff: str
 
 
 class Comparison(BaseModel):
     format_version: int
     baseline: str
+    within: str | None = None
+    """The setting at each of whose values the arms have a baseline of their own."""
     complete: bool
     """Whether every run has a score for every episode that it planned."""
     arms: list[ComparedArm]
     """The baseline comes first."""
     contrasts: list[Contrast]
     """For each other arm in turn, one for each split."""
+
+    @property
+    def tested(self) -> list[ComparedArm]:
+        return [arm for arm in self.arms if any(contrast.arm == arm.name for contrast in self.contrasts)]
+
+    def baseline_of(self, name: str) -> ComparedArm:
+        own = next(arm.baseline for arm in self.arms if arm.name == name) or self.baseline
+        return next(arm for arm in self.arms if arm.name == own)

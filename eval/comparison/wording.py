@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ..statistics import Estimate
-from .result import Change, ComparedArm, Contrast, Effect, Flip, Reason
+from .result import Change, ComparedArm, Comparison, Contrast, Effect, Flip, Reason
 
 NO_CHANGE = "No setting differs from the baseline's."
 
@@ -111,6 +111,11 @@ def change(name: str, values: Change) -> str:
 
 def title(arm: ComparedArm) -> str:
     return f"{arm.name} (privileged)" if arm.privileged else arm.name
+
+
+def baseline(comparison: Comparison) -> str:
+    others = f", and its like at each other {comparison.within}" if comparison.within else ""
+    return f"Baseline: {title(comparison.arms[0])}{others}"
 
 
 def shortfalls(arms: list[ComparedArm]) -> list[str]:

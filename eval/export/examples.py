@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...agents.agent import PLANNED
+from ...agents.baselines import scripted_player
 from ...envs.core import Observation, World
 from ...envs.registry import actions_of, make_world
-from ...prompts.messages import Message
+from ...prompts.examples import read_examples
+from ...prompts.messages import Message, answered, in_chat
+from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ...prompts.variables import Round
 from ..playing.sample import require_observation
@@ -44,7 +47,10 @@ class Examples:
         self.world = make_world(manifest.config)
         self._settings = settings
         self._prompt = _prompt(manifest, settings, self.world)
-        same_prompt = not (settings.prompt or settings.var or settings.without) and settings.history is None
+        same_prompt = not settings.model_dump(include=set(PromptSettings.model_fields), exclude_defaults=True)
+        self._keep_chat = settings.keep_chat or (manifest.config.keep_chat and not settings.prompt)
+        asks_for_a_line = manifest.config.parser == "agentbench" and not settings.prompt
+        self._pattern = settings.answer or ("ACTION: {action}" if asks_for_a_line else None)
         self._as_recorded = same_prompt and manifest.config.agent == "single"
         self._has_trials = manifest.trials > 1
         usual = (
@@ -54,31 +60,36 @@ class Examples:
         # An expert that was told the true delay has played its own labels.
         own_labels = manifest.model.privileged and manifest.config.told_latency is None
         self._label = "action" if settings.target == "player" or own_labels else "expert_action"
-        self.needs_expert = self._label == "expert_action" and not manifest.config.expert_labels
+        on_record = manifest.config.expert_labels and manifest.config.teacher == "expert"
+        self._teacher = scripted_player(settings.target, self.world) if settings.target == "explorer" else None
+        self.needs_expert = self._label == "expert_action" and not (on_record or self._teacher)
         """Whether the replay has to ask the expert."""
 
     @property
     def template(self) -> TemplateRecord:
-        name, sources = self._prompt.name, self._prompt.sources
-        parents = {other: source for other, source in sources.items() if other != name}
-        return TemplateRecord(name=name, source=sources[name], parents=parents, sha256=self._prompt.sha256)
+        return TemplateRecord.of(self._prompt)
 
     def of(self, episode: Episode, moments: Sequence[Moment]) -> list[Example]:
         if self._settings.format == "chat" and moments:  # A rollout has the observation in a column of its own.
             require_observation(self._prompt, moments[0].observation)
         frames = {number: seen.frame for number, (seen, _) in enumerate(moments) if seen.frame}
         history: deque[Round] = deque(maxlen=self.history)
-        examples, form = [], None
+        examples, form, chat, teacher = [], None, [], self._teacher and self._teacher()
         for number, (step, (seen, expert_action)) in enumerate(zip(episode.steps, moments, strict=True)):
             recorded = step.request if self._as_recorded else None
             if recorded:
                 request = with_frames(recorded, frames)
             else:
                 request = self._prompt.render(seen, number, history, task_type=episode.task_type, repeat=episode.repeat)
-            form = form or AnswerForm.asked_by(request, actions_of(self.world), self._settings.answer)
+                request = in_chat(chat, request)
+            form = form or AnswerForm.asked_by(request, actions_of(self.world), self._pattern)
             played = form.write(step.action, step.reasoning, seen.admissible)
-            action = expert_action if self.needs_expert else getattr(step, self._label)
-            reply = played if action == step.action else form.write(action, None, seen.admissible)
+            if teacher:
+                action, reason = teacher.advise(episode.steps[number - 1].action if number else None, seen)
+                reply = form.write(action, reason, seen.admissible)
+            else:
+                action = expert_action if self.needs_expert else getattr(step, self._label)
+                reply = played if action == step.action else form.write(action, None, seen.admissible)
             if step.parsed_by == PLANNED and self._label == "action":  # It is no answer to this observation.
                 action = reply = None
             trial = episode.trial if self._has_trials else None
@@ -87,6 +98,7 @@ class Examples:
             examples.append(Example(number, step, seen, request, action, reply, trial, action_id))
             # The model that learns from this will meet its own replies in the history, and they will have this form.
             history.append(Round(number, seen, played or step.reply or "", step.action))
+            chat = answered(request, played or step.reply or "") if self._keep_chat else []
         return examples
 
 
@@ -100,4 +112,8 @@ def _prompt(manifest: Manifest, settings: ExportSettings, world: World) -> Promp
         variables=config.variables | settings.variables,
         without=settings.without or config.without,
         sources=recorded.sources if recorded else None,
+        examples=read_examples(settings.examples, world.task_type_names)
+        if settings.examples
+        else recorded and recorded.examples,
+        verbatim=settings.verbatim or config.verbatim,
     )

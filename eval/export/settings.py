@@ -28,8 +28,8 @@ class ExportSettings(PromptSettings):
     """A built-in template's name, a file or a template's text. By default the run's, or the configuration's."""
     format: Literal["rollout", "chat"] = "rollout"
     """rollout has the observation, action and reward of each decision. chat is for TRL's SFT trainer."""
-    target: Literal["player", "expert"] = "player"
-    """Whose action is to be learnt: the one that was played, or the expert's in the same state."""
+    target: Literal["player", "expert", "explorer"] = "player"
+    """Whose action is to be learnt: the one that was played, or the expert's or the explorer's in the same state."""
     answer: str | None = None
     """How an action is written, as in 'Action: {action}'. By default in <action> tags if the template asks for them."""
     only_successes: bool = False

@@ -9,16 +9,13 @@ from ...agents.core import PlayerInfo, installed_versions
 from ...agents.parsing.parser import PARSER_VERSIONS
 from ...envs.metrics import metrics_of
 from ...envs.registry import providing_packages, source_versions
+from ..protocols.applying import with_deviations
 from ..record.manifest import FORMAT_VERSION, Manifest, PlannedTask, TemplateRecord
 from .plan import Plan
 
 
 def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Manifest:
     config, world, prompt, latency = plan.config, plan.world, plan.prompt, plan.latency
-    parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
-    template = TemplateRecord(
-        name=prompt.name, source=prompt.sources[prompt.name], parents=parents, sha256=prompt.sha256
-    )
     packages = installed_versions(("agent-eval", "jinja2", *providing_packages(config.env), *world.packages))
     is_model = player.backend not in ("baseline", "python")
     parser = {"parser": str(PARSER_VERSIONS[config.parser])} if is_model and config.decode == "free" else {}
@@ -28,15 +25,17 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         config=config.model_copy(update={"concurrency": concurrency}),
         model=player,
         fingerprint=plan.fingerprint,
-        template=template if is_model else None,
+        template=TemplateRecord.of(prompt) if is_model else None,
         latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
-        baselines=[*world.floors, "expert"] if config.baselines else [],
+        baselines=[*world.floors, *world.scripted_players, "expert"] if config.baselines else [],
         trials=plan.agent.kind.trials,
         agent_templates=plan.agent_templates.sources,
         agent_sha256=plan.agent.module_sha256,
         return_range=world.return_range,
         metrics=metrics_of(world),
-        deciding_metric=world.deciding_metric,
+        deciding_metric=config.decide_by or world.deciding_metric,
+        protocol=plan.protocol and with_deviations(plan.protocol, config, {**world.defaults, **prompt.defaults}),
+        task_notes=world.notes_on_tasks(plan.tasks),
         versions={
             "python": platform.python_version(),
             **packages,

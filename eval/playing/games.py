@@ -26,7 +26,8 @@ _OPEN_ROLLOUTS = 64
 def rules_of(plan: Plan, privileged: bool = False) -> Rules:
     config = plan.config
     text_format = TextFormat(plan.prompt, actions_of(plan.world), config.parser, config.decode, plan.agent_templates)
-    return Rules(config, text_format, Delays(plan.latency, config.told_tics), metrics_of(plan.world), privileged)
+    delays, teacher = Delays(plan.latency, config.told_tics), plan.world.scripted_players.get(config.teacher)
+    return Rules(config, text_format, delays, metrics_of(plan.world), privileged, teacher)
 
 
 class Games:
@@ -66,10 +67,11 @@ class Rollouts:
 
 
 @asynccontextmanager
-async def open_rollouts(env: str, **settings: Any) -> AsyncIterator[Rollouts]:
+async def open_rollouts(env: str = "", **settings: Any) -> AsyncIterator[Rollouts]:
     """Episodes for your own code to play. `settings` are those of `RunConfig` for the world, the prompt and the parser.
 
-    `concurrency` rollouts may be open at once, by default 64. Nothing is written to disk.
+    With a `protocol`, `env` may be left out. `concurrency` rollouts may be open at once, by default 64.
+    Nothing is written to disk.
     """
     if of_a_player := next((name for name in settings if name in AgentSettings.model_fields.keys() - {"parser"}), None):
         raise InputError(f"A rollout has no player, so {of_a_player} has no meaning. Leave it out.")

@@ -7,24 +7,31 @@ from typing import Self
 
 from ...agents.agent import Player
 from ...agents.backends.choice import check_model, choose_backend, player_kind, reject_unused_settings
-from ...agents.baselines import make_baseline
+from ...agents.baselines import Scripted, make_baseline, scripted_player
 from ...agents.catalog import FoundAgent, find_agent
 from ...agents.kind import AgentKind
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import Latency, parse_latency, to_tics
+from ...envs.metrics import known_metric, metrics_of
 from ...envs.process import EnvProcess
-from ...envs.registry import actions_of, make_world
+from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
 from ...prompts.agent_templates import AgentTemplates, load_agent_templates
+from ...prompts.examples import Examples
+from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ..config import RunConfig
 from ..dashboards import check_dashboards
+from ..protocols.applying import record_protocol, with_protocol
 from ..record.folder import Run, load_run
-from .sample import Sample, try_prompt
+from ..record.protocol import ProtocolRecord
+from .sample import Sample, require_examples, require_one_text, try_prompt
 
 logger = logging.getLogger(__name__)
+
+_OF_A_ROLLOUT = {"parser", *PromptSettings.model_fields}
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Recorded:
     template_sources: dict[str, str] | None
     latency_pool: dict[str, int] | None
     agent_templates: dict[str, str] = field(default_factory=dict)
+    examples: Examples | None = None
+    protocol: ProtocolRecord | None = None
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -44,6 +53,8 @@ class Recorded:
             manifest.template and manifest.template.sources,
             manifest.latency_pool,
             manifest.agent_templates,
+            manifest.template and manifest.template.examples,
+            manifest.protocol,
         )
 
 
@@ -55,13 +66,14 @@ class Plan:
     tasks: list[Task]
     prompt: Prompt
     latency: Latency
-    player: Player | Sample
+    player: Player | Scripted | Sample
     """A baseline or a policy is ready to play. For a model there is a sample of what it will be sent."""
     fingerprint: str | None
     """It changes when the player's weights, script or code do. A server's cannot be seen."""
     recorded: Recorded | None
     agent: FoundAgent
     agent_templates: AgentTemplates
+    protocol: ProtocolRecord | None
 
 
 class Planner:
@@ -73,11 +85,13 @@ class Planner:
         self._policies: dict[tuple[object, ...], Player] = {}
 
     async def plan(self, config: RunConfig, recorded: Recorded | None = None) -> Plan:
+        config = config if recorded else with_protocol(config)
         world = make_world(config)
         prompt = _prompt(config, world, recorded)
+        protocol = recorded.protocol if recorded else record_protocol(config, prompt)
         defaults = {**world.defaults, **prompt.defaults}
         open_settings = {name: value for name, value in defaults.items() if getattr(config, name) is None}
-        config = config.model_copy(update={**open_settings, **dict(world.settings)})
+        config = config.model_copy(update={**open_settings, **dict(world.settings), **_judging(config, world)})
         latency = resolve_latency(config.latency, recorded.latency_pool if recorded else None)
         check_dashboards(config)
         _require_consistent(config, latency)
@@ -96,10 +110,9 @@ class Planner:
         if kind != "model":
             if kind == "python":
                 _require_no_queue(config, latency)
-            agent = make_baseline(config.model, actions_of(world), tasks) or self._policy(config)
-            return Plan(
-                config, world, tasks, prompt, latency, agent, agent.info.fingerprint, recorded, found, templates
-            )
+            agent = make_baseline(config.model, world, tasks) or self._policy(config)
+            fingerprint = agent.info.fingerprint
+            return Plan(config, world, tasks, prompt, latency, agent, fingerprint, recorded, found, templates, protocol)
 
         config = config.model_copy(update=choose_backend(config))
         if config.backend == "transformers":
@@ -110,18 +123,21 @@ class Planner:
             raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:
             config = config.model_copy(update={"reasoning": sample.mentions("<think>")})
-        _require_fitting_agent(config, latency, found.kind)
+        _require_fitting_agent(config, latency, found.kind, prompt)
+        require_examples(prompt, tasks)
+        if config.completions:
+            require_one_text(config, sample, found.kind.uses_tools)
         if config.decode == "free" and config.parser == "strict":
             _require_closing_tag(config)
         if config.cache and latency.timed:
             logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
             config = config.model_copy(update={"cache": None})
         fingerprint = check_model(config, sample.has_images, found.kind.uses_tools)
-        return Plan(config, world, tasks, prompt, latency, sample, fingerprint, recorded, found, templates)
+        return Plan(config, world, tasks, prompt, latency, sample, fingerprint, recorded, found, templates, protocol)
 
     async def plan_rollouts(self, config: RunConfig) -> Plan:
         """For a configuration whose baseline stands in for a player from outside."""
-        plan = await self.plan(config)
+        plan = await self.plan(config.model_copy(update=_of_a_rollout(config)))
         if plan.latency.timed:
             raise InputError(f"The latency {plan.latency.mode} needs a run, which times the model. Give it in tics.")
         try_prompt(plan.config, plan.prompt, plan.tasks[0], await self._opening(plan.world, plan.tasks[0]))
@@ -145,7 +161,23 @@ class Planner:
 def _prompt(config: RunConfig, world: World, recorded: Recorded | None) -> Prompt:
     if recorded and not recorded.template_sources:  # The player reads none, and its file may be gone.
         return Prompt("default", world)
-    return Prompt.of(config, world, recorded.template_sources if recorded else None)
+    if recorded:
+        return Prompt.of(config, world, recorded.template_sources, recorded.examples)
+    return Prompt.of(config, world)
+
+
+def _of_a_rollout(config: RunConfig) -> dict[str, object]:
+    """A protocol's prompt and parser, which the baseline that stands in would not get."""
+    of_a_model = with_protocol(config, has_model=True)
+    return {name: getattr(of_a_model, name) for name in of_a_model.model_fields_set & _OF_A_ROLLOUT}
+
+
+def _judging(config: RunConfig, world: World) -> dict[str, object]:
+    """The settings for labels and verdicts, checked against the world."""
+    if config.teacher != "expert":
+        scripted_player(config.teacher, world)
+    decide_by = config.decide_by and known_metric(config.decide_by, metrics_of(world))
+    return {"expert_labels": config.expert_labels or config.teacher != "expert", "decide_by": decide_by}
 
 
 def resolve_latency(given: int | str | None, pool: dict[str, int] | None = None) -> Latency:
@@ -173,7 +205,12 @@ def _with_distinct_ids(tasks: list[Task], env: str) -> list[Task]:
     return tasks
 
 
-def _require_fitting_agent(config: RunConfig, latency: Latency, kind: AgentKind) -> None:
+def _require_fitting_agent(config: RunConfig, latency: Latency, kind: AgentKind, prompt: Prompt) -> None:
+    if unused := next((name for name in kind.prompt_variables if name not in prompt.variables), None):
+        raise InputError(
+            f"--agent {config.agent} needs a template that uses {unused}, and {prompt.name} does not. "
+            "Start from protocol_reflexion, or use --agent reflexion:N."
+        )
     for check in kind.checks:
         check(config)
     if latency.mode == "realtime" and config.capacity != 1 and not kind.stateless:
@@ -198,6 +235,8 @@ def _require_consistent(config: RunConfig, latency: Latency) -> None:
         raise InputError(f"--latency {latency.mode} times one machine, so it does not go with --ray. Leave it out.")
     if config.requests_per_minute and latency.mode == "realtime":
         raise InputError("The game would run on while --requests-per-minute holds a request. Use --latency measured.")
+    if latency.mode == "realtime" and (config.early_end or config.keep_chat):
+        raise InputError("--early-end and --keep-chat do not go with --latency realtime. Use --latency measured.")
     prices = (config.prompt_price, config.reply_price)
     if None in prices and {*prices, config.cached_price} != {None}:
         raise InputError("A cost needs both --prompt-price and --reply-price. Give the missing one, even if it is 0.")

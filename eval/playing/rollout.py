@@ -8,13 +8,15 @@ from ...agents.agent import Decision, TextFormat, Turn
 from ...agents.core import Reply
 from ...agents.episode import Episode, Step
 from ...agents.model import NotAsRecordedError, seed_of
-from ...envs.core import Frame, Observation, Task, Transition
+from ...envs.core import Frame, Observation, ScriptedPlayer, Task, Transition
 from ...envs.errors import InputError, did_you_mean
 from ...envs.latency.delays import Delays, with_told_latency
 from ...envs.metrics import Metric, checked_metrics
 from ...envs.process import RemoteGame
+from ...prompts.messages import Message, answered
 from ...prompts.variables import Round
 from ..config import RunConfig
+from ..early_ends import after_early_ends
 from ..record.episodes import Timing, make_step, scored_episode
 from ..record.folder import frames_folder
 from ..record.journal import Unfinished
@@ -22,7 +24,7 @@ from ..record.journal import Unfinished
 OnStep = Callable[[Step, Frame | None], None]
 """Takes each new step, with the frame that belongs in the file that it names."""
 
-_OF_THE_GAME = ("observation", "admissible", "frame_sha256", "tic_observed", "tic_applied", "reward", "metrics")
+_OF_THE_GAME = ("observation", "admissible", "frame_sha256", "tic_observed", "tic_applied", "reward")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Rules:
     delays: Delays
     metrics: Mapping[str, Metric]
     privileged: bool = False
+    teacher: Callable[[], ScriptedPlayer] | None = None
+    """Makes the one who gives the labels, unless that is the expert."""
 
 
 class Rollout:
@@ -75,6 +79,8 @@ class Rollout:
         self._expected_tics: list[int] = []
         """For each turn so far."""
         self._last_due = 0
+        self._chat: list[Message] = []
+        self._teacher = self._rules.teacher and self._rules.teacher()
         return await self._next_turn(await self._game.reset(self.task))
 
     async def step(self, answer: Decision | Reply | str) -> Turn | None:
@@ -87,6 +93,10 @@ class Rollout:
         latency_tics = self._latency_tics(turn, decision)
         label = await self._label(turn) if self._rules.config.expert_labels else None
         transition = await self._game.step(decision.action, latency_tics)
+        before = self._on_record(turn.step)
+        reply = before.reply if before else decision.reply and decision.reply.text
+        ends = self._rules.config.early_end
+        transition = after_early_ends(ends, self._played.steps, reply, decision.action, transition)
         self._record(turn, decision, transition, Timing(latency_tics), label)
         if not self._ends_with(transition):
             return await self._next_turn(transition.observation)
@@ -126,6 +136,7 @@ class Rollout:
             # As a player the expert is misled like any other.
             expert_action=await self._game.expert_action(told_tics) if rules.privileged else None,
             _format=rules.text_format,
+            chat=self._chat,
         )
         return self._turn
 
@@ -143,6 +154,9 @@ class Rollout:
 
     async def _label(self, turn: Turn) -> str | None:
         """As a teacher the expert knows the true delay."""
+        if self._teacher:
+            steps = self._played.steps
+            return self._teacher.advise(steps[-1].action if steps else None, turn.observation).action
         delay_tics = self._last_due - (turn.observation.tic or 0)
         if self._rules.privileged and delay_tics == turn.observation.variables.get("latency", 0):
             return turn.expert_action
@@ -154,13 +168,16 @@ class Rollout:
         last = replace(last, metrics=checked_metrics(self._rules.metrics, last))
         step = make_step(turn, decision, last, timing, label, frame_file)
         if before := self._on_record(turn.step):
-            if any(getattr(step, name) != getattr(before, name) for name in _OF_THE_GAME):
+            same = all(getattr(step, name) == getattr(before, name) for name in _OF_THE_GAME)
+            if not (same and before.metrics.items() <= step.metrics.items()):  # The world may have gained a metric.
                 raise NotAsRecordedError(f"The game does not repeat step {turn.step} as it is recorded.")
-            step = before
+            step = before.model_copy(update={"metrics": step.metrics})
         elif self._on_step:
             self._on_step(step, frame)
         self._played.steps.append(step)
         self._history.append(Round(turn.step, turn.observation, step.reply or "", step.action))
+        if self._rules.config.keep_chat:
+            self._chat = answered(turn.messages, step.reply or "")
 
     def _ends_with(self, transition: Transition) -> bool:
         return transition.ending is not None or len(self._expected_tics) == self._rules.config.max_steps

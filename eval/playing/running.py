@@ -97,7 +97,7 @@ def _baseline_config(manifest: Manifest, baseline: str, folder: Path) -> RunConf
     """The same tasks and rules. A baseline takes no time, so in timed modes it draws from the player's times."""
     played = manifest.config
     rules: dict[str, Any] = {name: getattr(played, name) for name in WorldSettings.model_fields}
-    rules["told_latency"] = None
+    rules |= {"told_latency": None, "early_end": played.early_end}
     if parse_latency(played.latency or 0).timed:
         rules["latency"] = 0 if manifest.model.backend == "baseline" else f"recorded:{folder}"
     out = baseline_folder(folder, baseline)

@@ -2,10 +2,12 @@
 
 import codecs
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...envs.core import Observation, Task
 from ...envs.errors import InputError
+from ...prompts.examples import example_values
 from ...prompts.messages import Message
 from ...prompts.template import Prompt
 from ...prompts.variables import Round
@@ -73,6 +75,40 @@ def require_observation(prompt: Prompt, observation: Observation) -> None:
             f"The template {prompt.name} never shows the observation{f', only {others}' if others else ''}. "
             f"Add {{{{ {wanted} }}}}, or {{{wanted}}} in a format string. "
             "For a blind control, put it in a block and pass --without."
+        )
+
+
+def require_examples(prompt: Prompt, tasks: Sequence[Task]) -> None:
+    """That the template shows those of `--examples`, and finds some for every task."""
+    if not prompt.examples:
+        return
+    if not (used := {"examples", "example_turns"} & set(prompt.variables)):
+        raise InputError(f"The template {prompt.name} shows no examples from a file. Leave out --examples.")
+    for task_type in dict.fromkeys(task.type for task in tasks):
+        if not any(example_values(prompt.examples, task_type)[name] for name in used):
+            form = "a text, as ReAct's" if "examples" in used else "a list of turns, as AgentBench's"
+            raise InputError(
+                f"--examples has none that {prompt.name} can show for the type {task_type}. Add one that is {form}."
+            )
+    if warning := prompt.world.doubt_about_examples(str(prompt.examples), tasks[0]):
+        logger.warning("%s", warning)
+
+
+def require_one_text(config: RunConfig, sample: Sample, uses_tools: bool) -> None:
+    """For `--completions`, which has no roles and no chat template."""
+    obstacles = {
+        "a template with several messages": max(len(sample.first), len(sample.later)) > 1,
+        "images": sample.has_images,
+        "--keep-chat": config.keep_chat,
+        f"--agent {config.agent}": uses_tools,
+        f"--decode {config.decode}": config.decode != "free",
+        "--thinking or --no-thinking": config.thinking is not None,
+        "--reasoning-effort": config.reasoning_effort is not None,
+    }
+    if obstacle := next((name for name, found in obstacles.items() if found), None):
+        raise InputError(
+            f"--completions sends one plain text, so it does not go with {obstacle}. "
+            "Change that, or pass --no-completions to send a chat."
         )
 
 

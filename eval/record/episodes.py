@@ -10,6 +10,7 @@ from ...agents.agent import Decision, Turn
 from ...agents.core import Reply
 from ...agents.episode import Episode, FrameOf, RecordedMessage, Step, recorded, reply_fields
 from ...agents.model import summed
+from ...agents.parsing.published import THOUGHT
 from ...envs.core import Task, Transition
 from ...envs.metrics import Metric, metric_fields, reduced
 from .journal import Unfinished
@@ -31,6 +32,7 @@ def make_step(
     frame_file: str | None,
 ) -> Step:
     seen = turn.observation
+    command = None if decision.parsed_by == THOUGHT else decision.action
     return Step.model_validate(
         {
             **(reply_fields(decision.reply) if decision.reply else reply_fields(Reply("")) | {"reply": None}),
@@ -45,7 +47,7 @@ def make_step(
             "reasoning": decision.reasoning,
             "action": decision.action,
             "parsed_by": decision.parsed_by,
-            "action_admissible": None if decision.action is None else decision.action.strip() in seen.admissible,
+            "action_admissible": None if command is None else command.strip() in seen.admissible,
             "expert_action": expert_action,
             "reward": transition.reward,
             "metrics": transition.metrics,

@@ -4,15 +4,20 @@ import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
 from ...envs.metrics import Metric
 from ...envs.settings import Trait
+from ...prompts.examples import Examples
 from ..config import RunConfig
+from .protocol import ProtocolRecord
+
+if TYPE_CHECKING:
+    from ...prompts.template import Prompt
 
 FORMAT_VERSION = 3
 """Each format adds fields to the one before. Their defaults say what an older run did."""
@@ -24,6 +29,14 @@ class TemplateRecord(BaseModel):
     parents: dict[str, str]
     """The sources of the built-in templates that it extends or includes."""
     sha256: str
+    examples: Examples = Field(default_factory=dict, exclude_if=lambda examples: not examples)
+    """Those of `--examples`."""
+
+    @classmethod
+    def of(cls, prompt: "Prompt") -> Self:
+        parents = {name: source for name, source in prompt.sources.items() if name != prompt.name}
+        source = prompt.sources[prompt.name]
+        return cls(name=prompt.name, source=source, parents=parents, sha256=prompt.sha256, examples=prompt.examples)
 
     @property
     def sources(self) -> dict[str, str]:
@@ -59,6 +72,9 @@ class Manifest(BaseModel):
     metrics: dict[str, Metric] = {}
     """The world's own, as it declared them."""
     deciding_metric: str | None = None
+    protocol: ProtocolRecord | None = None
+    task_notes: list[str] = []
+    """What the world says of the choice of tasks."""
     versions: dict[str, str]
     """Of packages, and of the `parser` where one read the replies."""
     later_versions: list[dict[str, str]] = []
@@ -76,6 +92,7 @@ class Manifest(BaseModel):
         if self.latency_pool:
             settings["latency"] = self.latency_pool
         settings |= {"the agent's templates": self.agent_templates, "the agent's code": self.agent_sha256}
+        settings["examples"] = self.template.examples if self.template else {}
         return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
 
     def is_last_trial(self, scored: Episode) -> bool:

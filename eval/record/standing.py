@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Literal
 
-from ..statistics import Range, return_is_success
+from ..statistics import return_is_success
+from .episodes import Episode
 from .manifest import Manifest
 from .tally import Scores, Tally
 
@@ -13,6 +14,7 @@ NEARLY_ALWAYS = 0.9
 _FEWEST_DECISIONS = 10
 """With fewer, a repeated action says little."""
 _OFTEN_CUT_OFF = 0.1
+_NO_FLOORS = ("expert", "explorer")
 
 
 def on_same_plays(baseline: Scores, player: Scores) -> Scores | None:
@@ -34,12 +36,11 @@ def normalised_score(player: Scores, baselines: Mapping[str, Scores]) -> float |
     return (fmean(_returns(player)) - floor) / (ceiling - floor) if ceiling > floor else None
 
 
-def floor_notes(player: Scores, baselines: Mapping[str, Scores], possible: Range | None) -> list[str]:
-    """`possible` is the range of the world's returns, where it is known."""
+def floor_notes(player: Scores, baselines: Mapping[str, Scores], manifest: Manifest) -> list[str]:
     floors: defaultdict[str, list[str]] = defaultdict(list)
     for name, floor in baselines.items():
-        if name != "expert":
-            floors[_lead(player, floor, possible)].append(name)
+        if name not in _NO_FLOORS:
+            floors[_lead(player, floor, manifest)].append(name)
     notes = [f"It did no better than {' or '.join(floors['none'])}."] if floors["none"] else []
     if floors["chance"]:
         notes.append(f"Its lead over {' and '.join(floors['chance'])} could be chance. More tasks would tell.")
@@ -49,19 +50,23 @@ def floor_notes(player: Scores, baselines: Mapping[str, Scores], possible: Range
     return notes
 
 
-def _lead(player: Scores, floor: Scores, possible: Range | None) -> Literal["none", "chance", "unsafe", "clear"]:
+def _lead(player: Scores, floor: Scores, manifest: Manifest) -> Literal["none", "chance", "unsafe", "clear"]:
     """What `compare` finds for the two runs."""
     from ..paired import ALPHA, compare_means, compare_success
 
-    if fmean(_returns(player)) <= fmean(_returns(floor)):
+    episodes, name = [*floor.episodes, *player.episodes], manifest.deciding_metric or "return"
+    own = manifest.metrics.get(name) if all(name in episode.metrics for episode in episodes) else None
+
+    def value(episode: Episode) -> float:
+        return episode.metrics[name] if own else float((episode.success if name == "success" else episode.return_) or 0)
+
+    lead = fmean(player.per_task(value)) - fmean(floor.per_task(value))
+    if (-lead if own and not own.higher_is_better else lead) <= 0:
         return "none"
-    episodes = [*floor.episodes, *player.episodes]
-    one_number = return_is_success([e.return_ or 0 for e in episodes], [e.success or 0 for e in episodes], possible)
-    before, after = (
-        [[episode.return_ or 0 for episode in plays] for _, plays in sorted(side.by_task.items())]
-        for side in (floor, player)
-    )
-    found = compare_success(before, after) if one_number else compare_means(before, after, possible)
+    possible = own.range if own else None if name == "success" else manifest.return_range
+    of_wins = not own and return_is_success(list(map(value, episodes)), [e.success or 0 for e in episodes], possible)
+    before, after = ([list(map(value, plays)) for _, plays in sorted(side.by_task.items())] for side in (floor, player))
+    found = compare_success(before, after) if of_wins else compare_means(before, after, possible)
     return "chance" if found.p > ALPHA else "unsafe" if found.unsafe else "clear"
 
 
@@ -92,7 +97,7 @@ def reply_notes(tally: Tally) -> list[str]:
 
 
 def run_notes(manifest: Manifest, providers: Collection[str]) -> list[str]:
-    notes = []
+    notes = [*(manifest.protocol.sentences() if manifest.protocol else ()), *manifest.task_notes]
     if len(providers) > 1:
         notes.append(f"{len(providers)} providers served this run, and may differ in precision or chat template.")
     if manifest.later_versions and len(parsers := versions_used(manifest, "parser")) > 1:

@@ -298,7 +298,7 @@ def _split(manifest: Manifest, tally: Tally, planned: int, others: Mapping[str, 
             *habits,
             *_metric_notes(manifest, scores),
             *standing.reply_notes(tally),
-            *standing.floor_notes(scores, baselines, possible),
+            *standing.floor_notes(scores, baselines, manifest),
             *standing.timing_notes(tally),
         ],
     )

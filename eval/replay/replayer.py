@@ -1,7 +1,7 @@
 """One game that plays recorded episodes again, decision by decision."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -12,6 +12,8 @@ from ...envs.latency.modes import parse_latency
 from ...envs.metrics import metric_fields, reduced
 from ...envs.process import EnvProcess, RemoteGame
 from ...envs.registry import make_world
+from ..config import EarlyEnd
+from ..early_ends import after_early_ends
 from ..record.episodes import Episode, Step
 from ..record.folder import Run
 from .difference import require_same, where
@@ -34,6 +36,7 @@ class Replayer:
         world = make_world(config)
         self._realtime = parse_latency(config.latency or 0).mode == "realtime"
         self._world = world
+        self._early_end = config.early_end
         self._metrics = run.manifest.metrics
         self._env = EnvProcess(world)
 
@@ -46,7 +49,9 @@ class Replayer:
 
     async def play(self, episode: Episode, *, ask_expert: bool = False) -> list[Moment]:
         task = self._world.find(episode.recorded_task)
-        moments = await replay_episode(self._env, task, episode, realtime=self._realtime, ask_expert=ask_expert)
+        moments = await replay_episode(
+            self._env, task, episode, realtime=self._realtime, ask_expert=ask_expert, early_end=self._early_end
+        )
         if episode.status == "ok" and any(of_steps := [step.metrics for step in episode.steps]):
             whole = metric_fields(episode) | reduced(self._metrics, of_steps)
             _require_same_metrics(episode, len(of_steps) - 1, episode.metrics, whole)
@@ -54,7 +59,13 @@ class Replayer:
 
 
 async def replay_episode(
-    game: RemoteGame, task: Task, episode: Episode, *, realtime: bool, ask_expert: bool
+    game: RemoteGame,
+    task: Task,
+    episode: Episode,
+    *,
+    realtime: bool,
+    ask_expert: bool,
+    early_end: Collection[EarlyEnd] = (),
 ) -> list[Moment]:
     """One moment for each step. Raises `Difference` at the first thing that is not as recorded.
 
@@ -72,6 +83,7 @@ async def replay_episode(
             last = await _act(game, step, realtime)
         except WorldError as error:
             raise WorldError(f"{where(episode, index)}: {step.action!r} cannot be played. {error}") from None
+        last = after_early_ends(early_end, episode.steps[max(index - 3, 0) : index], step.reply, step.action, last)
         require_same(
             episode, index, tic_applied=(step.tic_applied, last.tic_applied), reward=(step.reward, last.reward)
         )

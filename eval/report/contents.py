@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...envs.errors import InputError
+from ...envs.metrics import known_metric
 from ..comparison import Comparison, compare_arms
 from ..record.folder import MANIFEST, load_run
 from ..record.sweep import Arm, is_sweep, read_sweep
@@ -23,12 +24,14 @@ class Contents:
     """Why several arms have no comparison."""
 
 
-def read_contents(folders: Sequence[Path]) -> Contents:
+def read_contents(folders: Sequence[Path], decide_by: str | None = None) -> Contents:
     arms, unplayed = _arms(folders)
     comparison = not_compared = None
+    if decide_by is not None:
+        known_metric(decide_by, {name for arm in arms for name in arm.run.manifest.metrics})
     if len(arms) > 1:
         try:
-            comparison = compare_arms(arms)
+            comparison = compare_arms(arms, decide_by=decide_by)
             arms = [Arm(named.name, arm.run) for named, arm in zip(comparison.arms, arms, strict=True)]
         except InputError as error:
             not_compared = str(error)

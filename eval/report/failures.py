@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from ...agents.parsing.published import THOUGHT
+from ..config import EarlyEnd
 from ..record.episodes import Episode, Step
 
 LOOP_WINDOW = 10
@@ -28,6 +30,7 @@ CAUSES = {
     "died": Cause("Died", "The player was killed."),
     "timed_out": Cause("Timed out", "The game's own clock ran out."),
     "out_of_rounds": Cause("Out of rounds", "The episode reached the step limit."),
+    "ended_early": Cause("Ended early", "A rule of --early-end stopped the episode."),
     "other": Cause("Other ending", "The game ended in a way that these rules do not know."),
 }
 """In the order in which they are tried."""
@@ -41,6 +44,7 @@ OUTCOMES = {
 
 _WASTES = ("cut_off", "no_action", "not_admissible")
 _BY_ENDING: dict[str | None, str] = {"death": "died", "timeout": "timed_out", "step_cap": "out_of_rounds"}
+_BY_ENDING |= dict.fromkeys(get_args(EarlyEnd), "ended_early")
 
 
 def step_faults(steps: Sequence[Step]) -> list[str | None]:
@@ -49,7 +53,7 @@ def step_faults(steps: Sequence[Step]) -> list[str | None]:
     played = set()
     for step in steps:
         seen = step.frame_sha256 or step.observation  # A baseline that ran with --no-frames has neither.
-        if step.action_admissible:
+        if step.action_admissible or step.parsed_by == THOUGHT:
             faults.append("repeat" if seen and (seen, step.action) in played else None)
         elif step.finish_reason == "length":
             faults.append("cut_off")

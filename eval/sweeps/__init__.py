@@ -45,5 +45,6 @@ def sweep(
 
     grid = make_grid(Path(file) if file else None, base or {}, axes or {}, arms or {}, each_block)
     runs = wait_for(play_sweep(grid, progress=progress))
-    comparison = compare_arms([Arm(name, run) for name, run in runs.items()]) if len(runs) > 1 else None
+    played = [Arm(name, run) for name, run in runs.items()]
+    comparison = compare_arms(played, decide_by=grid.arms[0].config.decide_by) if len(runs) > 1 else None
     return Sweep(grid.folder, runs, comparison)

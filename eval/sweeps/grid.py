@@ -18,7 +18,8 @@ from ...envs.settings import Trait
 from ...prompts.sources import is_text
 from ..config import RunConfig
 from ..record.folder import file_name
-from .definition import TABLES, check_keys, read_definition
+from ..settings_files import TABLES
+from .definition import check_keys, read_definition
 
 MAX_ARMS = 1000
 _LONGEST_JSON = 60
@@ -61,7 +62,8 @@ def make_grid(
     points = [dict(zip(crossed, values, strict=True)) for values in itertools.product(*crossed.values())]
     made = [_arm(name, fixed, own, point, file) for name, own in (named or {"": {}}).items() for point in points]
     first = made[0].config
-    default = file.stem if file else f"sweep-{first.env}-{Path(first.model).name[:40]}"
+    env = first.env or Path(str(first.protocol)).stem
+    default = file.stem if file else f"sweep-{env}-{Path(first.model).name[:40]}"
     return Grid(first.out or Path("runs", file_name(default)), _numbered(made), each_block or written.each_block)
 
 
@@ -92,6 +94,7 @@ def _arm(name: str, base: dict[str, Any], own: dict[str, Any], point: dict[str, 
     if (kind := player_kind(str(settings.get("model")))) != "model" and "model" in own | point:
         settings = {key: value for key, value in settings.items() if key not in unused_settings(kind)}
     tables = {t: {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{t}.")} for t in TABLES}
+    tables = {name: table for name, table in tables.items() if table}  # An empty one would override a protocol's.
     try:
         config = RunConfig.model_validate({k: v for k, v in settings.items() if "." not in k} | tables)
     except ValidationError as error:
@@ -116,7 +119,7 @@ def _shown(setting: str, value: JsonValue) -> str:
         return "+".join(map(str, value)) or "none"
     if isinstance(value, bool | None):
         return {True: "true", False: "false", None: "default"}[value]
-    return Path(str(value)).name if setting == "prompt" else str(value)
+    return Path(str(value)).name if setting in ("prompt", "protocol", "examples") else str(value)
 
 
 def _digest(text: str) -> str:

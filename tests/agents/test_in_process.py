@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from agent_eval.eval import InputError
 from support.play import cli, flags, play
@@ -62,8 +63,24 @@ def test_sampling_depends_on_the_repeat_and_not_on_the_order_of_play(tiny_qwen):
 
 
 def test_reasoning_that_the_chat_template_opened_is_no_answer(tiny_qwen):
-    (step,) = steps(model=str(tiny_qwen), **TEXT, max_steps=1, max_tokens=8, thinking=True)
+    (episode,) = play(model=str(tiny_qwen), **TEXT, max_steps=1, max_tokens=8, thinking=True).episodes()
+    (step,) = episode.steps
     assert (step.reply, step.action, step.parsed_by) == ("", None, "unfinished") and step.reasoning
+    assert episode.success is None and "Raise --max-tokens" in episode.error
+
+
+def test_a_base_model_continues_plain_text_as_transformers_does(tiny_qwen):
+    Path(shutil.copytree(tiny_qwen, "base"), "chat_template.jinja").unlink()
+    Path("plain.jinja").write_text("{{ observation }}\n> ")
+    settings = {"model": "base", **TEXT, "prompt": "plain.jinja", "max_steps": 1, "max_tokens": 6, "temperature": 0}
+    (step,) = steps(**settings, completions=True)
+    tokenizer, model = AutoTokenizer.from_pretrained("base"), AutoModelForCausalLM.from_pretrained("base")
+    prompt = tokenizer(step.request[0].parts[0], return_tensors="pt")
+    written = model.generate(**prompt, max_new_tokens=6, do_sample=False, repetition_penalty=1.0)
+    assert step.reply == tokenizer.decode(written[0, step.prompt_tokens :], skip_special_tokens=True) != ""
+    assert step.prompt_tokens == prompt.input_ids.shape[1]
+    with pytest.raises(InputError, match=r"no chat template.*--completions"):
+        play(**settings)
 
 
 def test_a_chat_templates_date_is_fixed_and_recorded_only_where_it_is_read(tiny_qwen):

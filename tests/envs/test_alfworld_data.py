@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_eval.envs import fetching
 from agent_eval.envs.alfworld import download
 from agent_eval.envs.alfworld.download import Source, ensure_games, ensure_hard_list
 from agent_eval.envs.alfworld.games import TASK_TYPES
@@ -176,7 +177,7 @@ def test_an_archive_cannot_write_outside_its_folder(server, root, tmp_path, monk
 )
 def test_a_huge_archive_is_refused(limit, cause, server, root, monkeypatch):
     monkeypatch.setenv("AGENT_EVAL_MIRROR", server.root)
-    monkeypatch.setattr(download, limit, 100)
+    monkeypatch.setattr(download if hasattr(download, limit) else fetching, limit, 100)
     with pytest.raises(InputError, match=cause):
         ensure_games(root, serving(server, {"json_2.1.1/large": "x" * 101}))
     assert not (root / "json_2.1.1").exists()

@@ -26,6 +26,19 @@ def completion(content, finish_reason="stop", *, usage=None, delay_s=0.0, **mess
     return Answer({"model": "scripted", "choices": [choice], "usage": usage}, delay_s=delay_s)
 
 
+def in_turn(texts):
+    """A `respond` that gives these replies one after another, at either endpoint."""
+    left = iter(texts)
+
+    def respond(request):
+        answer = completion(text := next(left))
+        if "prompt" in request:
+            answer.body["choices"] = [{"text": text, "finish_reason": "stop"}]
+        return answer
+
+    return respond
+
+
 def text_of(request):
     contents = (message["content"] for message in request["messages"])
     return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)

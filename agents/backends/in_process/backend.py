@@ -46,7 +46,7 @@ class TransformersBackend:
                 "attention": model.config._attn_implementation if obstacle else "sdpa",
                 "image": images and {name: value for name, value in images.items() if name in _IMAGE_SETTINGS},
                 **checkpoint.details(),
-                **date_details(processor.chat_template),
+                **date_details(processor.chat_template or ""),
             },
             packages=("torch", "torchvision", "transformers", "tokenizers", *(["peft"] if checkpoint.adapter else [])),
         )

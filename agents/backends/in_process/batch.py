@@ -36,7 +36,11 @@ class _Job:
     def start(self, chat: Chat, runner: Runner[Any]) -> None:
         started = time.perf_counter()
         try:
-            self.prompt = chat.encode(self.request.messages, self.request.sampling.thinking, self.request.tools)
+            messages, sampling = self.request.messages, self.request.sampling
+            if sampling.completions:
+                self.prompt = chat.encode_text(messages[0].text)
+            else:
+                self.prompt = chat.encode(messages, sampling.thinking, self.request.tools)
             self.context = runner.open(self.prompt, self.request)
             self._decoding = Decoder(self.request, self.prompt, chat).reply()
         except Exception as error:

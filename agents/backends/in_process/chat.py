@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from ....envs.errors import FatalModelError
 from ....prompts.messages import Message, Picture
 from ...parsing.marks import is_marker
 from ...parsing.reasoning import open_reasoning
-from ..chat_template import require_tools
+from ..chat_template import no_chat_template, require_tools
 from ..past_calls import WITH_A_CALL, calls_also_as_text, drops_calls
 from ..wire import tool_fields
 
@@ -48,6 +49,11 @@ class Chat:
         self._markers = [token for n, token in special.items() if n not in self.ends and is_marker(token)]
         self._silent = {n for n, token in special.items() if token not in self._markers}
         self.window: int | None = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+
+    def encode_text(self, text: str) -> EncodedPrompt:
+        """With no chat template, and with the tokens that the tokenizer puts before any text, as vLLM does it."""
+        inputs = self._tokenizer(text, return_tensors="pt", return_token_type_ids=False)
+        return EncodedPrompt(inputs["input_ids"][0].tolist(), inputs, None)
 
     def encode(self, messages: Sequence[Message], thinking: bool | None, tools: Sequence[Any] = ()) -> EncodedPrompt:
         if tools:
@@ -95,6 +101,8 @@ class Chat:
         return [tuple(row[len(head) :]) for row in rows]
 
     def _render(self, messages: Sequence[Message], thinking: bool | None, **options: Any) -> Any:
+        if not self._processor.chat_template:
+            raise FatalModelError(no_chat_template(self._tokenizer.name_or_path))
         chat = [
             {"role": m.role, "content": list(map(_part, m.parts or [""])) if self._vision else m.text} for m in messages
         ]

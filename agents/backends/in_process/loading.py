@@ -10,7 +10,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from ....envs.errors import AgentEvalError, InputError, require_extra
 from ...settings import AgentSettings
 from ..adapter import MERGE_IT, Adapter
-from ..chat_template import default_template, with_fixed_date
+from ..chat_template import default_template, no_chat_template, with_fixed_date
 from ..checkpoint import Checkpoint, cannot_fetch
 from .device import best_device, default_dtype, out_of_memory
 
@@ -53,7 +53,7 @@ def _read(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     device = settings.device or best_device()
     source: dict[str, Any] = {"revision": checkpoint.commit, "trust_remote_code": settings.trust_remote_code}
     model_class = transformers.AutoModelForImageTextToText if checkpoint.vision else transformers.AutoModelForCausalLM
-    processor = _processor(checkpoint, source)
+    processor = _processor(checkpoint, source, bool(settings.completions))
     if checkpoint.vision and hasattr(processor.image_processor, "do_image_splitting"):
         processor.image_processor.do_image_splitting = settings.image_splitting
     own = transformers.AutoConfig.from_pretrained(checkpoint.base, **source).dtype
@@ -72,7 +72,7 @@ def _read(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     return Loaded(model, processor, device)
 
 
-def _processor(checkpoint: Checkpoint, source: dict[str, Any]) -> Any:
+def _processor(checkpoint: Checkpoint, source: dict[str, Any], completions: bool) -> Any:
     """What an adapter was saved with replaces the base's."""
     adapter, auto = checkpoint.adapter, transformers.AutoProcessor if checkpoint.vision else transformers.AutoTokenizer
     processor: Any
@@ -82,9 +82,10 @@ def _processor(checkpoint: Checkpoint, source: dict[str, Any]) -> Any:
         processor = auto.from_pretrained(checkpoint.base, **source)
         if adapter and adapter.has_tokenizer:
             processor.tokenizer = transformers.AutoTokenizer.from_pretrained(adapter.folder, **source)
-    if not (template := checkpoint.chat_template() if adapter else default_template(processor.chat_template)):
-        raise InputError(f"{checkpoint.id} has no chat template. Use its instruction-tuned version.")
-    processor.chat_template = with_fixed_date(template)
+    template = checkpoint.chat_template() if adapter else default_template(processor.chat_template)
+    if not (template or completions):
+        raise InputError(no_chat_template(checkpoint.id))
+    processor.chat_template = template and with_fixed_date(template)
     return processor
 
 

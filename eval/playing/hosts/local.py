@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from ....agents.agent import Player
 from ....agents.backends.choice import model_key, open_backend
+from ....agents.baselines import Scripted
 from ....agents.core import Backend
 from ....agents.episode import Episode
 from ....agents.model import Model, ModelSource, start_agent
@@ -20,7 +21,7 @@ from .core import EpisodeLog, Job
 
 
 class LocalExecutor:
-    def __init__(self, plan: Plan, player: Player | ModelSource) -> None:
+    def __init__(self, plan: Plan, player: Player | Scripted | ModelSource) -> None:
         config, opened = plan.config, player.backend if isinstance(player, ModelSource) else player
         concurrency = config.concurrency or (1 if config.watch or plan.latency.timed else opened.concurrency)
         self.manifest = describe_run(plan, opened.info, concurrency)
@@ -33,6 +34,8 @@ class LocalExecutor:
         if isinstance(self._player, ModelSource):
             model, kind = Model(self._player, job.checks, log, job.slot), self._plan.agent.kind
             agent, stateless = start_agent(kind.make, model, job.task, job.earlier), kind.stateless
+        elif isinstance(self._player, Scripted):
+            agent, stateless = self._player.new_agent(), False
         else:
             agent, stateless = self._player, self._player.info.backend == "baseline"
         agent = ContinuingAgent(agent, job.so_far, log, self._traffic, stateless=stateless)

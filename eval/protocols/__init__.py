@@ -1,0 +1,1 @@
+"""Papers' ways of evaluating, each a file of ordinary settings."""
