@@ -1,4 +1,4 @@
-"""Reading a reply exactly as the code of four papers does, oddities included. `docs/protocols.md` has the rules."""
+"""Reading a reply exactly as the code of four papers does, oddities included. `docs/replies.md` has the rules."""
 
 import math
 from collections import Counter
@@ -45,7 +45,7 @@ PUBLISHED: dict[str, Callable[[str, Sequence[str]], Found]] = {
 
 
 def bleu(reference: str, candidate: str) -> float:
-    """Sentence BLEU-4 with Chen and Cherry's fourth smoothing, as in NLTK 3.9.
+    """Sentence BLEU-4 with Chen and Cherry's fourth smoothing, as in NLTK 3.10.
 
     NLTK has changed that smoothing between releases, and a parser must not change with an upgrade.
     """

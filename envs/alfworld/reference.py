@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from ..core import Task
@@ -12,6 +13,7 @@ from .splits import EVALUATION_SPLITS, SPLITS
 DIGESTS = Path(__file__).with_name("reference_games.txt")
 
 
+@lru_cache(maxsize=1024)  # Every arm of a sweep asks.
 def digest(task: Task) -> str:
     """Of all that shapes play. The walkthrough and the file's layout do not."""
     return hashlib.sha256("\0".join((task.id, *game_parts(task))).encode()).hexdigest()[:10]

@@ -59,8 +59,15 @@ class Demands:
             needed = f"--seed {self.seeds[0]} --episodes {self.games}"
             has_all = set(self.seeds) <= set(planned)
             return [] if has_all else [f"it has seeds {planned[0]} to {planned[-1]}, where it needs {needed}"]
-        if run.manifest.config.games:
-            return ["it played a --games list, where it needs the split"]
+        config = run.manifest.config
+        departures = {
+            "a --games list": config.games,
+            "a --sample": config.sample,
+            "only some --task-type": config.task_type,
+            "--goals human": config.goals == "human",
+        }
+        if any(departures.values()):
+            return [f"it played {what}, where it needs the split" for what, found in departures.items() if found]
         has_all = self.games <= len(planned) <= self.split_size
         return [] if has_all else [f"it has {len(planned)} games, where it needs {self.games}"]
 

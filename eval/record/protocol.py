@@ -1,5 +1,6 @@
 """What a run records of its protocol."""
 
+from pathlib import PurePath
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
@@ -50,4 +51,6 @@ class ProtocolRecord(BaseModel):
 def _shown(value: JsonValue) -> str:
     if value is None or value in ([], {}):
         return "unset"
-    return {True: "on", False: "off"}[value] if isinstance(value, bool) else repr(value).strip("'")[-80:]
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return PurePath(value).name if isinstance(value, str) and value.startswith("/") else repr(value).strip("'")[:80]

@@ -118,6 +118,9 @@ def test_a_run_gives_one_evaluation_for_each_split():
     assert result.notes == ["run does not count for alfworld_hard: it has 120 games, where it needs 121."]
     listed = write_run("listed", [1] * 140, games="mine.txt")
     assert "a --games list" in score("alfworld_seen", listed).notes[0]
+    for name, value in {"sample": 140, "task_type": "heat", "goals": "human"}.items():
+        refused = score("alfworld_seen", write_run(name, [1] * 140, **{name: value}))
+        assert refused.score == 0 and f"--{name.replace('_', '-')}" in refused.notes[0]
 
 
 def test_a_runs_episodes_count_in_planned_order_with_their_own_durations():

@@ -14,6 +14,7 @@ def steps(letters):
             observation=None if letter in "fFu" else "room" if letter in "ab" else f"room {index}",
             frame_sha256={"f": str(index), "F": "wall"}.get(letter),
             action=action,
+            parsed_by="tag",
             action_admissible=action and letter != "x",
             finish_reason="length" if letter in "cl" else "stop",
         )
