@@ -205,7 +205,7 @@ def test_a_game_that_crashes_or_hangs_is_replaced_and_no_reply_is_asked_for_agai
             struck[victim == "worker"].send_signal(sent)
         return steady_reply(request)
 
-    server.respond = strike_once
+    server.requests, server.respond = [], strike_once
     play(**settings, game_timeout_s=5, out="out")
     assert outcome("out") == outcome("clean") and len(server.requests) == 2 * 4
     wait_for(lambda: not alive(struck))

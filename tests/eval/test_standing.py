@@ -34,7 +34,8 @@ def test_the_expert_is_marked_everywhere_and_a_lost_baseline_is_not_passed_over(
     run = load_run("out")
     assert run.manifest.model.privileged and run.summary.privileged and all(e.privileged for e in run.episodes())
     split = run.summary.splits["alfworld_demo"]
-    assert (list(split.baselines), split.normalised_score, run.summary.complete) == (["random", "expert"], 1, True)
+    assert list(split.baselines) == ["random", "explorer", "expert"]
+    assert (split.normalised_score, run.summary.complete) == (1, True)
     shutil.rmtree("out/baselines/random")
     summary = load_run("out").summary
     assert (summary.complete, summary.missing_baselines) == (False, ["random"])

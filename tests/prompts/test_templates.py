@@ -84,7 +84,7 @@ def test_react_alternates_turns_and_states_the_task_once(rounds):
 @pytest.mark.parametrize("world", [DOOM, ALFWORLD], ids=["doom", "alfworld"])
 def test_no_two_built_in_templates_are_the_same(world):
     observe = text if world is ALFWORLD else lambda _: frame(0)
-    rendered = [tuple(render(Prompt(name, world), observe)) for name in builtin_sources(world)]
+    rendered = [tuple(render(Prompt(name, world), observe, rounds=1)) for name in builtin_sources(world)]
     assert len(set(rendered)) == len(rendered) >= 4
 
 
