@@ -4,6 +4,7 @@ The markers are those of the families' chat templates, and of the reasoning pars
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
@@ -91,6 +92,7 @@ class Split(NamedTuple):
         return bool(self.closing)
 
 
+@lru_cache(maxsize=4)  # The back end, the parser and the record each ask about the same reply.
 def split_reasoning(text: str) -> Split:
     pattern = _MARKER if any(map(text.__contains__, _OTHER_STARTS)) else _ANGLED_MARKER
     first, *rest = pattern.split(_with_channel_tokens(text))

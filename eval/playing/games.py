@@ -16,7 +16,7 @@ from ...envs.process import RemoteGame, Workers, cores
 from ...envs.registry import actions_of
 from ..config import RunConfig
 from ..record.journal import Unfinished
-from .plan import Plan, Planner
+from .plan import Plan, Planner, Sample
 from .rollout import Rollout, Rules
 
 _MOST_SHARED_WORKERS = 16
@@ -37,7 +37,9 @@ class Games:
         config = plan.config
         # A game that keeps to the wall clock must not wait for another.
         shared = plan.world.shares_process and not (config.watch or plan.latency.mode == "realtime")
-        workers = min(cores(), _MOST_SHARED_WORKERS) if shared else slots
+        # With a model, this process has more to do than the games, and needs a core to itself.
+        free_cores = max(cores() - isinstance(plan.player, Sample), 1)
+        workers = min(free_cores, _MOST_SHARED_WORKERS) if shared else slots
         self._workers = Workers(plan.world, workers, watch=config.watch, frames=frames, timeout_s=config.game_timeout_s)
         self._games: dict[int, RemoteGame] = {}
 
