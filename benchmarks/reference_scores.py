@@ -1,6 +1,6 @@
-"""Prints the table of `docs/results.md`: floors and experts in both worlds, and on request two small real models.
+"""Prints the table of `docs/results.md`: floors and experts in both worlds, and on request two real models.
 
-    python benchmarks/reference_scores.py runs/reference [--models]
+    python benchmarks/reference_scores.py runs/reference [--models] [--base-url URL]
 
 Every cell is an ordinary run folder under the given one. Cells that are already there are read, not played again.
 """
@@ -14,7 +14,7 @@ from agent_eval.eval import Run, RunConfig, load_run, run
 
 LATENCIES = (0, 1, 2, 4, 6)
 DOOM_PLAYERS = ("constant:NOOP", "random", "constant:MOVE_FORWARD", "expert")
-ALFWORLD_PLAYERS = ("random", "expert")
+ALFWORLD_PLAYERS = ("random", "explorer", "expert")
 
 
 def cell(folder: Path, model: str, env: str, **settings: Any) -> Run:
@@ -26,7 +26,7 @@ def cell(folder: Path, model: str, env: str, **settings: Any) -> Run:
     return result
 
 
-def runs(folder: Path, models: bool) -> Iterator[Run]:
+def runs(folder: Path, models: bool, base_url: str | None) -> Iterator[Run]:
     for latency in LATENCIES:
         for player in DOOM_PLAYERS:
             yield cell(folder, player, "deadly_corridor", episodes=100, latency=latency)
@@ -34,8 +34,9 @@ def runs(folder: Path, models: bool) -> Iterator[Run]:
             yield cell(folder, "smolvlm", "deadly_corridor", episodes=3, latency=latency)
     for player in ALFWORLD_PLAYERS:
         yield cell(folder, player, "alfworld")
-    if models:
-        yield cell(folder, "smollm", "alfworld", episodes=2, prompt="action_only", max_tokens=16)
+    if base_url:
+        chat = {"prompt": "react", "without": "admissible", "thinking": False, "temperature": 0}
+        yield cell(folder, "smollm3", "alfworld_unseen", episodes=36, base_url=base_url, concurrency=1, **chat)
 
 
 def rows(result: Run) -> Iterator[tuple[str, str]]:
@@ -54,6 +55,7 @@ def rows(result: Run) -> Iterator[tuple[str, str]]:
             split.scored,
             success,
             score,
+            f"{split.metrics['progress'].mean:.2f}" if "progress" in split.metrics else "",
             f"{split.rounds.mean:.1f}",
             f"{split.no_action_share:.0%}",
         )
@@ -63,9 +65,10 @@ def rows(result: Run) -> Iterator[tuple[str, str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Play floors and experts, and print their scores as Markdown.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", action="store_true", help="add zero-shot rows of SmolVLM and SmolLM2")
+    parser.add_argument("--models", action="store_true", help="add a zero-shot row of SmolVLM")
+    parser.add_argument("--base-url", help="add a row of SmolLM3-3B, which this server has as smollm3")
     arguments = parser.parse_args()
-    table = [row for result in runs(arguments.folder, arguments.models) for row in rows(result)]
-    print("| Setting | Player | Episodes | Success [95% CI] | Return [95% CI] | Rounds | No action |")
-    print("|---|---|--:|---|---|--:|--:|")
+    table = [row for result in runs(arguments.folder, arguments.models, arguments.base_url) for row in rows(result)]
+    print("| Setting | Player | Episodes | Success [95% CI] | Return [95% CI] | Progress | Rounds | No action |")
+    print("|---|---|--:|---|---|--:|--:|--:|")
     print("\n".join(line for _, line in sorted(table, key=lambda row: row[0])))
