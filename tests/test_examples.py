@@ -11,6 +11,7 @@ ARMS = {
     "zero_shot_alfworld.toml": ("alfworld_demo", 3),
     "latency_prompts.toml": ("deadly_corridor", 8),
     "alfworld_ablation.yaml": ("alfworld_demo", 5),
+    "worked_examples.toml": ("alfworld_demo", 2),
     "qwen25_published.toml": ("alfworld_demo", 2),
 }
 
