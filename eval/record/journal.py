@@ -1,7 +1,6 @@
 """Episodes that have not ended. Each has a file, to which every reply and every step is added at once."""
 
 import hashlib
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -75,16 +74,10 @@ class Journal:
 
     def add(self, entry: Call | Step) -> None:
         name = b"call" if isinstance(entry, Call) else b"step"
-        lines = b'{"%b":%b}\n' % (name, entry.model_dump_json().encode())
-        # Not kept open, since there may be a thousand. A file object would cost as much again as the writing.
-        file = os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-        try:
-            if not os.lseek(file, 0, os.SEEK_END):
-                lines = json_line(self.so_far) + lines
-            while lines:
-                lines = lines[os.write(file, lines) :]
-        finally:
-            os.close(file)
+        with self._file.open("ab") as file:  # Not kept open, since there may be a thousand.
+            if not file.tell():
+                file.write(json_line(self.so_far))
+            file.write(b'{"%b":%b}\n' % (name, entry.model_dump_json().encode()))
         self.so_far.add(entry)
 
     def restart(self) -> None:
