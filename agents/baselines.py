@@ -10,15 +10,18 @@ from pydantic import StrictInt, TypeAdapter, ValidationError
 from ..envs.actions import ActionSpace
 from ..envs.core import ScriptedPlayer, Task, World
 from ..envs.errors import InputError, did_you_mean
+from ..envs.latency.modes import parse_latency
 from ..envs.process import cores
 from ..envs.registry import actions_of
 from ..envs.user_files import read_lines, read_text
-from .agent import Agent, Decision, Turn
+from .agent import Agent, Decision, Player, Turn
 from .core import PlayerInfo
+from .tape import TapePlayer
 
 BASELINES = {
     "random": "Draws evenly from the actions on offer",
     "expert": "Privileged: reads the hidden state, and shows what is possible",
+    "tape": "Doom: plays one recording of the expert blind, and shows what can be won without looking",
     "explorer": "ALFWorld: searches the room from the text alone, and gives a reason for each move",
     "constant:LABEL": "Plays one action, such as constant:MOVE_FORWARD",
     "script:FILE": "Plays one action a line, round and round; a .json file maps task ids to lists",
@@ -78,10 +81,10 @@ def require_expert(world: World, tasks: Iterable[Task], wanted_by: str) -> None:
 
 def names_baseline(name: str) -> bool:
     name = name.strip().lower()
-    return name in ("random", "expert", "explorer") or name.partition(":")[0] in ("constant", "script")
+    return name in ("random", "expert", "explorer", "tape") or name.partition(":")[0] in ("constant", "script")
 
 
-def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Baseline | Scripted | None:
+def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Player | Scripted | None:
     """The baseline that `--model` names, or `None` if it names a model."""
     if not names_baseline(name):
         return None
@@ -96,6 +99,12 @@ def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Baseline | 
     if baseline == "expert":
         require_expert(world, tasks, "--model expert")
         return Baseline(PlayerInfo(id="expert", backend="baseline", privileged=True), lambda turn: turn.expert_action)
+    if baseline == "tape":
+        if lacking := [split for split in spaces if not world.of_split(split).tape]:
+            raise InputError(f"There is no tape for {', '.join(lacking)}. It needs a Doom scenario that has an expert.")
+        if parse_latency(world.settings.latency or 0).mode == "realtime":
+            raise InputError("The game would run on while the tape is recorded. Give --latency in tics.")
+        return TapePlayer(world)
     if not argument:
         labels = actions_of(world).labels
         example = f"constant:{labels[0] if labels else 'look'}" if baseline == "constant" else "script:actions.txt"

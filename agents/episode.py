@@ -87,6 +87,10 @@ class Step(Exchange):
     frame_sha256: str | None
     parsed_by: str
     action_admissible: bool | None
+    ignored: bool = False
+    """Whether `--sticky` kept the action from the game."""
+    kept_action: str | None = None
+    """The one that stayed in its place."""
     expert_action: str | None
     reward: float
     metrics: dict[str, float] = Field(default_factory=dict)
@@ -98,6 +102,10 @@ class Step(Exchange):
     in_flight: int | None
     lag_s: float | None
     calls: list[Call] = Field(default_factory=list)
+
+    @property
+    def effective_action(self) -> str | None:
+        return self.kept_action if self.ignored else self.action
 
     @property
     def delay_tics(self) -> int:
@@ -112,6 +120,8 @@ class Step(Exchange):
 class Episode(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
+    format_version: int = 3
+    """That of the release that played it, since a run may be resumed by a later one. Older lines do not say."""
     task: str
     split: str
     repeat: int

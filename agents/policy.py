@@ -40,7 +40,7 @@ class PolicyAgent:
         observation = np.array(Image.open(io.BytesIO(seen.frame.data))) if seen.frame else seen.text
         where_given = {
             "tic": seen.tic,
-            "latency": seen.variables.get("latency"),
+            **{name: seen.variables.get(name) for name in ("latency", "held_action", "pending_actions")},
             "admissible": None if turn.actions.labels else seen.choices,
             "text": seen.text if seen.frame else None,
         }

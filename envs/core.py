@@ -141,6 +141,15 @@ class ScriptedPlayer(Protocol):
         ...
 
 
+class Tape(NamedTuple):
+    """What `--model tape` plays in every task."""
+
+    task: Task
+    """The expert is recorded in this one, which evaluation does not play."""
+    then: str
+    """The action once the recording has run out."""
+
+
 class World(ABC):
     """An environment as the harness sees it: its tasks, its defaults, and a way to make an `Env`.
 
@@ -189,6 +198,8 @@ class World(ABC):
     """Those of them that stay the same through an episode. A template with no others shows the model nothing."""
     floors: tuple[str, ...] = ("random",)
     """The mindless players that `--baselines` plays, as values of `--model`."""
+    tape: Tape | None = None
+    """For a world whose tasks are so alike that one recording might win them all."""
     task_type_names: ClassVar[Mapping[str, str]] = {}
     """The task type for each name that it goes by, in the order of a table's columns."""
     typical_rounds: int = 30

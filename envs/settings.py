@@ -72,6 +72,10 @@ class DoomSettings(Settings):
     """Doom: the delay that the player is told, in tics or milliseconds. By default the one that applies."""
     capacity: Capacity | None = None
     """Doom: decisions that may be pending at once. Default 1 in measured and realtime modes, else unlimited."""
+    sticky: float | None = Field(default=None, ge=0, le=1)
+    """Doom: the chance that a decision is ignored, so that the action before it stays. Default 0."""
+    expert: Literal["planning", "reactive"] | None = None
+    """Deadly Corridor: reactive replaces the planning expert by one that a student can copy from frames."""
     skill: int | None = Field(default=None, ge=1, le=5)
     """Doom: difficulty from 1 to 5. By default the scenario's own, which in Deadly Corridor is 5."""
     frame_skip: int | None = Field(default=None, ge=1, le=2100)

@@ -91,7 +91,8 @@ class DoomEnv:
         if not self._scenario.expert:
             return None
         pending, hold_tics = self._clock.forecast(latency_tics), self._clock.tics_between_frames(latency_tics)
-        expert = import_module(f".expert.{self._scenario.expert}", __package__)  # One needs SciPy, which loads slowly.
+        name = "reactive" if self._settings.expert == "reactive" else self._scenario.expert
+        expert = import_module(f".expert.{name}", __package__)  # One needs SciPy, which loads slowly.
         return LABELS[expert.choose(self._game.scene(), list(self._applied), pending, hold_tics)]
 
     def close(self) -> None:
@@ -113,7 +114,8 @@ class DoomEnv:
         }
 
     def _observe(self) -> Observation:
-        showing, text, variables = self._clock.showing, None, self._constants
+        showing, text, (held, *pending) = self._clock.showing, None, [LABELS[each] for each in self._clock.queue()]
+        variables = self._constants | {"held_action": held, "pending_actions": pending}
         if showing and self._settings.has_text and (sight := self._game.sight()):
             sentences = as_text(sight)
             text, variables = "\n".join(filter(None, sentences.values())), variables | sight | {"sentences": sentences}

@@ -19,6 +19,9 @@ RESOLUTIONS = {name[4:].lower(): value for name, value in vizdoom.ScreenResoluti
 
 Pixels = NDArray[np.uint8]
 
+_MOST_BOB = 16
+"""How far the weapon sways when the player runs, in the units by which each drawing can change that."""
+
 
 class Tic(NamedTuple):
     reward: float
@@ -52,12 +55,16 @@ class Game:
         game.set_depth_buffer_enabled(settings.has_text)
         game.set_objects_info_enabled(False)
         self._fix = "Check DISPLAY, or leave out --watch." if window else f"Check {configuration.file}."
+        self._looked_at = pixels or settings.has_text
+        self._actions: list[int] = []
         self._start()
         order = [button.name for button in game.get_available_buttons()]
         self._pressed = [[name in label.split(" + ") for name in order] for label in LABELS]
 
     def reset(self, seed: int) -> None:
-        self._seed, self._actions = seed, list[int]()
+        if self._actions and self._looked_at:
+            self._forget_the_picture()
+        self._seed, self._actions = seed, []
         self._game.set_seed(seed)
         self._game.new_episode()
 
@@ -93,7 +100,7 @@ class Game:
             self._game.close()
             prepare(self._game, walls=self._scenario.expert == "gathering")
             self._start()
-            played = self._actions
+            played, self._actions = self._actions, []
             self.reset(self._seed)
             for action_id in played:
                 self.tick(action_id)
@@ -101,6 +108,20 @@ class Game:
 
     def close(self) -> None:
         self._game.close()
+
+    def _forget_the_picture(self) -> None:
+        """A new episode resets the game, but not two variables of ZDoom's renderer.
+
+        The weapon's sway (`curbob` in p_pspr.cpp) dies down as a player at rest is drawn. Nothing resets the shimmer of
+        a spectre (`fuzzpos` in r_draw.cpp), so a scenario that may have one gets a new process.
+        """
+        if not self._scenario.stock:
+            self._game.close()
+            self._start()
+            return
+        self._game.new_episode()
+        for _ in range(_MOST_BOB):
+            self._game.make_action(self._pressed[0], 1)
 
     def _start(self) -> None:
         try:

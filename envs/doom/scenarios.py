@@ -26,7 +26,9 @@ class Scenario:
     """The constant actions among its floors. The last is the best one."""
     expert: Literal["planner", "shooting", "gathering"] | None = None
     """A module of `expert`."""
+    has_reactive_expert: bool = False
     typical_rounds: int = 100
+    stock: bool = True
     max_steps: int = 2000
     """The default. With a frame at every tic, it must not come before an end that has to be survived."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..core import Observation, RealtimeEnv, Task, World
+from ..core import Observation, RealtimeEnv, Tape, Task, World
 from ..errors import InputError
 from ..latency.modes import parse_latency
 from ..metrics import Metric
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .configuration import Configuration
 
 _METRICS = {"kills": Metric("Kills"), "cost": Metric("Cost (damage)", higher_is_better=False)}
+_FORWARD = "MOVE_FORWARD"
+_TAPE_SEED = 1_000_000
 _BLANK = {
     "things": [],
     "walls": dict.fromkeys(("left", "ahead", "right")),
@@ -42,6 +44,8 @@ class Doom(World):
         "latency": 0,
         "told_latency": None,
         "capacity": "unlimited",
+        "sticky": 0.0,
+        "expert": None,
         "skill": None,
         "frame_skip": 4,
         "observation": "image",
@@ -62,6 +66,8 @@ class Doom(World):
     optional_variables: ClassVar[Mapping[str, str]] = {
         "scenario": "The scenario's title",
         "goal": "Its goal, in a sentence or two",
+        "held_action": "The label of the action that is in effect at this frame's tic, until the next one arrives",
+        "pending_actions": "The labels of those that are on their way, in the order in which they arrive",
         "observation": "With text: all of it. A template that uses this or one below gets no text in {{ image }}",
         "sentences": "With text: its parts things, walls and status",
         "things": "With text: those in view, nearest first, each with kind, category, side, bearing and distance",
@@ -81,6 +87,8 @@ class Doom(World):
         self.has_expert = all(each.expert for each, _ in self.scenarios.values())
         # Its two templates of their own are as published runs recorded them.
         self.template_variant = None if settings.env == "deadly_corridor" else "scenarios"
+        if settings.expert and not all(each.has_reactive_expert for each, _ in self.scenarios.values()):
+            raise InputError(f"{settings.env} has no choice of experts; deadly_corridor has. Leave out --expert.")
         if settings.env != SUITE:
             self._narrow(*next(iter(self.scenarios.values())))
         self.defaults = {**self.defaults, "max_steps": max(each.max_steps for each, _ in self.scenarios.values())}
@@ -96,6 +104,9 @@ class Doom(World):
         self.return_range = _range(scenario.return_range)
         self.has_success = scenario.success is not None
         self.floors = ("random", *(f"constant:{label}" for label in scenario.constants))
+        if scenario.expert:
+            then = _FORWARD if _FORWARD in configuration.buttons else scenario.constants[-1]
+            self.tape = Tape(Task(str(_TAPE_SEED), next(iter(self.scenarios))), then)
         self.defaults = {**self.defaults, "skill": configuration.skill}
 
     @property
@@ -165,5 +176,6 @@ def _scenarios(settings: WorldSettings) -> tuple[WorldSettings, dict[str, tuple[
         goal="Score as many points as you can.",
         metrics=dict.fromkeys(_METRICS, ()),
         constants=(NOOP, *configuration.buttons),
+        stock=False,
     )
     return settings.model_copy(update={"env": f"{SUITE}:{file}"}), {file.stem: (scenario, configuration)}

@@ -48,6 +48,11 @@ class ActionClock(Generic[Action]):
             if self.showing:
                 return
 
+    def queue(self) -> list[Action]:
+        """The action in effect at the current tic, and then those that are due later."""
+        arrived = [self._held, *(action for due, action in self._pending if due <= self.tic)]
+        return [arrived[-1], *(action for due, action in self._pending if due > self.tic)]
+
     def forecast(self, tics: int) -> list[Action]:
         """The actions of the next `tics` tics, as far as they are settled."""
         due = dict(self._pending)

@@ -23,9 +23,7 @@ _LEFT_OUT = {
 
 
 def export(
-    source: Path,
-    /,
-    *,
+    *sources: Path,
     out: Path,
     settings: Annotated[ExportSettings | None, Parameter(name="*")] = None,
     play: Annotated[PlaySettings | None, Parameter(name="*", group="With a configuration")] = None,
@@ -33,11 +31,11 @@ def export(
     """Turn episodes into a data set that Hugging Face datasets loads, with train and validation splits.
 
     Args:
-        source: A run folder, or a JSON export configuration whose episodes are played first.
+        sources: Run folders and sweeps, or one JSON export configuration whose episodes are played first.
         out: A new folder for the data set.
     """
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
-        metadata = wait_for(export_dataset(source, out, settings or ExportSettings(), play or PlaySettings()))
+        metadata = wait_for(export_dataset(sources, out, settings or ExportSettings(), play or PlaySettings()))
     lines = [f"{name}: {split.episodes} episodes, {split.rows} rows" for name, split in metadata.splits.items()]
     lines += [f"Left out: {count} {_LEFT_OUT[name]}" for name, count in metadata.left_out if count]
     lines.append(f"Load it with: {load_line(out, metadata.splits)}")

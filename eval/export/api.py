@@ -1,13 +1,13 @@
 """Exporting a run folder or a configuration."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...envs.errors import InputError
 from ...envs.settings import flag
 from ...prompts.settings import PromptSettings
-from ..record.folder import load_run
-from ..record.sweep import is_sweep
+from ..record.sweep import load_arms
 from .configuration import read_configuration
 from .dataset import DatasetWriter
 from .folder import Metadata, appearing_whole
@@ -18,12 +18,21 @@ from .splits import Selection
 logger = logging.getLogger(__name__)
 
 
-async def export_dataset(source: Path, out: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+async def export_dataset(sources: Sequence[Path], out: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
     """`out` is the whole data set afterwards, or as it was."""
-    if not source.exists():
-        raise InputError(f"{source} does not exist. Name a run folder or an export configuration.")
+    wanted = "Name run folders or sweeps, or one export configuration."
+    if not sources:
+        raise InputError(f"There is nothing to export. {wanted}")
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"{source} does not exist. {wanted}")
+        if len(sources) > 1 and not source.is_dir():
+            raise InputError(f"{source} is no folder. {wanted}")
     with appearing_whole(out) as folder:
-        metadata = await (_from_run if source.is_dir() else _from_configuration)(source, folder, settings, play)
+        if sources[0].is_dir():
+            metadata = await _from_runs(sources, folder, settings, play)
+        else:
+            metadata = await _from_configuration(sources[0], folder, settings, play)
     if metadata.evaluation_tasks:
         logger.warning(
             "The data holds tasks that evaluation plays by default: %s. A model that is trained on it may score too "
@@ -33,14 +42,13 @@ async def export_dataset(source: Path, out: Path, settings: ExportSettings, play
     return metadata
 
 
-async def _from_run(source: Path, folder: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+async def _from_runs(sources: Sequence[Path], folder: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
     if play.model_fields_set:
-        raise InputError(f"{source} has been played already, so leave out {flag(min(play.model_fields_set))}.")
-    if is_sweep(source):
-        raise InputError(f"{source} is a sweep. Name the run folder of one of its arms.")
+        raise InputError(f"{sources[0]} has been played already, so leave out {flag(min(play.model_fields_set))}.")
+    runs = {arm.run.folder.resolve(): arm.run for arm in load_arms(sources)}  # An arm may be named beside its sweep.
     metadata = Metadata(settings=settings)
     selection = Selection(settings)
-    await DatasetWriter(folder, metadata, selection).write([selection.split(load_run(source))])
+    await DatasetWriter(folder, metadata, selection).write(selection.split(list(runs.values())))
     if settings.validation and "validation" not in metadata.splits:
         logger.warning("There is no validation split, because it needs a task of its own with a step to export.")
     return metadata

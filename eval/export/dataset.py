@@ -52,8 +52,10 @@ class DatasetWriter:
 
     async def write(self, sources: list[Source]) -> None:
         with self._open:
-            for source in sources:
-                await self._add_run(source)
+            makers = [Examples(run.manifest, self._settings) for run, _ in sources]
+            _require_one_game(sources, makers)
+            for source, examples in zip(sources, makers, strict=True):
+                await self._add_run(source, examples)
         metadata = self._metadata
         scored = sum(run.summary.scored for run, _ in sources)
         metadata.left_out.unscored_episodes = sum(run.summary.planned for run, _ in sources) - scored
@@ -78,9 +80,8 @@ class DatasetWriter:
             "Try --target expert, or another --answer."
         )
 
-    async def _add_run(self, source: Source) -> None:
+    async def _add_run(self, source: Source, examples: Examples) -> None:
         run, manifest = source.run, source.run.manifest
-        examples = Examples(manifest, self._settings)
         if labels := actions_of(examples.world).labels:
             self._metadata.action_labels = list(labels)
         if self._settings.image_size and "image" not in examples.world.variables:
@@ -112,7 +113,13 @@ class DatasetWriter:
 
     def _add_episode(self, split: str, episode: Episode, examples: list[Example]) -> bool:
         """Whether it gave any row."""
-        self._layout = self._layout or LAYOUTS[self._settings.format](examples)
+        layout = LAYOUTS[self._settings.format](examples)
+        self._layout = self._layout or layout
+        if unlike := layout.columns.keys() ^ self._layout.columns.keys():
+            raise InputError(
+                f"Some episodes have the column {min(unlike)} and others do not, as in task {episode.task} of "
+                f"{self._metadata.runs[-1].folder}. Export such runs apart, or give them one --prompt."
+            )
         rows = [place(self._written, episode, example) | row for example, row in self._layout.rows(episode, examples)]
         self._kept += 1
         steps = rows[0]["step"] + 1 if rows and self._settings.format == "episode" else len(rows)
@@ -138,3 +145,15 @@ class DatasetWriter:
         width, height = map(int, size.split("x"))
         resized = Frame.from_image(Image.open(io.BytesIO(frame.data)).resize((width, height)), frame.format)
         return moment._replace(observation=replace(moment.observation, frame=resized))
+
+
+def _require_one_game(sources: list[Source], makers: list[Examples]) -> None:
+    """An action's id, and a task's, must mean one thing throughout the data set."""
+    kinds = [(examples.world.family, actions_of(examples.world).labels) for examples in makers]
+    for (run, _), kind in zip(sources, kinds, strict=True):
+        if kind != kinds[0]:
+            first = sources[0].run
+            raise InputError(
+                f"{first.folder} is of {first.manifest.config.env} and {run.folder} of {run.manifest.config.env}, "
+                "which has other actions. Export each apart."
+            )

@@ -62,7 +62,7 @@ class RolloutRows:
             "prompt": "\n\n".join(filter(None, texts)),
             "action_id": example.action_id,
             "action_label": action,
-            "played_action": example.step.action,
+            "played_action": example.step.effective_action,
             "reward": example.step.reward,
             "latency_raw_frames": delay,
             "latency_ms": told_variables(delay)["latency_ms"],
@@ -76,6 +76,7 @@ class ChatRows:
     """TRL's conversational prompt-completion format, in which only the completion counts towards the loss."""
 
     message_columns: tuple[str, ...] = ("prompt", "completion")
+    other_columns: tuple[str, ...] = ("latency_raw_frames",)
 
     def __init__(self, first: list[Example]) -> None:
         # TRL refuses a text model if there is an `images` column, even an empty one.
@@ -83,18 +84,17 @@ class ChatRows:
         content = pa.list_(pa.struct({"type": pa.string(), "text": pa.string()})) if self._vision else pa.string()
         messages = pa.list_(pa.struct({"role": pa.string(), "content": content}))
         self.columns = _place_columns(first[0]) | dict.fromkeys(self.message_columns, messages)
+        self.columns |= dict.fromkeys(self.other_columns, pa.int64())
         if self._vision:
             self.columns["images"] = pa.list_(IMAGE)
 
     def rows(self, episode: Episode, examples: list[Example]) -> Iterator[tuple[Example, Row]]:
-        return ((example, self._row(example, example.reply)) for example in examples if example.reply is not None)
+        for example in examples:
+            if example.reply is not None:
+                yield example, self._row(example, example.reply) | {"latency_raw_frames": example.step.delay_tics}
 
     def _row(self, example: Example, reply: str) -> Row:
         images = [_image(picture.frame) for message in example.request for picture in message.pictures]
-        if images and not self._vision:
-            raise InputError(
-                "The template sends images in some episodes and none in the first. Choose another --prompt."
-            )
         return {
             "prompt": list(map(self._message, example.request)),
             "completion": [self._message(Message("assistant", (reply,)))],
@@ -112,10 +112,7 @@ class EpisodeRows(ChatRows):
     """One chat for an episode, so that no prefix is learnt twice. It holds the steps up to that of its row."""
 
     message_columns = ("messages",)
-
-    def __init__(self, first: list[Example]) -> None:
-        super().__init__(first)
-        self.columns["first_answer"] = pa.int64()
+    other_columns = ("first_answer",)
 
     def rows(self, episode: Episode, examples: list[Example]) -> Iterator[tuple[Example, Row]]:
         last = None

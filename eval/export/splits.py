@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ...envs.core import World
@@ -28,13 +28,14 @@ class Selection:
         self._worlds: dict[str, World] = {}
         self._unknown: set[str] = set()
 
-    def split(self, run: Run) -> Source:
-        """Holds out the kept tasks whose ids have the lowest hashes, so runs on the same tasks are split alike."""
-        tasks, share = {episode.task for episode in self._kept(run)}, self._settings.validation
+    def split(self, runs: Sequence[Run]) -> list[Source]:
+        """Holds out the kept tasks whose ids have the lowest hashes. A task is in one split, whichever run played it."""
+        tasks, share = {episode.task for run in runs for episode in self._kept(run)}, self._settings.validation
         count = min(max(round(share * len(tasks)), 1), len(tasks) - 1) if share else 0
         # The salt keeps this order apart from ALFWorld's playing order, which is also by hash.
         shuffled = sorted(tasks, key=lambda task: hashlib.sha256(f"validation/{task}".encode()).digest())
-        return Source(run, set(shuffled[:count]))
+        held_out = set(shuffled[:count])
+        return [Source(run, held_out) for run in runs]
 
     def episodes(self, run: Run) -> Iterator[Episode]:
         """In the run's order of tasks, since the order in which they ended is chance. They wait their turn on disk."""

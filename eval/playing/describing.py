@@ -56,7 +56,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
 
 
 def _split(world: World, config: RunConfig) -> SplitRecord:
-    players = [*world.floors, *world.scripted_players, *["expert"] * world.has_expert]
+    players = [*world.floors, *["tape"] * bool(world.tape), *world.scripted_players, *["expert"] * world.has_expert]
     return SplitRecord(
         return_range=world.return_range,
         metrics=metrics_of(world),

@@ -12,7 +12,7 @@ from ...envs.core import Transition
 from ...envs.errors import ModelError
 from ...envs.latency.clock import is_late
 from ...envs.latency.modes import TICS_PER_S
-from ..record.episodes import Timing
+from ..record.episodes import Delivery
 from ..replay.replayer import replay_episode
 from .rollout import Rollout
 
@@ -28,7 +28,7 @@ class _Round:
     turn: Turn
     lag_s: float
     answer: asyncio.Task[Decision]
-    latency_tics: int = 0
+    delivery: Delivery | None = None
     reward: float = 0.0
     tic_applied: int | None = None
     outcome: Transition | None = None
@@ -94,8 +94,8 @@ class RealtimeRollout(Rollout):
             answered = self._unanswered.popleft()
             turn, decision = answered.turn, answered.answer.result()
             self._require_playable(turn, decision.action)
-            answered.latency_tics = tics = self._latency_tics(turn, decision)
-            answered.tic_applied = await self._game.submit(decision.action, tics)
+            answered.delivery = tics, sticky, _ = self._delivery(turn, decision)._replace(lag_s=answered.lag_s)
+            answered.tic_applied = await self._game.submit(sticky.action, tics)
             late = is_late(turn.observation.tic or 0, tics, answered.tic_applied, self._last_applied)
             self._last_applied = answered.tic_applied
             if late and any(call.retries for call in decision.calls):
@@ -106,7 +106,7 @@ class RealtimeRollout(Rollout):
         self._record_finished()
 
     def _record_finished(self) -> None:
-        while self._rounds and (outcome := self._rounds[0].outcome) and self._rounds[0].tic_applied is not None:
+        while self._rounds and (outcome := self._rounds[0].outcome) and (delivery := self._rounds[0].delivery):
             done = self._rounds.popleft()
             whole = replace(outcome, reward=done.reward, tic_applied=done.tic_applied)
-            self._record(done.turn, done.answer.result(), whole, Timing(done.latency_tics, done.lag_s), None)
+            self._record(done.turn, done.answer.result(), whole, delivery, None)

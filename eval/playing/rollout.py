@@ -12,6 +12,7 @@ from ...agents.model import NotAsRecordedError, seed_of
 from ...envs.core import Frame, Observation, ScriptedPlayer, Task, Transition
 from ...envs.errors import InputError, did_you_mean
 from ...envs.latency.delays import Delays, with_told_latency
+from ...envs.latency.sticky import StickyActions
 from ...envs.metrics import Metric, checked_metrics, reduced
 from ...envs.process import RemoteGame
 from ...envs.settings import DoomSettings
@@ -19,7 +20,7 @@ from ...prompts.messages import Message, answered
 from ...prompts.variables import Round
 from ..config import RunConfig
 from ..early_ends import after_early_ends
-from ..record.episodes import Timing, make_step, scored_episode
+from ..record.episodes import Delivery, make_step, scored_episode
 from ..record.folder import frames_folder
 from ..record.journal import Unfinished
 
@@ -101,6 +102,7 @@ class Rollout:
         self._played = self._so_far.model_copy(update={"steps": [], "unfinished_calls": []})
         self._history: deque[Round] = deque(maxlen=self._rules.config.history)
         self._delays = self._rules.delays.episode(self.task.id, self._so_far.repeat)
+        self._sticky = StickyActions(self._rules.config.sticky or 0, self.task.id, self._so_far.repeat)
         self._expected_tics: list[int] = []
         """For each turn so far."""
         self._last_due = 0
@@ -116,14 +118,14 @@ class Rollout:
         decision = answer if isinstance(answer, Decision) else replace(turn.read(answer), request=turn.messages)
         self._require_playable(turn, decision.action)
         self._turn = None
-        latency_tics = self._latency_tics(turn, decision)
+        delivery = self._delivery(turn, decision)
         label = await self._label(turn) if self._rules.config.expert_labels else None
-        transition = await self._game.step(decision.action, latency_tics)
+        transition = await self._game.step(delivery.sticky.action, delivery.latency_tics)
         before = self._on_record(turn.step)
         reply = before.reply if before else decision.reply and decision.reply.text
         ends = self._rules.config.early_end
         transition = after_early_ends(ends, self._played.steps, reply, decision.action, transition)
-        self._record(turn, decision, transition, Timing(latency_tics), label)
+        self._record(turn, decision, transition, delivery, label)
         if not self._ends_with(transition):
             return await self._next_turn(transition.observation)
         self._finish(transition)
@@ -185,7 +187,7 @@ class Rollout:
         )
         return self._turn
 
-    def _latency_tics(self, turn: Turn, decision: Decision) -> int:
+    def _delivery(self, turn: Turn, decision: Decision) -> Delivery:
         tic = turn.observation.tic or 0
         if before := self._on_record(turn.step):
             tics = before.latency_tics or 0
@@ -195,7 +197,7 @@ class Rollout:
             tics = self._delays.settle(self._expected_tics[turn.step], decision.model_s or 0)
         self._last_due = max(tic + tics, self._last_due)
         self._delays.fall_due(self._last_due)
-        return tics
+        return Delivery(tics, self._sticky.apply(decision.action))
 
     async def _label(self, turn: Turn) -> str | None:
         """As a teacher the expert knows the true delay."""
@@ -207,12 +209,12 @@ class Rollout:
             return turn.expert_action
         return await self._game.expert_action(delay_tics)
 
-    def _record(self, turn: Turn, decision: Decision, last: Transition, timing: Timing, label: str | None) -> None:
+    def _record(self, turn: Turn, decision: Decision, last: Transition, delivery: Delivery, label: str | None) -> None:
         seen = self._unrecorded.pop(turn.step)
         frame = seen.frame if self._rules.config.frames and self._on_step else None
         frame_file = frame and f"{frames_folder(*self._played.key)}/{turn.step:04d}.{frame.format}"
         last = replace(last, metrics=checked_metrics(self._rules.metrics, last))
-        step = make_step(seen, turn.seed, decision, last, timing, label, frame_file)
+        step = make_step(seen, turn.seed, decision, last, delivery, label, frame_file)
         if before := self._on_record(turn.step):
             same = all(getattr(step, name) == getattr(before, name) for name in _OF_THE_GAME)
             if not (same and before.metrics.items() <= step.metrics.items()):  # The world may have gained a metric.

@@ -12,14 +12,19 @@ from ...agents.episode import Episode, FrameOf, RecordedMessage, Step, recorded,
 from ...agents.model import summed
 from ...agents.parsing.published import THOUGHT
 from ...envs.core import Observation, Task, Transition
+from ...envs.latency.sticky import Outcome
 from ...envs.metrics import Metric, metric_fields, reduced
 from .journal import Unfinished
+from .manifest import FORMAT_VERSION
 
-__all__ = ["Episode", "FrameOf", "RecordedMessage", "Step", "Timing", "failed_episode", "make_step", "scored_episode"]
+__all__ = ["Episode", "FrameOf", "RecordedMessage", "Step", "failed_episode", "make_step", "scored_episode"]
 
 
-class Timing(NamedTuple):
+class Delivery(NamedTuple):
+    """How a decision reached the game."""
+
     latency_tics: int
+    sticky: Outcome
     lag_s: float | None = None
 
 
@@ -28,7 +33,7 @@ def make_step(
     seed: int,
     decision: Decision,
     transition: Transition,
-    timing: Timing,
+    delivery: Delivery,
     expert_action: str | None,
     frame_file: str | None,
 ) -> Step:
@@ -48,17 +53,19 @@ def make_step(
             "action": decision.action,
             "parsed_by": decision.parsed_by,
             "action_admissible": None if command is None else command.strip() in seen.admissible,
+            "ignored": delivery.sticky.ignored,
+            "kept_action": delivery.sticky.action if delivery.sticky.ignored else None,
             "expert_action": expert_action,
             "reward": transition.reward,
             "metrics": transition.metrics,
             "model_s": decision.model_s,
             "tic_observed": seen.tic,
             "tic_applied": transition.tic_applied,
-            "latency_tics": None if seen.tic is None else timing.latency_tics,
+            "latency_tics": None if seen.tic is None else delivery.latency_tics,
             "told_latency_tics": seen.variables.get("latency"),
             "dropped_frames": transition.dropped_frames,
             "in_flight": decision.in_flight,
-            "lag_s": timing.lag_s,
+            "lag_s": delivery.lag_s,
         }
     )
 
@@ -91,6 +98,7 @@ def failed_episode(task: Task, privileged: bool, played: Unfinished, error: Exce
 def _identity(task: Task, privileged: bool, played: Unfinished) -> dict[str, Any]:
     return {
         **dict(played),
+        "format_version": FORMAT_VERSION,
         "split": task.split,
         "task_type": task.type,
         "game_sha256": task.sha256,

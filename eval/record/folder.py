@@ -10,13 +10,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ...envs.core import World
 from ...envs.errors import InputError
-from ...envs.registry import ENVS, make_world
-from ...envs.settings import WorldSettings
 from .episodes import Episode
 from .journal import read_journals
 from .manifest import FORMAT_VERSION, Manifest
+from .migrations import migrated
 from .summary import Summary, summarize
 
 MANIFEST = "run.json"
@@ -58,30 +56,7 @@ def read_manifest(folder: Path) -> Manifest:
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stored['format_version']}, which needs a newer agent-eval.")
         manifest = Manifest.model_validate(stored)
-    if manifest.config.env == "deadly_corridor" and not manifest.config.observation:  # It once had only frames.
-        manifest.config = manifest.config.model_copy(update={"observation": "image"})
-    if manifest.format_version < 2:
-        manifest = _from_format_1(manifest)
-    return _from_format_2(manifest) if manifest.format_version < 3 else manifest
-
-
-def _from_format_1(manifest: Manifest) -> Manifest:
-    """It had one ALFWorld engine, and no fingerprint. A model folder's stays unknown."""
-    config, player = manifest.config, manifest.model
-    engine = "textworld" if config.env.startswith("alfworld") else None
-    fingerprint = player.revision if manifest.template else player.fingerprint
-    return manifest.model_copy(
-        update={"config": config.model_copy(update={"engine": engine}), "fingerprint": fingerprint}
-    )
-
-
-def _from_format_2(manifest: Manifest) -> Manifest:
-    """Each parser had one version, and no world's measures were described."""
-    parser = {"parser": "1"} if manifest.template and manifest.config.decode == "free" else {}
-    env = manifest.config.env
-    world = make_world(WorldSettings(env=env)) if env in ENVS else World
-    declared = {name: getattr(world, name) for name in ("return_range", "metrics", "deciding_metric")}
-    return manifest.model_copy(update={"versions": manifest.versions | parser, **declared})
+    return migrated(manifest)
 
 
 @contextmanager

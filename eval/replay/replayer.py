@@ -18,6 +18,9 @@ from ..record.episodes import Episode, Step
 from ..record.folder import Run
 from .difference import require_same, where
 
+_SWAYED_TICS = 35
+"""Before format 4, Doom's weapon could begin an episode with the sway of the one before. It is gone within a second."""
+
 
 class Moment(NamedTuple):
     """What the player had before it at one step."""
@@ -95,25 +98,26 @@ async def replay_episode(
 
 
 async def _act(game: RemoteGame, step: Step, realtime: bool) -> Transition:
-    first = await game.step(step.action, step.delay_tics)
+    first = await game.step(step.effective_action, step.delay_tics)
     # In realtime an answer can be handed over at the very tic of a frame, just after that frame was dropped.
     just_missed = realtime and first.observation.tic == step.tic_applied and not first.ending
     if not (just_missed and (first.dropped_frames or 0) < (step.dropped_frames or 0)):
         return first
-    held = await game.step(step.action, 0)
+    held = await game.step(step.effective_action, 0)
     return replace(held, reward=first.reward + held.reward, tic_applied=first.tic_applied)
 
 
 def require_same_view(episode: Episode, index: int, seen: Observation) -> None:
     step = episode.steps[index]
+    swayed = episode.format_version < 4 and seen.tic is not None and seen.tic < _SWAYED_TICS
+    sha256 = None if swayed else step.frame_sha256  # A baseline that ran with --no-frames has none either.
     require_same(
         episode,
         index,
         tic_observed=(step.tic_observed, seen.tic),
         observation=(step.observation, seen.text),
         admissible=(step.admissible, None if seen.text is None else seen.admissible),
-        # A baseline that ran with --no-frames drew none.
-        frame_sha256=(step.frame_sha256, step.frame_sha256 and seen.frame and seen.frame.pixels_sha256),
+        frame_sha256=(sha256, sha256 and seen.frame and seen.frame.pixels_sha256),
     )
 
 

@@ -66,7 +66,7 @@ async def _pictures(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
                 index = shown[tic]
                 require_same_view(episode, index, last.observation)
             if tic in due:
-                action, latency_tics = due[tic].action, due[tic].delay_tics
+                action, latency_tics = due[tic].effective_action, due[tic].delay_tics
             frame = last.observation.frame
             assert frame
             last = await env.step(action, 0)

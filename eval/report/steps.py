@@ -12,7 +12,7 @@ from .failures import step_faults
 _JSON = TypeAdapter(Any)
 _IN_ITS_ROW = {"task", "split", "repeat", "trial", "restarts", "task_type"}
 _NOT_SHOWN = {"served_model", "provider", "server", "frame", "action_admissible", "in_flight", "lag_s"}
-_NOT_SHOWN |= {"game_sha256", "started_at", "ended_at"}
+_NOT_SHOWN |= {"format_version", "game_sha256", "started_at", "ended_at"}
 _USUAL = {"calls": [{"purpose": "act"}], "deciding": 0}
 
 

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from ....agents.agent import Player
 from ....agents.backends.choice import model_key, open_backend
-from ....agents.baselines import Scripted
+from ....agents.baselines import Baseline, Scripted
 from ....agents.core import Backend
 from ....agents.episode import Episode
 from ....agents.model import Model, ModelSource, start_agent
@@ -39,7 +39,7 @@ class LocalExecutor:
         elif isinstance(self._player, Scripted):
             agent, stateless = self._player.new_agent(), False
         else:
-            agent, stateless = self._player, self._player.info.backend == "baseline"
+            agent, stateless = self._player, isinstance(self._player, Baseline)
         agent = ContinuingAgent(agent, job.so_far, log, self._traffic, stateless=stateless)
         episode = (self._rules(job.task.split), self.games[job.slot], job.task, job.so_far, log.add_step)
         if self._plan.latency.mode == "realtime":

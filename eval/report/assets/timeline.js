@@ -16,7 +16,10 @@ function timelineCard(episode, at, width, stepAddress) {
   const first = clamp(Math.round((now.tic_observed + now.tic_applied - span) / 2), -1, last + 1 - span);
   const x = (tic) => NAMES_PX + ((tic - first) * (width - NAMES_PX)) / span;
 
-  const pressed = (step) => (step.action && step.action !== "NOOP" ? step.action.split(" + ") : []);
+  const pressed = (step) => {
+    const action = step.ignored ? step.kept_action : step.action;
+    return action && action !== "NOOP" ? action.split(" + ") : [];
+  };
   const buttons = [...new Set(steps.flatMap(pressed))].sort();
   const [chosenY, dueY, lanesY] = [26, 58, 70];
   const height = lanesY + buttons.length * LANE_PX;
@@ -67,6 +70,7 @@ function timelineCard(episode, at, width, stepAddress) {
   let effect = `took effect at tic ${now.tic_applied}, ${later}`;
   if (now.tic_applied >= end && episode.tics != null)
     effect = `was due at tic ${now.tic_applied}, but the episode ended at tic ${end}`;
+  else if (now.ignored) effect = `was ignored by --sticky, so ${now.kept_action ?? "NOOP"} stayed`;
   else if (holder !== at)
     effect = `was replaced before it was held: the action of step ${holder} was due at tic ${now.tic_applied} too`;
   return html(
