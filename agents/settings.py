@@ -122,7 +122,8 @@ class BackendSettings(Settings):
     trust_remote_code: Annotated[bool, _LOCAL_MODELS] = False
     """Local models: run the Python code that the checkpoint brings. Read it first, and pin it with --revision."""
     image_splitting: Annotated[bool, _LOCAL_MODELS] = False
-    """Local models: let the processor cut a frame into tiles, which is about ten times slower."""
+    """Local models: cut a frame into tiles, which is about ten times slower. By default as the checkpoint's processor
+    was saved, but off for the published SmolVLMs."""
     vllm_args: Annotated[str | None, Trait.ADJUSTABLE, UsedBy({"vllm"})] = None
     """More arguments for `vllm serve`, as in --vllm-args='--tensor-parallel-size 2'."""
     omit: Annotated[tuple[Literal["temperature", "seed"], ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()

@@ -70,6 +70,10 @@ def _content(message: Message) -> list[dict[str, Any]]:
     ]
 
 
+def chat_of(messages: list[Message], vision: bool = True) -> list[dict[str, Any]]:
+    return [{"role": m.role, "content": _content(m) if vision else m.text} for m in messages]
+
+
 def plain_per_s(result: Run, requests: list[tuple[list[Message], int]], dtype: str) -> float:
     player, config = result.manifest.model, result.manifest.config
     vision = player.details["image"] is not None
@@ -81,9 +85,8 @@ def plain_per_s(result: Run, requests: list[tuple[list[Message], int]], dtype: s
     sampling = {"do_sample": True, "temperature": config.temperature} if config.temperature else {"do_sample": False}
 
     def answer(messages: list[Message], tokens: int) -> None:
-        chat = [{"role": m.role, "content": _content(m) if vision else m.text} for m in messages]
         inputs = processor.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+            chat_of(messages, vision), add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
         ).to(model.device)
         processor.decode(model.generate(**inputs, **sampling, min_new_tokens=tokens, max_new_tokens=tokens)[0])
 

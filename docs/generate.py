@@ -94,7 +94,11 @@ def described(argument: Argument) -> Flag:
         name = field.name.upper() + "..." * (field.kind is field.VAR_POSITIONAL)
         return Flag(f"[{name}]" if field.default is None else name, about)
     if argument.is_flag() or argument.hint == tuple[bool, ...]:
-        names = named[:1] if field.default is False else [named[0], named[0].replace("--", "--no-", 1)]
+        names = (
+            named[:1]
+            if field.default is False and "By default" not in about
+            else [named[0], named[0].replace("--", "--no-", 1)]
+        )
         return Flag(", ".join(names), about + " On by default." * (field.default is True))
     return Flag(f"{named[0]} VALUE", about + " Required." * (argument.required and field.name != "env"))
 

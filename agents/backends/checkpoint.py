@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from ..settings import AgentSettings
 from .adapter import Adapter, read_adapter
 from .chat_template import find_template
 
+_SMOLVLM_PUBLISHER = "HuggingFaceTB/"
 _HUB_ID = r"\w[\w.-]*/[\w.-]+"
 
 
@@ -47,6 +49,23 @@ class Checkpoint:
         """An adapter's own comes first, because it was trained with it."""
         own = self.adapter and find_template(self.adapter.folder.joinpath, self.vision)
         return own or find_template(self._file, self.vision)
+
+    def splits_images(self) -> bool:
+        """As its processor was saved, and so as it was trained.
+
+        The published SmolVLMs are the exception. Their tiles of an enlarged frame cost ten times as much.
+        """
+        if self.adapter and self.adapter.has_processor:
+            locate = self.adapter.folder.joinpath
+        elif self.vision and not self.base.startswith(_SMOLVLM_PUBLISHER):
+            locate = self._file
+        else:
+            return False
+        for name in ("processor_config.json", "preprocessor_config.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError):  # Loading the model says what is damaged.
+                saved = json.loads((locate(name) or Path()).read_bytes())
+                return bool((saved["image_processor"] if name.startswith("processor") else saved)["do_image_splitting"])
+        return False
 
     def _file(self, name: str) -> Path | None:
         if not self.commit:

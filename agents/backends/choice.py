@@ -42,13 +42,20 @@ def reject_unused_settings(settings: AgentSettings, backend: str) -> None:
 
 
 def choose_backend(settings: AgentSettings) -> dict[str, object]:
-    """The settings that `auto` and the environment leave open: `backend` and `base_url`."""
+    """The settings that `auto`, the environment and the checkpoint decide."""
     backend, base_url = settings.backend, settings.base_url
     if backend == "auto":
         backend, why = ("openai", "--base-url is given") if base_url else _local_backend(settings)
         logger.info("Back end: %s, because %s.", backend, why)
     reject_unused_settings(settings, backend)
-    return {"backend": backend, "base_url": base_url or (_usual_address() if backend == "openai" else None)}
+    if backend == "openai":
+        return {"backend": backend, "base_url": base_url or _usual_address()}
+    if "image_splitting" in settings.model_fields_set or known_alias(settings.model):
+        return {"backend": backend}
+
+    from .checkpoint import find_checkpoint
+
+    return {"backend": backend, "image_splitting": find_checkpoint(settings).splits_images()}
 
 
 def _usual_address() -> str:
