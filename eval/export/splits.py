@@ -29,7 +29,7 @@ class Selection:
         self._unknown: set[str] = set()
 
     def split(self, runs: Sequence[Run]) -> list[Source]:
-        """Holds out the kept tasks whose ids have the lowest hashes. A task is in one split, whichever run played it."""
+        """Holds out the kept tasks whose ids have the lowest hashes. A task is in one split, whoever played it."""
         tasks, share = {episode.task for run in runs for episode in self._kept(run)}, self._settings.validation
         count = min(max(round(share * len(tasks)), 1), len(tasks) - 1) if share else 0
         # The salt keeps this order apart from ALFWorld's playing order, which is also by hash.

@@ -1,7 +1,6 @@
 """Bringing the `run.json` of an earlier format up to date. The file itself stays as it is."""
 
 from ...envs.core import World
-from ...envs.doom.scenarios import SCENARIOS, SUITE
 from ...envs.registry import ENVS, make_world
 from ...envs.settings import WorldSettings
 from .manifest import Manifest
@@ -35,6 +34,6 @@ def _from_format_2(manifest: Manifest) -> Manifest:
 def _from_format_3(manifest: Manifest) -> Manifest:
     """Doom ignored no decision, and at first had only frames."""
     config = manifest.config
-    if config.env.partition(":")[0] in (*SCENARIOS, SUITE):
+    if (entry := ENVS.get(config.env.partition(":")[0])) and "sticky" in entry.world.defaults:
         config = config.model_copy(update={"sticky": 0.0, "observation": config.observation or "image"})
     return manifest.model_copy(update={"config": config})

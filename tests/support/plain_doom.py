@@ -16,7 +16,7 @@ def replayed_return(episode, skill):
         try:
             game.set_seed(int(episode.task))
             game.new_episode()
-            changes = {step.tic_applied: step.action or "" for step in episode.steps}
+            changes = {step.tic_applied: step.effective_action or "" for step in episode.steps}
             held = ""
             for tic in range(episode.tics):
                 held = changes.get(tic, held)

@@ -1,6 +1,7 @@
 """The fast runner. The new tokens of all requests, prompts and replies alike, go through the model as one row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -40,6 +41,19 @@ def why_not_packed(model: Any) -> str | None:
     if text.rope_parameters.get("rope_type") in ("dynamic", "longrope"):
         return "its position encoding changes with the length of the sequence"
     return None
+
+
+@contextmanager
+def _only_rows(mlp: torch.nn.Module, wanted: list[int], rows: int) -> Iterator[None]:
+    """For the last layer, whose output no other token reads. In a short decoder that is a large part of the work."""
+
+    def spread(_: object, __: object, made: torch.Tensor) -> torch.Tensor:
+        whole = made.new_zeros(1, rows, made.shape[-1])
+        whole[:, wanted] = made
+        return whole
+
+    with mlp.register_forward_pre_hook(lambda _, given: given[0][:, wanted]), mlp.register_forward_hook(spread):
+        yield
 
 
 class PackedRunner:
@@ -116,17 +130,21 @@ class PackedRunner:
         return True
 
     def _forward(self, feeds: Sequence[Feed]) -> torch.Tensor:
+        """A row for each token. Only each feed's last, or those of its tree, have been through the whole decoder."""
         device = self._model.device
         tokens = torch.tensor([token for feed in feeds for token in feed.tokens], device=device)
         embeddings = self._decoder.get_input_embeddings()(tokens)
         deepstack = self._insert_images(feeds, embeddings)
-        output = self._decoder(
-            inputs_embeds=embeddings[None],
-            position_ids=torch.cat([feed.positions for feed in feeds], -1).to(device),
-            use_cache=False,
-            spans=[feed.span for feed in feeds],
-            **deepstack,
-        )
+        ends = accumulate(feed.span.size for feed in feeds)
+        wanted = [row for feed, end in zip(feeds, ends, strict=True) for row in range(end - (len(feed.tree) or 1), end)]
+        with _only_rows(self._decoder.layers[-1].mlp, wanted, len(tokens)):
+            output = self._decoder(
+                inputs_embeds=embeddings[None],
+                position_ids=torch.cat([feed.positions for feed in feeds], -1).to(device),
+                use_cache=False,
+                spans=[feed.span for feed in feeds],
+                **deepstack,
+            )
         return output.last_hidden_state[0]
 
     def _insert_images(self, feeds: Sequence[Feed], embeddings: torch.Tensor) -> dict[str, Any]:

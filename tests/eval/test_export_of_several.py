@@ -1,0 +1,52 @@
+"""Several runs, or a sweep, make one data set."""
+
+import json
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from agent_eval.eval import InputError, sweep
+from agent_eval.eval.cli.app import app
+from support.play import play
+
+FAR = {"env": "basic", "seed": 5000, "max_steps": 3, "resolution": "160x120", "frames": False}
+
+
+def export(*arguments):
+    assert app(["export", *map(str, arguments), "--out", "data"], exit_on_error=False) == 0
+    return {file.name.partition("-")[0]: pq.read_table(file).to_pylist() for file in Path("data/data").iterdir()}
+
+
+def test_a_task_is_in_one_split_whichever_runs_played_it():
+    swept = sweep(base={"model": "constant:MOVE_LEFT", **FAR, "episodes": 2}, axes={"latency": [0, 4]})
+    other = play(model="constant:MOVE_RIGHT", **FAR, episodes=4, latency=8).folder
+    twice = swept.runs["latency=4"].folder
+    splits = export(swept.folder, other, twice, "--format", "chat", "--prompt", "pending", "--validation", 0.5)
+    train, validation = ({row["task"] for row in splits[name]} for name in ("train", "validation"))
+    assert len(train) == len(validation) == 2 and not train & validation
+    rows = splits["train"] + splits["validation"]
+    assert len(rows) == 3 * 8 and {row["episode"] for row in rows} == set(range(8))
+    assert {row["latency_raw_frames"] for row in rows} == {0, 4, 8}
+    assert all(f"is {row['latency_raw_frames']} raw" in row["prompt"][0]["content"][1]["text"] for row in rows)
+    assert len(json.loads(Path("data/export.json").read_text())["runs"]) == 3
+
+
+def test_a_students_frames_get_the_labels_that_its_teacher_would_have_given_live(server):
+    game = {**FAR, "env": "deadly_corridor", "expert": "reactive", "latency": 8, "sticky": 0.3, "max_steps": 10}
+    student = play(model="scripted", base_url=server.url, prompt="pending", episodes=1, **game).folder
+    (live,) = play(model="constant:MOVE_FORWARD", expert_labels=True, episodes=1, **game).episodes()
+    rows = export(student, "--format", "chat", "--target", "expert")["train"]
+    labels = [row["completion"][0]["content"][0]["text"] for row in rows]
+    assert labels == [step.expert_action for step in live.steps] and set(labels) != {"MOVE_FORWARD"}
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [({"env": "take_cover"}, "has other actions"), ({"observation": "text"}, "have the column")],
+)
+def test_runs_that_make_no_one_table_are_refused(other, said):
+    first, second = (play(model="random", episodes=1, **FAR | changes).folder for changes in ({}, other))
+    with pytest.raises(InputError, match=said):
+        export(first, second)
+    assert not Path("data").exists()
