@@ -40,6 +40,7 @@ class FoundAgent(NamedTuple):
     module_sha256: str | None = None
     """Of the module that names it, unless it is built in."""
     packages: tuple[str, ...] = ()
+    module: str | None = None
 
 
 def installed_agents() -> dict[str, metadata.EntryPoint]:
@@ -77,7 +78,9 @@ def _imported(module_name: str, name: str) -> FoundAgent:
             f"{module_name}:{name} should be an AgentKind, or a class or plain function of (model, task, earlier) "
             "that makes an agent."
         )
-    return FoundAgent(found if isinstance(found, AgentKind) else AgentKind(found), module_sha256(module))
+    return FoundAgent(
+        found if isinstance(found, AgentKind) else AgentKind(found), module_sha256(module), module=module_name
+    )
 
 
 def _is_factory(found: Any) -> bool:

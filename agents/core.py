@@ -41,12 +41,23 @@ class PlayerInfo(BaseModel):
     """The kind of server, where it is recognised."""
     unsent: tuple[str, ...] = ()
     """Sampling settings that this server would ignore, and so is not sent."""
+    sampling_defaults: dict[str, JsonValue] = {}
+    """What this server is sent where no flag says otherwise, in place of defaults of its own."""
+    weights: str | None = None
+    """Where the server says that it has loaded them from."""
+    rendering: str | None = None
+    """What the server's chat template makes of a short request."""
     served_versions: dict[str, str] | None = Field(default=None, exclude=True)
     """The versions of `packages` where another environment runs the model. By default they are this one's."""
 
     @property
     def versions(self) -> dict[str, str]:
         return installed_versions(self.packages) if self.served_versions is None else self.served_versions
+
+    @property
+    def served(self) -> dict[str, str]:
+        """As much as a server tells of the model behind its name."""
+        return self.model_dump(include={"weights", "rendering"}, exclude_none=True)
 
     @property
     def fingerprint(self) -> str | None:

@@ -149,6 +149,8 @@ class Episode(BaseModel):
     steps: list[Step]
     unfinished_calls: list[Call] = Field(default_factory=list)
     """Those of the step in which it failed."""
+    files: dict[str, str] = Field(default_factory=dict, exclude=True)
+    """The hashes of those that the user's code had read by its end. They go into `run.json`."""
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..envs.errors import InputError, where_and_what
+from ..envs.user_code import watch
 
 
 def split_spec(spec: str, flag: str, example: str) -> tuple[str, str]:
@@ -21,8 +22,9 @@ def import_module(name: str) -> ModuleType:
     if (here := str(Path.cwd())) not in sys.path:  # A console script does not look in the working folder.
         sys.path.insert(0, here)
     try:
+        watch(name)
         return importlib.import_module(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"Cannot import {name}: {where_and_what(error)} It should be installed or in the working folder."
         ) from error

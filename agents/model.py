@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ..envs.core import Task
-from ..envs.errors import AgentEvalError, FatalModelError, ModelError, did_you_mean, where_and_what
+from ..envs.errors import AgentEvalError, FatalModelError, ModelError, did_you_mean, place_of, where_and_what
 from ..prompts.catalog import after_reasoning
 from ..prompts.messages import Message
 from .agent import PLANNED, Agent, Decision, Turn
@@ -22,6 +22,12 @@ from .settings import SamplingSettings
 
 _FOLLOW_UP = Message("user", (after_reasoning(),))
 _ROOM_TO_WRITE = 256
+_OF_A_DECISION = {
+    "action": (str | None, "text or None"),
+    "parsed_by": (str, "text"),
+    "reasoning": (str | None, "text or None"),
+    "reply": (Reply | None, "a Reply or None"),
+}
 
 
 class NotAsRecordedError(AgentEvalError):
@@ -130,6 +136,12 @@ class Model:
         except (AgentEvalError, OSError) as error:
             step.error = step.error or error
             raise
+        except asyncio.CancelledError:
+            step.error = step.error or ModelError(
+                "The agent gave up on a call, so what it played instead is not the model's play. Let it wait; "
+                "--timeout-s and --retries deal with a slow server."
+            )
+            raise
         finally:
             step.callers.discard(caller)
         step.answered.append((reply, messages))
@@ -216,7 +228,7 @@ def start_agent(make: MakeAgent, model: Model, task: Task, earlier: Sequence[Epi
         return make(model, task, earlier)
     except AgentEvalError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise FatalModelError(f"The agent failed: {where_and_what(error)}") from error
 
 
@@ -229,16 +241,16 @@ async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_
     before, decision = _STEP.set(step), None
     try:
         decision = await agent.act(turn)
-        if not isinstance(decision, Decision):
-            raise TypeError(f"act should return a Decision, such as turn.read(reply), and not {decision!r:.80}")
-        if not isinstance(decision.action, str | None):
-            raise TypeError(f"the action of a Decision should be text or None, and not {decision.action!r:.80}")
+        if slip := _slip_in(decision):
+            raise FatalModelError(f"The agent failed: {slip}{place_of(agent.act)}.")
     except AgentEvalError as error:
         step.error = step.error or error
-    except Exception as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
         step.error = step.error or FatalModelError(f"The agent failed: {where_and_what(error)}")
     finally:
         _STEP.reset(before)
+    if (task := asyncio.current_task()) and task.cancelling():  # Also if the agent has caught that.
+        raise asyncio.CancelledError
     if step.callers:  # Their replies are paid for.
         await asyncio.gather(*step.callers, return_exceptions=True)
     if step.error:
@@ -250,6 +262,15 @@ async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_
         return replace(decision, reply=None, request=None, calls=())
     request = next((messages for reply, messages in step.answered if reply is decision.reply), decision.request)
     return replace(decision, request=request, calls=list(filter(None, step.calls)), model_s=step.model_s)
+
+
+def _slip_in(decision: object) -> str | None:
+    if not isinstance(decision, Decision):
+        return f"act should return a Decision, such as turn.read(reply), and not {decision!r:.80}"
+    for name, (kind, wanted) in _OF_A_DECISION.items():
+        if not isinstance(value := getattr(decision, name), kind):
+            return f"the {name} of a Decision should be {wanted}, and not {value!r:.80}"
+    return None
 
 
 def summed(calls: Sequence[Call]) -> dict[str, object]:

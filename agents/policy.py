@@ -76,7 +76,7 @@ def load_policy(settings: AgentSettings) -> PolicyAgent:
         raise InputError(f"{module_name} has no function {factory_name!r}.{did_you_mean(factory_name, vars(module))}")
     try:
         policy = factory(checkpoint=checkpoint, deterministic=settings.deterministic)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{factory_name}(checkpoint=, deterministic=) failed: {where_and_what(error)}") from error
     if not callable(policy) or inspect.iscoroutinefunction(policy):
         raise InputError(f"{factory_name} should return a plain function of (observation, info), not {policy!r:.80}.")

@@ -13,6 +13,7 @@ from ..envs.errors import FatalModelError, InputError, ModelError
 from ..prompts.messages import Picture
 from .backends.dialects import translated_thinking
 from .backends.endings import require_own_ending
+from .backends.redaction import without_login_and_query
 from .core import PlayerInfo, Reply, Request, installed_versions
 from .settings import AgentSettings
 
@@ -37,11 +38,19 @@ class ReplyCache:
         self._server = player.server
         # Older entries name this environment's packages even where another one ran the model.
         versions = [player.versions, installed_versions(player.packages)]
-        address = settings.model_dump(mode="json", include={"base_url", "omit", "image_splitting"})
+        urls = list(map(without_login_and_query, settings.base_urls))
+        address = {
+            "base_url": urls if len(urls) > 1 else next(iter(urls), None),
+            "omit": [name for name in settings.omit if name != "defaults"],
+            "image_splitting": settings.image_splitting,
+            **({"defaults": player.sampling_defaults} if player.sampling_defaults else {}),
+        }
         self._players = [
             [player.model_dump(include=_PLAYER), fingerprint, _FIRST_VERSION | each, address]
             for each in versions[: 1 + (versions[0] != versions[1])]
         ]
+        if player.served:  # Only entries that were written before servers were asked for this lack it.
+            self._players.insert(0, [*self._players[0], player.served])
 
     def get(self, request: Request) -> Reply | None:
         for player in self._players:

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 
 from ..envs.errors import FatalModelError
 from .core import Reply
+from .episode import Step
 
 REASON = "reason"
 """The purpose of a call for reasoning alone, which needs no answer."""
 _MOST_UNANSWERED = 10
+_NEARLY_ALL = 0.9
+_FEWEST_DECISIONS = 20
 
 
 def lacks_answer(reply: Reply) -> bool:
@@ -25,8 +28,34 @@ class _Answers:
 
 
 @dataclass
+class CutOffs:
+    """Whether the limit on tokens decides the score, and not the model."""
+
+    decisions: int = 0
+    lost: int = 0
+    """Those whose reply was cut off before it gave an action."""
+
+    def learn(self, step: Step) -> None:
+        self.decisions += step.reply is not None
+        self.lost += step.finish_reason == "length" and step.action is None
+
+    @property
+    def nearly_all(self) -> bool:
+        return self.lost > 0 and self.lost >= _NEARLY_ALL * self.decisions
+
+    def error(self) -> FatalModelError | None:
+        if not self.nearly_all or self.decisions < _FEWEST_DECISIONS:
+            return None
+        return FatalModelError(
+            "Nearly all replies were cut off before they gave an action, so a score would measure the limit on tokens. "
+            "Raise --max-tokens, or use --decode constrained."
+        )
+
+
+@dataclass
 class ReplyChecks:
     served_models: set[str] = field(default_factory=set)
+    cut_offs: CutOffs = field(default_factory=CutOffs)
     _to_act: _Answers = field(default_factory=_Answers)
     _to_others: _Answers = field(default_factory=_Answers)
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, SerializationInfo, TypeAdapter, field_serializer, field_validator
 
 from ..envs.settings import SURROGATE, Settings, Trait, flag
-from .backends.redaction import HIDDEN, redact_url
+from .backends.redaction import HIDDEN, redact_body, redact_url
 
 if TYPE_CHECKING:
     Addresses = str | tuple[str, ...] | None
@@ -30,7 +30,7 @@ _FLAGS_OF_FIELDS = {
     "max_completion_tokens": "--max-tokens",
     "messages": "--prompt",
     "response_format": "--decode constrained",
-    "api_key": "OPENAI_API_KEY or --header, which are not recorded",
+    "api_key": "--api-key-env or --header, which are not recorded",
     "n": "--repeats",
     "stream": "whole replies",
 }
@@ -49,7 +49,7 @@ class SamplingSettings(Settings):
     temperature: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, allow_inf_nan=False)
     """Sampling temperature. Default 0 in Doom and 0.4 in ALFWorld."""
     max_tokens: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=1)
-    """Tokens in a reply. Default 64 in Doom and 512 in ALFWorld, unless the template states its own."""
+    """Tokens in a reply. Default 512, unless the template or the protocol states its own."""
     top_p: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, gt=0, le=1)
     """Nucleus sampling. By default it is off for local models and left to the server for others."""
     stop: Annotated[tuple[str, ...], Trait.ADJUSTABLE, Trait.LIST] = ()
@@ -101,16 +101,18 @@ class SamplingSettings(Settings):
         return json.loads(text) or None
 
     @field_serializer("extra_body")
-    def _as_an_object(self, value: JsonObject) -> dict[str, Any] | None:
-        return value
+    def _as_an_object(self, value: JsonObject, info: SerializationInfo) -> dict[str, Any] | None:
+        return redact_body(value) if info.mode == "json" else value
 
 
 class BackendSettings(Settings):
     backend: Annotated[Literal["auto", "transformers", "vllm", "openai"], _MODELS] = "auto"
     """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
     base_url: Annotated[Addresses, Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=None, repr=False)
-    """An OpenAI-compatible server, such as http://localhost:8000/v1. A key is read from OPENAI_API_KEY. Repeat the
-    flag to share the episodes among several servers of one model."""
+    """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat the flag to share the episodes among
+    several servers of one model."""
+    api_key_env: Annotated[str | None, Trait.INCIDENTAL, UsedBy({"openai"})] = None
+    """Servers: the environment variable that holds the key. Without it, only OpenAI gets one, from OPENAI_API_KEY."""
     header: Annotated[tuple[str, ...], Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=(), repr=False)
     """Servers: a header for each request, as 'Name: value'. Its value is never recorded. Repeat it for several."""
     revision: Annotated[str | None, Trait.CHECKED_APART, _LOCAL_MODELS] = None
@@ -126,8 +128,9 @@ class BackendSettings(Settings):
     was saved, but off for the published SmolVLMs."""
     vllm_args: Annotated[str | None, Trait.ADJUSTABLE, UsedBy({"vllm"})] = None
     """More arguments for `vllm serve`, as in --vllm-args='--tensor-parallel-size 2'."""
-    omit: Annotated[tuple[Literal["temperature", "seed"], ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()
-    """Servers: a sampling setting not to send, for a model that rejects it."""
+    omit: Annotated[tuple[Literal["temperature", "seed", "defaults"], ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()
+    """Servers: a sampling setting not to send, for a model that rejects it: temperature, seed, or the defaults that
+    switch off a server's own top-k and penalties."""
     timeout_s: Annotated[float, Trait.INCIDENTAL, _SERVERS] = Field(default=600, gt=0, allow_inf_nan=False)
     """Servers: seconds to wait for one reply."""
     retries: Annotated[int, Trait.INCIDENTAL, _SERVERS] = Field(default=5, ge=0, le=100)

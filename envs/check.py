@@ -1,19 +1,18 @@
 """The contract of a world, as a check that can be run."""
 
 import io
-import math
 import pickle
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Real
 from typing import Any
 
 from .actions.wording import normalise
+from .contract import checked_env, checked_tasks
 from .core import Frame, Observation, Task, Transition, World
 from .errors import WorldError
 from .latency.delays import told_variables
-from .metrics import checked_metrics, metrics_of, reduced
+from .metrics import metrics_of
 from .settings import WorldSettings
 
 _NO_COMMAND = "whistle a tune"
@@ -44,7 +43,7 @@ def check_world(world: type[World] | str, *, rounds: int = 30, **settings: Any) 
         pickle.dumps((made, first))
     except Exception as error:
         raise WorldError(f"A world and its tasks go to other processes, so they must be picklable: {error}") from None
-    worker = Worker(partial(made.make_env, watch=False, frames=True))
+    worker = Worker(partial(checked_env, made, watch=False, frames=True))
     try:
         player = _Player(made, worker.call, rounds)
         fresh = player.play(first, expert="asked")
@@ -65,11 +64,10 @@ def _require(holds: object, otherwise: str) -> None:
 
 
 def _checked_tasks(world: World) -> list[Task]:
-    tasks = world.tasks()
-    are_tasks = isinstance(tasks, list) and all(isinstance(task, Task) and isinstance(task.id, str) for task in tasks)
-    _require(tasks and are_tasks, "tasks() should return a list of at least one Task, each with text as its id.")
-    _require(len({task.id for task in tasks}) == len(tasks), "Two tasks have one id. Give each an id of its own.")
-    _require(tasks == world.tasks(), "tasks() gives another list each time. It should follow from the settings alone.")
+    tasks = checked_tasks(world)
+    _require(
+        tasks == checked_tasks(world), "tasks() gives another list each time. It should follow from the settings alone."
+    )
     found = world.find(Task(tasks[0].id, tasks[0].split, sha256=tasks[0].sha256))
     _require(found == tasks[0], "find() should return a task as tasks() has it, from its id, split and hash.")
     return tasks
@@ -94,24 +92,12 @@ class _Player:
             advice = self._call("expert_action", 0) if expert else None
             _require(advice in (None, *seen.admissible), f"The expert's {advice!r} is not admissible.")
             action = opening.pop(0) if opening else (expert == "followed" and advice) or draw.choice(seen.choices)
-            played.append(step := self._call("step", action, 0))
-            _require(
-                isinstance(step, Transition) and isinstance(step.observation, Observation),
-                "step() should return a Transition with an Observation, even at the end.",
-            )
-            finite = isinstance(step.reward, Real) and math.isfinite(step.reward)
-            _require(finite, f"A reward should be a finite number, not {step.reward!r}.")
-            checked_metrics(metrics_of(self._world), step)
+            played.append(self._call("step", action, 0))
         if played[-1].ending or self._rounds == self._world.settings.max_steps:
-            self._check_totals(played[1:])
+            self._check_deciding_metric(played[1:])
         return played
 
     def _check_observation(self, seen: Observation) -> None:
-        _require(isinstance(seen, Observation), "reset() should return an Observation.")
-        lists = (seen.admissible, seen.choices)
-        are_text = all(isinstance(each, tuple) and all(isinstance(action, str) for action in each) for each in lists)
-        _require(are_text, "An observation's admissible and choices should be tuples of text.")
-        _require(seen.choices, "An episode that goes on needs at least one action in choices.")
         reader = self._actions.reader(seen.admissible)
         for action in seen.choices:
             _require(action in seen.admissible, f"{action!r} is among the choices, but is not admissible.")
@@ -136,13 +122,7 @@ class _Player:
         same = self._images.setdefault(frame.pixels_sha256, pixels) == pixels
         _require(same, "Two different frames have one pixels_sha256. Use Frame.from_image.")
 
-    def _check_totals(self, steps: Sequence[Transition]) -> None:
-        world = self._world
-        totals = reduced(metrics_of(world), (step.metrics for step in steps))
-        decides = world.deciding_metric
-        _require(decides in totals or decides not in metrics_of(world), f"No step gave {decides}, the deciding metric.")
-        ranges = {name: metric.range for name, metric in metrics_of(world).items()} | {"return": world.return_range}
-        for name, value in (totals | {"return": math.fsum(step.reward for step in steps)}).items():
-            low, high = ranges[name] or (value, value)
-            within = low - 1e-9 <= value <= high + 1e-9
-            _require(within, f"An episode's {name} is {value:g}, outside its range of {low:g} to {high:g}. Widen that.")
+    def _check_deciding_metric(self, steps: Sequence[Transition]) -> None:
+        decides = self._world.deciding_metric
+        given = decides not in metrics_of(self._world) or any(decides in step.metrics for step in steps)
+        _require(given, f"No step gave {decides}, the deciding metric.")

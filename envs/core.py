@@ -275,7 +275,7 @@ class World(ABC):
         return {task.id: task for task in self.tasks()}
 
     def evaluated_in(self, task_id: str) -> str | None:
-        """The `--env` whose evaluation plays this task, if any does. An export warns of such tasks, or drops them.
+        """The `--env` whose evaluation plays this task, if any does. An export leaves such tasks out.
 
         By default they are the tasks of a run that sets nothing but `--env`.
         """

@@ -4,7 +4,8 @@ AgentEvalError
 ├── InputError               the user's settings, files or installation
 ├── StorageError             the run folder cannot be written; the run stops
 ├── WorldError               the game; the episode has no score
-│   └── CrashError           its process died, hung or raised; the episode goes on in a new one
+│   ├── CrashError           its process died, hung or raised; the episode goes on in a new one
+│   └── ContractError        its code has a slip, which is also an InputError; the run stops
 └── ModelError               the server or the model's runtime; the episode has no score
     ├── TransientError       as above, unless another try gets a reply
     └── FatalModelError      as above, and every later request would fail too; the run stops
@@ -14,6 +15,8 @@ import difflib
 import importlib.util
 import traceback
 from collections.abc import Iterable
+
+from .user_code import is_library
 
 
 class AgentEvalError(Exception):
@@ -34,6 +37,10 @@ class WorldError(AgentEvalError):
 
 class CrashError(WorldError):
     """The game or its worker process failed in a way that a fresh one may not."""
+
+
+class ContractError(WorldError, InputError):
+    """The user's world gives a value of the wrong kind, as it would in every episode."""
 
 
 class ModelError(AgentEvalError):
@@ -65,8 +72,15 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
 def where_and_what(error: BaseException) -> str:
     """One sentence on an exception of the user's own code."""
     frames = [f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename]
+    frames = [frame for frame in frames if not is_library(frame.filename)] or frames
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}."
+
+
+def place_of(function: object) -> str:
+    """Where the user's function begins, in brackets and with a space before them."""
+    code = getattr(function, "__code__", None)
+    return f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
 
 
 EXTRAS = {

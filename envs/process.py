@@ -20,6 +20,7 @@ from functools import partial
 from typing import Any, Self
 
 from . import worker
+from .contract import checked_env
 from .core import Observation, Task, Transition, World
 from .errors import CrashError, WorldError
 from .launching import launch
@@ -175,7 +176,7 @@ class Workers:
     def __init__(
         self, world: World, count: int, *, watch: bool, frames: bool, timeout_s: float = GAME_TIMEOUT_S
     ) -> None:
-        self._make = partial(world.make_env, watch=watch, frames=frames)
+        self._make = partial(checked_env, world, watch=watch, frames=frames)
         self._timeout_s = timeout_s * max(1, count // cores())  # They wait for each other.
         self._count = count
         self.shown: Callable[[Observation], Observation] = world.blanked if world.settings.blind else lambda seen: seen
@@ -215,6 +216,10 @@ class RemoteGame:
 
     async def run(self, max_tics: int) -> Transition:
         return self._shown(await self._call("run", max_tics))
+
+    async def files_read(self) -> set[str]:
+        """For a world of the user's."""
+        return await self._call("files_read")
 
     def _shown(self, transition: Transition) -> Transition:
         seen = self._workers.shown(transition.observation)

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 from .actions import ActionSpace
 from .alfworld.world import Alfworld
+from .contract import blaming
 from .core import ActionKind, World
 from .doom.scenarios import SCENARIOS, SUITE
 from .doom.world import Doom
 from .errors import InputError, did_you_mean, where_and_what
 from .metrics import metrics_of
 from .settings import Settings, WorldSettings
+from .user_code import files_of, is_ours, watch
 
 
 class Entry(NamedTuple):
@@ -62,6 +64,11 @@ def source_versions(world: World) -> dict[str, str]:
     return {**world.file_hashes, "world": hashlib.sha256(Path(getfile(type(world))).read_bytes()).hexdigest()[:12]}
 
 
+def files_of_world(world: World) -> set[str]:
+    """Those that a world of the user's has read in this process."""
+    return set() if is_ours(type(world)) else files_of(type(world).__module__)
+
+
 def make_world(settings: WorldSettings) -> World:
     name = _spelt(settings.env)
     if name in ENVS:
@@ -81,8 +88,9 @@ def make_world(settings: WorldSettings) -> World:
             "Give your own as doom:FILE.cfg or python:MODULE:CLASS."
         )
     try:
+        watch(point.module)
         loaded = point.load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{source} cannot be imported: {where_and_what(error)} {fix}") from error
     return build_world(loaded, settings.model_copy(update={"env": name}), source)
 
@@ -106,7 +114,9 @@ def build_world(kind: Any, settings: WorldSettings, source: str) -> World:
         raise InputError(f"{source} should have OwnSettings that are a subclass of agent_eval.envs.Settings.")
     if required := [name for name, field in kind.OwnSettings.model_fields.items() if field.is_required()]:
         raise InputError(f"{source} has no default for its setting {required[0]}. Give it one.")
-    world = kind(settings)
+    watch(kind.__module__)
+    with blaming(source):
+        world = kind(settings)
     if taken := metrics_of(world).keys() & {"success", "return", "rounds"}:
         raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
     if world.deciding_metric not in (None, *(known := ("success", "return", *metrics_of(world)))):

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .errors import CrashError, WorldError
+from .errors import CrashError, WorldError, where_and_what
 
 GRACE_S = 3
 """How long the games get to close by themselves. One may hang in native code."""
@@ -40,7 +40,7 @@ def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method:
     except (Exception, SystemExit) as error:  # The PDDL translator exits on a bad game.
         _close(games, number)
         ours = isinstance(error, WorldError)
-        return pickle.dumps(error if ours else CrashError(f"The game failed with {type(error).__name__}: {error}"))
+        return pickle.dumps(error if ours else CrashError(f"The game failed with {where_and_what(error)}"))
 
 
 def serve(scratch: str) -> None:

@@ -21,7 +21,7 @@ async def run_async(config: RunConfig, *, progress: bool = False) -> Run:
     """`run` for callers that have an event loop."""
     if config.out:
         require_free(config.out)
-    return await _play(config, progress)
+    return await play(config, progress)
 
 
 def run(config: RunConfig, *, progress: bool = False) -> Run:
@@ -40,15 +40,16 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
     """
     run = open_run(Path(folder))
     config = resumed_config(run, changes)
-    return run if config is None else wait_for(_play(config, progress, run))
+    return run if config is None else wait_for(play(config, progress, run))
 
 
-async def _play(config: RunConfig, progress: bool, earlier: Run | None = None) -> Run:
+async def play(config: RunConfig, progress: bool, earlier: Run | None = None, *, go_on: bool = False) -> Run:
+    """With `go_on`, a run in `config.out` is completed if it was played by the same rules."""
     planner = Planner()
     plan = await planner.plan(config, earlier and Recorded.of(earlier.manifest))
     budget = Budget(config.token_limit, earlier.summary.paid_tokens if earlier else 0)
     async with open_host(config.ray) as host:
-        result = await play_run(plan, Shared(host, planner, budget, progress), resume=earlier is not None)
+        result = await play_run(plan, Shared(host, planner, budget, progress), resume=go_on or earlier is not None)
     if not progress and not result.summary.complete:
         logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
     return result

@@ -26,9 +26,7 @@ def agent_eval(*arguments: object) -> None:
 def export_plays(env: str, games: int, folder: Path) -> Path:
     plays, data = folder / "explorer", folder / "data"
     agent_eval("--model", "explorer", "--env", env, "--sample", games, "--prompt", PROMPT, "--out", plays)
-    # The hard split is part of train, and a model that has seen it can no longer be scored on it.
-    kept = ("--only-successes", "--no-evaluation-tasks", "--validation", 0.01)
-    agent_eval("export", plays, "--format", "episode", *kept, "--out", data)
+    agent_eval("export", plays, "--format", "episode", "--only-successes", "--validation", 0.01, "--out", data)
     return data
 
 

@@ -20,6 +20,7 @@ from agent_eval.eval import SyncRollouts, open_sync_rollouts
 # Each of its requests continues the one before, so an episode is one sequence of tokens.
 PROMPT = "dialogue"
 REPLY_TOKENS = 24
+LAST_REPLY = "THE-LAST-REPLY"
 
 
 @dataclass
@@ -35,10 +36,14 @@ class Tokens:
 
     def add_turn(self, turn: Turn, tokenizer: PreTrainedTokenizerBase) -> None:
         chat = [{"role": message.role, "content": message.text} for message in turn.messages]
+        if self.ids:  # Only what follows the last reply is new. A template may write earlier turns anew each time.
+            chat[-2]["content"] = LAST_REPLY
         text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         if self.ids:  # The replies stay as they were sampled, and one that was cut off gets its end of turn.
-            before = tokenizer.apply_chat_template(chat[:-1], tokenize=False).rstrip()
-            text = tokenizer.eos_token * (self.ids[-1] != tokenizer.eos_token_id) + text.removeprefix(before)
+            _, found, text = text.partition(LAST_REPLY + tokenizer.eos_token)
+            if not found:
+                raise SystemExit(f"This chat template does not end a reply with {tokenizer.eos_token}. Set eos_token.")
+            text = tokenizer.eos_token * (self.ids[-1] != tokenizer.eos_token_id) + text
         self.add(tokenizer.encode(text, add_special_tokens=False), written=False)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from ..envs.core import Frame
 
 Role = Literal["system", "user", "assistant", "tool"]
+_ROLES = get_args(Role)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class Message:
     parts: tuple[str | Picture, ...]
     tool_calls: tuple[str, ...] = ()
     """Of an assistant, as in a `Reply`. The `tool` messages that follow hold their results, in the same order."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.parts, tuple):
+            object.__setattr__(self, "parts", tuple(self.parts) if isinstance(self.parts, list) else (self.parts,))
+        if self.role not in _ROLES or not all(isinstance(part, str | Picture) for part in self.parts):
+            raise TypeError(f"a Message takes one of the roles {', '.join(_ROLES)}, and then texts or pictures")
 
     @property
     def pictures(self) -> list[Picture]:

@@ -3,6 +3,7 @@
 import pytest
 
 from agent_eval.eval import sweep
+from agent_eval.eval.record.fingerprint import fingerprint
 from support.play import ROOT
 from support.server import Answer, completion
 
@@ -27,5 +28,5 @@ def test_a_sweep_plays_arms_that_all_differ(name, server):
     server.pages["/v1/models"] = Answer(b"", 404)
     server.respond = lambda _: completion('{"action": "ATTACK"}')
     result = sweep(ROOT / "examples" / name, base={"base_url": server.url, "env": env, "episodes": 1, "max_steps": 2})
-    assert result.complete and len({str(run.manifest.rules()) for run in result.runs.values()}) == arms
+    assert result.complete and len({str(fingerprint(run.manifest)) for run in result.runs.values()}) == arms
     assert all(contrast.paired == 1 for contrast in result.comparison.contrasts)

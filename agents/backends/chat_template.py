@@ -40,6 +40,13 @@ def no_chat_template(model: str) -> str:
     return f"{model} has no chat template. Use its instruction-tuned version, or --completions."
 
 
+def no_thinking_switch(model: str) -> str:
+    return (
+        f"The chat template of {model} has no switch for thinking, so --thinking and --no-thinking would change "
+        "nothing. Leave that flag out, or choose a model that has one."
+    )
+
+
 def require_tools(template: str | None, model: str) -> None:
     """A template that never reads its variable `tools` would drop them without a word."""
     if not re.search(r"\{[{%][^}]*\btools\b", template or ""):

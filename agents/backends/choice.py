@@ -4,16 +4,16 @@ import logging
 import os
 import shutil
 import subprocess
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Literal
 
 from pydantic import ValidationError
 
-from ...envs.errors import InputError, require_extra
+from ...envs.errors import AgentEvalError, InputError, require_extra
 from ...envs.settings import flag
 from ..aliases import known_alias, known_text_only, model_id, text_only_message
 from ..baselines import names_baseline
-from ..core import Backend
+from ..core import Backend, PlayerInfo
 from ..settings import AgentSettings, BackendSettings, UsedBy
 
 logger = logging.getLogger(__name__)
@@ -131,6 +131,30 @@ def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> s
     if settings.backend == "transformers":
         require_extra("transformers", "The transformers back end")
     return checkpoint.fingerprint()
+
+
+async def require_thinking_switch(settings: AgentSettings) -> None:
+    """As far as the chat template can be seen."""
+    if settings.backend == "openai":
+        from . import servers
+
+        return await servers.require_thinking_switch(settings)
+
+    from .chat_template import no_thinking_switch
+    from .checkpoint import find_checkpoint
+
+    checkpoint, replaced = find_checkpoint(settings), "chat-template" in (settings.vllm_args or "").replace("_", "-")
+    if not replaced and (template := checkpoint.chat_template()) and "enable_thinking" not in template:
+        raise InputError(no_thinking_switch(checkpoint.id))
+
+
+async def unloaded_player(settings: AgentSettings) -> PlayerInfo:
+    """What is known of a model before it is loaded. A server that cannot be reached is reported when it is opened."""
+    if settings.backend == "openai":
+        with suppress(AgentEvalError):
+            async with open_backend(settings) as backend:
+                return backend.info
+    return PlayerInfo(id=settings.model, backend=settings.backend)
 
 
 def model_key(settings: AgentSettings) -> str:

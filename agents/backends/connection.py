@@ -9,7 +9,7 @@ import asyncio
 import os
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -19,11 +19,11 @@ import openai
 from pydantic import TypeAdapter
 
 from ...envs.errors import ModelError, TransientError
+from .keys import azure_keys_for, is_openai
 from .redaction import redact, redact_url, url_secrets
 from .refusals import excerpt
 
 MAX_REPLY_BYTES = 4 * 2**20
-AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
 _BODY = TypeAdapter(Any)
 _SHORTEST_KEY_IN_A_REPLY = 16
 """A placeholder such as `not-needed` may be the model's own words."""
@@ -38,7 +38,16 @@ class Response(NamedTuple):
 
 
 class Connection:
-    def __init__(self, url: str, key: str, *, headers: Mapping[str, str] | None = None, proxies: bool = True) -> None:
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        secrets: Iterable[str] = (),
+        proxies: bool = True,
+    ) -> None:
+        """`secrets` are those that will be sent in a body."""
         parts, headers = urlsplit(url), dict(headers or {})
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         base_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
@@ -62,19 +71,24 @@ class Connection:
             "max_retries": 0,
             "timeout": httpx2.Timeout(None, connect=10),
         }
-        azure_keys = [os.environ[name] for name in AZURE_KEYS if os.environ.get(name)]
-        if "api-version" in query and azure_keys:
+        azure_keys = azure_keys_for(url) if "api-version" in query else []
+        if azure_keys:
             self._client = openai.AsyncAzureOpenAI(api_version=query["api-version"], **options)
         else:
             self._client = openai.AsyncOpenAI(api_key=key or "none", **options)
-        from_environment = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
-        headers |= {name.strip(): value.strip() for name, _, value in from_environment}
-        keyless = not (key or azure_keys or "authorization" in map(str.lower, headers))
+        lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        for_openai = {name.strip(): value.strip() for name, _, value in lines}
+        withheld = () if is_openai(url) else (*for_openai, "OpenAI-Organization", "OpenAI-Project")
+        headers = headers if withheld else for_openai | headers
+        given = set(map(str.lower, headers))
+        keyless = not (key or azure_keys or "authorization" in given)
         # The client's description of this machine is most of the headers, and each is handled three times in a post.
-        unsent = {*self._client.platform_headers(), "x-stainless-retry-count", *["Authorization"] * keyless}
-        self._options: Any = {"headers": dict.fromkeys(unsent - headers.keys(), openai.omit)}
+        unsent = {*self._client.platform_headers(), "x-stainless-retry-count", *withheld, *["Authorization"] * keyless}
+        self._options: Any = {"headers": {name: openai.omit for name in unsent if name.lower() not in given}}
+        if withheld and key and not azure_keys and "authorization" not in given:
+            self._options["headers"]["Authorization"] = f"Bearer {key}"
         self._secrets = [
-            *(key, *azure_keys),
+            *(key, *azure_keys, *secrets),
             *(part for value in headers.values() for part in (value, value.rpartition(" ")[2])),
             *(part for address in (url, *urllib.request.getproxies().values()) for part in url_secrets(address)),
         ]

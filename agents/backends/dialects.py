@@ -31,6 +31,12 @@ class Dialect:
     """The field of the seed, if it has one."""
     ignores: Callable[[Body], Mapping[str, str]] = field(default=lambda _: {})
     """The fields that have no effect in a request like this one, each with the fix."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Sent unless a flag says otherwise. The server would take its own, or the checkpoint's, and not say so."""
+
+    def is_at(self, host: str) -> bool:
+        """Whether that is its maker's own service."""
+        return any(f".{host}".endswith(f".{end}") for end in self.hosts)
 
     def body(self, sampling: SamplingSettings, seed: int, omit: tuple[str, ...]) -> Body:
         """The fields for these settings, without the token limit. Raises `InputError` if one would have no effect."""
@@ -52,6 +58,9 @@ class Dialect:
         body = switch | {name: value for name, value in given.items() if name and value is not None}
         for name, value in (sampling.extra_body or {}).items():
             body[name] = _merged(name, body[name], value) if name in body else value
+        for name, value in () if "defaults" in omit else self.defaults.items():
+            both = isinstance(value, dict) and isinstance(body.get(name), dict)
+            body[name] = value | body[name] if both else body.get(name, value)
         for name, fix in self.ignores(body).items():
             if name in body:
                 raise InputError(f"{self.name} would ignore {name}, and the record would say that it applied. {fix}")
@@ -83,10 +92,12 @@ def _ollama_ignores(body: Body) -> dict[str, str]:
     return dict.fromkeys(fields, "Set it in a Modelfile, and take it out of --extra-body.")
 
 
+_NEUTRAL = {"top_p": 1.0, "min_p": 0.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+
 UNKNOWN = Dialect()
-VLLM = Dialect("vLLM", owner="vllm")
-SGLANG = Dialect("SGLang", owner="sglang")
-LLAMA_CPP = Dialect("llama.cpp", owner="llamacpp")
+VLLM = Dialect("vLLM", owner="vllm", defaults=_NEUTRAL | {"top_k": -1, "repetition_penalty": 1.0})
+SGLANG = Dialect("SGLang", owner="sglang", defaults=VLLM.defaults)
+LLAMA_CPP = Dialect("llama.cpp", owner="llamacpp", defaults=_NEUTRAL | {"top_k": 0, "repeat_penalty": 1.0})
 OLLAMA = Dialect(
     "Ollama",
     ("ollama.com",),
@@ -114,13 +125,19 @@ DIALECTS = (
         ignores=_deepseek_ignores,
     ),
     Dialect("Mistral", ("api.mistral.ai",), "mistralai", thinking=_by_effort, seed="random_seed"),
-    Dialect("OpenRouter", ("openrouter.ai",), thinking=lambda on: {"reasoning": {"enabled": on}}),
+    Dialect(
+        "OpenRouter",
+        ("openrouter.ai",),
+        thinking=lambda on: {"reasoning": {"enabled": on}},
+        # Or it may choose a provider that ignores a setting, and cut the middle out of a long prompt.
+        defaults={"provider": {"require_parameters": True}, "transforms": []},
+    ),
 )
 
 
 def recognise(host: str, owners: set[str | None]) -> Dialect:
     """By the address, or else by the models' owner. A gateway lists several owners, and is none of them."""
-    by_host = (dialect for dialect in DIALECTS if any(f".{host}".endswith(f".{end}") for end in dialect.hosts))
+    by_host = (dialect for dialect in DIALECTS if dialect.is_at(host))
     by_owner = (dialect for dialect in DIALECTS if dialect.owner and owners == {dialect.owner})
     return next(by_host, None) or next(by_owner, UNKNOWN)
 

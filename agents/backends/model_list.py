@@ -1,10 +1,13 @@
 """A server's list of models, and the name to ask it for."""
 
+import re
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, JsonValue
 
 from .dialects import SGLANG, Dialect
+
+_VERSION = re.compile(r"[-@:](latest|main|\d{4}-\d\d-\d\d|\d{8})$")
 
 
 class _Architecture(BaseModel):
@@ -21,6 +24,8 @@ class Listed(BaseModel):
     owned_by: str | None = None
     parent: str | None = None
     """The base model of an adapter."""
+    root: JsonValue = None
+    """The path or Hub id of its weights, from vLLM and SGLang."""
     max_model_len: int | None = None
     architecture: Annotated[_Architecture | JsonValue, Field(union_mode="left_to_right")] = None
     """From OpenRouter."""
@@ -29,6 +34,7 @@ class Listed(BaseModel):
 class Found(NamedTuple):
     name: str
     window: int | None
+    weights: str | None
 
 
 class Listing(BaseModel):
@@ -57,4 +63,12 @@ class Listing(BaseModel):
         base = exact.get(model.parent or "", model)
         if model.parent and dialect is SGLANG:  # Asked for an adapter by its bare name, it plays the base model.
             name = f"{model.parent}:{model.id}"
-        return Found(name, model.max_model_len or base.max_model_len)
+        roots = dict.fromkeys(str(each.root) for each in (base, model) if each.root)
+        return Found(name, model.max_model_len or base.max_model_len, " + ".join(roots) or None)
+
+    def is_another(self, asked: str, answered: str, dialect: Dialect) -> bool:
+        """Whether a reply's name is that of another listed model, and no alias or version of the one asked for."""
+        ours, theirs = (self.find(name, dialect=dialect) for name in (asked, answered))
+        if not theirs or (ours and (ours.name == theirs.name or (ours.weights and ours.weights == theirs.weights))):
+            return False
+        return _VERSION.sub("", asked.removeprefix("models/")) != _VERSION.sub("", answered.removeprefix("models/"))

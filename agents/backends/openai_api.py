@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ...envs.errors import FatalModelError, InputError, TransientError
+from ...envs.errors import FatalModelError, InputError, ModelError, TransientError
 from ...prompts.messages import Message
 from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
 from ..parsing.reasoning import closes_reasoning, open_reasoning, split_reasoning
 from ..settings import AgentSettings, SamplingSettings
 from . import dialects, json_choice, ollama
+from .chat_template import no_thinking_switch
 from .connection import Connection, Response
 from .endings import require_own_ending
 from .model_list import Listing
@@ -23,6 +24,7 @@ from .pace import Pace
 from .past_calls import WITH_A_CALL, calls_also_as_text, drops_calls
 from .refusals import classify
 from .retrying import Retrier
+from .whole_requests import WholeRequests, Wire
 from .wire import ErrorInBody, from_wire, to_wire
 
 logger = logging.getLogger(__name__)
@@ -34,6 +36,14 @@ _QUESTION = (Message("user", ("?",)),)
 
 class _Version(BaseModel):
     version: str
+
+
+class _Props(BaseModel):
+    model_path: str
+
+
+class _ServerInfo(BaseModel):
+    enable_deterministic_inference: bool
 
 
 class _Tokens(BaseModel):
@@ -75,9 +85,12 @@ class OpenAIBackend:
         self._pace = pace
         self._retrier = Retrier(connection.shown_url, settings.retries)
         self._dialect = dialects.UNKNOWN
+        self._listing = Listing(data=[])
+        self._omit: tuple[str, ...] = settings.omit
         self._token_limit_field = "max_tokens"
         self._window: int | None = None
         self._whole_prompts = ollama.WholePrompts()
+        self._whole_requests = WholeRequests()
         self._drops_calls: bool | None = None
         self._templates: dict[str, _ChatTemplate] = {}
         """For each way of switching thinking."""
@@ -103,12 +116,13 @@ class OpenAIBackend:
         """Returns whether the model is in the server's list. This sends no completion request."""
         listing, url = await self.listing(), self._connection.shown_url
         self._dialect = await self._recognise(listing)
-        self.info.server = self._dialect.name
-        if self._dialect.seed is None and "seed" not in self._settings.omit:
-            self.info.unsent = ("seed",)
+        self._listing, self.info.server = listing, self._dialect.name
+        self.info.sampling_defaults = {} if "defaults" in self._omit else dict(self._dialect.defaults)
+        if "seed" not in self._omit and not await self._takes_a_seed():
+            self.info.unsent, self._omit = ("seed",), (*self._omit, "seed")
             logger.warning("%s takes no seed, so none is sent and replies differ from run to run.", self._dialect.name)
         if found := listing.find(self._settings.model, self.info.id, dialect=self._dialect):
-            self.info.id, self._window = found
+            self.info.id, self._window = found.name, found.window
         elif len(listing.data) == 1:  # llama.cpp would answer to any name with the model that it has.
             only = listing.data[0].id
             raise InputError(
@@ -118,7 +132,28 @@ class OpenAIBackend:
             some = ", ".join(model.id for model in listing.data[:5])
             logger.warning("%s does not list %s. Among its models: %s.", url, self.info.id, some)
         await self._check_sampling(self._settings)
+        self.info.weights, self.info.rendering = await self._weights(listing), await self._rendered(SamplingSettings())
         return found is not None
+
+    async def require_thinking_switch(self) -> None:
+        on, off = [await self._rendered(self._settings.model_copy(update={"thinking": each})) for each in (True, False)]
+        if on and on == off:
+            raise InputError(no_thinking_switch(self.info.id))
+
+    async def _takes_a_seed(self) -> bool:
+        if self._dialect is not dialects.SGLANG:
+            return self._dialect.seed is not None
+        started_with = await self._page("/get_server_info", None, _ServerInfo)
+        return bool(started_with and started_with.enable_deterministic_inference)
+
+    async def _weights(self, listing: Listing) -> str | None:
+        if (found := listing.find(self.info.id, dialect=self._dialect)) and found.weights:
+            return found.weights
+        if self._dialect is dialects.LLAMA_CPP and (props := await self._page("/props", None, _Props)):
+            return props.model_path
+        if self._dialect is dialects.OLLAMA and (tags := await self._page("/api/tags", None, ollama.LoadedModels)):
+            return tags.find(self.info.id).digest
+        return None
 
     async def complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
@@ -148,7 +183,7 @@ class OpenAIBackend:
     async def _check_sampling(self, sampling: SamplingSettings) -> _ChatTemplate:
         """Refuses settings that this server would ignore."""
         if sampling.completions:
-            self._dialect.body(sampling, 0, self._settings.omit)
+            self._dialect.body(sampling, 0, self._omit)
             return _ChatTemplate(opens_reasoning=False)
         switches = f"{sampling.thinking} {sampling.reasoning_effort} {sampling.extra_body}"
         if switches not in self._templates:
@@ -165,7 +200,7 @@ class OpenAIBackend:
 
     async def _rendered(self, sampling: SamplingSettings, messages: Sequence[Message] = _QUESTION) -> str | None:
         """What the chat template makes of a short request, from the servers that will say."""
-        body = self._dialect.body(sampling, 0, self._settings.omit)
+        body = self._dialect.body(sampling, 0, self._omit)
         body |= {"model": self.info.id, "messages": to_wire(messages)}
         page = None
         if self._dialect is dialects.LLAMA_CPP:
@@ -185,18 +220,50 @@ class OpenAIBackend:
         return None
 
     async def _ask(self, request: Request, body: dict[str, Any]) -> Reply:
-        body |= self._dialect.body(request.sampling, request.seed, self._settings.omit)
+        body |= self._dialect.body(request.sampling, request.seed, self._omit)
         reply = await self._retrier.until_reply(partial(self._attempt, request, body))
         if self._dialect is dialects.OLLAMA:
             self._window = self._window or await self._ollama_window()
             self._whole_prompts.require(request, reply, self._window)
-        return reply
+        if self._dialect.is_at(self._connection.host):  # A maker's API refuses what it cannot do, and has own aliases.
+            return reply
+        billed: list[int] = []
+        try:
+            await self._require_the_same_model(reply)
+            messages = body.get("messages") or [{"role": "user", "content": body["prompt"]}]
+            count = partial(self._count, request, body, billed)
+            await self._whole_requests.require(messages, reply.prompt_tokens, count, request.history)
+        except ModelError as error:
+            error.billed_tokens = reply.tokens + reply.discarded_tokens + sum(billed)
+            raise
+        return replace(reply, discarded_tokens=reply.discarded_tokens + sum(billed)) if billed else reply
+
+    async def _require_the_same_model(self, reply: Reply) -> None:
+        url, answered = self._connection.shown_url, reply.served_model or self.info.id
+        if answered != self.info.id and self._listing.is_another(self.info.id, answered, self._dialect):
+            raise FatalModelError(
+                f"{url} answers {self.info.id!r} as {answered!r}, another of its models. Pass --model {answered}, or "
+                "serve the model that you meant."
+            )
+        restarted = reply.retries and self.info.weights and await self._weights(await self.listing())
+        if restarted and restarted != self.info.weights:
+            raise FatalModelError(
+                f"{url} has come back with the weights {restarted}, and the run began with {self.info.weights}. "
+                "Serve those, or start a new run."
+            )
+
+    async def _count(self, request: Request, body: dict[str, Any], billed: list[int], messages: Wire) -> int | None:
+        one_token = replace(request, sampling=request.sampling.model_copy(update={"max_tokens": 1}))
+        other = {"messages": messages} if "messages" in body else {"prompt": messages[0]["content"]}
+        with suppress(ModelError):
+            billed.append((reply := await self._attempt(one_token, body | other)).tokens)
+            return reply.prompt_tokens
+        return None
 
     async def _ollama_window(self) -> int | None:
         """It is known only while the model is loaded."""
         loaded = await self._page("/api/ps", None, ollama.LoadedModels)
-        names = (self.info.id, f"{self.info.id}:latest")
-        return next((model.context_length for model in loaded.models if model.name in names), None) if loaded else None
+        return loaded and loaded.find(self.info.id).context_length
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:
         chat = "messages" in body

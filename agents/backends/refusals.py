@@ -68,6 +68,7 @@ _FIXES = {
     "max_tokens": "Change --max-tokens.",
     "max_completion_tokens": "Change --max-tokens.",
 }
+_KEY_FIX = "Put its key in a variable, and pass --api-key-env NAME. OpenAI's own is read from OPENAI_API_KEY."
 _NOT_SETTINGS = ("model", "messages", "tools")
 
 
@@ -83,11 +84,16 @@ def classify(
     if _NOT_FROM_HERE.search(text):
         return FatalModelError(f"The server does not serve this region ({said}). Use another server.")
     if status in (401, 403) or _BAD_KEY.search(text):
-        return FatalModelError(f"The server refused access ({said}). Set OPENAI_API_KEY to a key for this model.")
+        return FatalModelError(f"The server refused access ({said}). {_KEY_FIX}")
     if "tools" in sent and _NO_TOOLS.search(text):  # OpenRouter answers 404, and llama.cpp 500.
         return FatalModelError(
             f"The server does not take tools ({said}). Start vLLM with --enable-auto-tool-choice and the model's "
             "--tool-call-parser, or llama.cpp with --jinja, or choose a model that calls tools or another --agent."
+        )
+    if "can handle the requested parameters" in text:
+        return FatalModelError(
+            f"No provider applies every setting of this run ({said}). Leave out those that the model does not list, "
+            "as with --omit seed or --omit temperature."
         )
     if "prompt" in sent and (status in (404, 405) or "chat model" in text):
         return FatalModelError(

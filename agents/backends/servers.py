@@ -1,18 +1,19 @@
 """The servers of `--base-url`, checked and sharing the episodes."""
 
 import logging
-import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from ...envs.errors import AgentEvalError, InputError
+from ...envs.errors import AgentEvalError, InputError, ModelError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
-from .connection import AZURE_KEYS, Connection
+from .connection import Connection
+from .keys import key_for
 from .openai_api import OpenAIBackend
 from .pace import Pace
+from .redaction import body_secrets
 from .refusals import ServerDownError
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,15 @@ class SharedServers:
     def __init__(self, servers: Sequence[Backend]) -> None:
         if len(names := {server.info.id for server in servers}) > 1:
             raise InputError(f"The servers name the model differently: {', '.join(sorted(names))}. Serve it as one.")
-        self.info = servers[0].info
+        self.info = servers[0].info.model_copy()
+        for part in dict.fromkeys(part for server in servers for part in server.info.served):
+            first, *others = dict.fromkeys(server.info.served[part] for server in servers if part in server.info.served)
+            if others:
+                raise InputError(
+                    f"The servers differ in their {part}: {first!r:.200} and {others[0]!r:.200}. Their episodes would "
+                    "make one score, so serve the same model from the same path on each."
+                )
+            setattr(self.info, part, first)
         self.concurrency = sum(server.concurrency for server in servers)
         self._servers = servers
         self._up = list(range(len(servers)))
@@ -46,17 +55,15 @@ class SharedServers:
 
 @asynccontextmanager
 async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]:
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    for name in ("OPENAI_API_KEY", *AZURE_KEYS):
-        if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):
-            raise InputError(f"{name} holds characters that no key has. Copy the key again.")
-    if not (key or settings.header) and any(urlsplit(url).hostname == "api.openai.com" for url in settings.base_urls):
-        raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
+    keys = [key_for(url, settings.api_key_env) for url in settings.base_urls]
+    for url, key in zip(settings.base_urls, keys, strict=True):
+        if urlsplit(url).hostname == "api.openai.com" and not (key or settings.header):
+            raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
-        pace = Pace(settings)
+        pace, secrets = Pace(settings), body_secrets(settings.extra_body)
         connections = [
-            await clients.enter_async_context(aclosing(Connection(url, key, headers=settings.headers)))
-            for url in settings.base_urls
+            await clients.enter_async_context(aclosing(Connection(url, key, headers=settings.headers, secrets=secrets)))
+            for url, key in zip(settings.base_urls, keys, strict=True)
         ]
         yield [OpenAIBackend(settings, connection, pace) for connection in connections]
 
@@ -67,6 +74,14 @@ async def serves_only_text(settings: AgentSettings) -> bool:
         async with connect(settings) as servers:
             return (await servers[0].listing()).reads_only_text(settings.model)
     return False
+
+
+async def require_thinking_switch(settings: AgentSettings) -> None:
+    """A server that cannot be reached is reported when it is opened."""
+    with suppress(ModelError):
+        async with connect(settings) as servers:
+            await servers[0].check()
+            await servers[0].require_thinking_switch()
 
 
 @asynccontextmanager

@@ -12,7 +12,8 @@ import vizdoom
 
 from ..errors import InputError
 from ..user_files import read_text
-from .actions import BUTTONS
+from .actions import BUTTONS, actions_with
+from .wads import require_map
 
 _MOST_BYTES = 2**16
 _FILE_KEYS = ("doom_scenario_path", "doom_game_path")
@@ -27,7 +28,7 @@ class Configuration:
     wads: dict[str, Path]
     """By their keys in the file."""
     buttons: tuple[str, ...]
-    """In the order of `BUTTONS`."""
+    """In the order of `BUTTONS`, and then any others."""
     skill: int
 
     @classmethod
@@ -39,9 +40,9 @@ class Configuration:
         text = read_text(file, "scenario", _MOST_BYTES)
         game = _parsed(text, file)
         names = [button.name for button in game.get_available_buttons()]
-        if (refused := [name for name in names if name not in BUTTONS]) or not names:
-            has = f"{', '.join(refused)}, which cannot be offered" if refused else "no button"
-            raise InputError(f"{file} has {has}. Set available_buttons to some of {', '.join(BUTTONS)}.")
+        if (refused := [name for name in names if name.endswith("_DELTA")]) or not names:
+            has = f"{', '.join(refused)}, which takes an amount and cannot be offered" if refused else "no button"
+            raise InputError(f"{file} has {has}. Set available_buttons to some such as {', '.join(BUTTONS)}.")
         unusable = [
             *sorted(_REFUSED_ARGUMENTS.intersection(game.get_game_args().lower().split())),
             *(key for key in ("vizdoom_path", "doom_config_path") if getattr(game, f"get_{key}")()),
@@ -49,7 +50,15 @@ class Configuration:
         if unusable:
             raise InputError(f"{file} sets {unusable[0]}, so its episodes could not be repeated. Remove that.")
         wads = {key: _wad(file, key, given) for key in _FILE_KEYS if (given := getattr(game, f"get_{key}")())}
-        buttons = tuple(name for name in BUTTONS if name in names)
+        buttons = tuple(name for name in dict.fromkeys((*BUTTONS, *names)) if name in names)
+        try:
+            actions_with(buttons)
+        except ValueError:
+            raise InputError(f"The buttons of {file} make over 4,096 combinations. List fewer.") from None
+        if file.parent != Path(vizdoom.scenarios_path):
+            is_named = bool(re.search(r"^\s*doom_?map\s*=", text, re.IGNORECASE | re.MULTILINE))
+            scenario, whole = wads.get(_FILE_KEYS[0]), wads.get(_FILE_KEYS[1], Path(vizdoom.root_path, "freedoom2.wad"))
+            require_map(file, game.get_doom_map(), is_named, scenario, whole)
         return cls(file, text, wads, buttons, game.get_doom_skill())
 
     def apply_to(self, game: vizdoom.DoomGame) -> None:

@@ -14,7 +14,7 @@ from ..core import Frame, Observation, Task, Transition
 from ..latency.clock import ActionClock, dropped_frames
 from ..latency.modes import MAX_TICS, TICS_PER_S
 from ..settings import DoomSettings, ImageFormat
-from .actions import LABELS, NOOP, actions_with
+from .actions import NOOP, actions_with, game_labels
 from .configuration import Configuration
 from .game import Game
 from .images import encode
@@ -53,7 +53,7 @@ class DoomEnv:
         if task.split != self._split:
             self._start(task.split)
         self._game.reset(int(task.id.rpartition("/")[2]))
-        self._clock = ActionClock(self._frame_skip, self._settings.capacity, LABELS.index(NOOP))
+        self._clock = ActionClock(self._frame_skip, self._settings.capacity, self._by_id.index(NOOP))
         self._applied: deque[int] = deque(maxlen=_EXPERT_MEMORY_TICS)
         self._shown_at = 0
         return self._observe()
@@ -63,7 +63,7 @@ class DoomEnv:
         return replace(self.run(MAX_TICS, at_game_speed=self._windowed), tic_applied=tic_applied)
 
     def submit(self, action: str | None, latency_tics: int) -> int:
-        return self._clock.submit(LABELS.index(action or NOOP), latency_tics)
+        return self._clock.submit(self._by_id.index(action or NOOP), latency_tics)
 
     def run(self, max_tics: int, *, at_game_speed: bool = False) -> Transition:
         tics = []
@@ -93,7 +93,7 @@ class DoomEnv:
         pending, hold_tics = self._clock.forecast(latency_tics), self._clock.tics_between_frames(latency_tics)
         name = "reactive" if self._settings.expert == "reactive" else self._scenario.expert
         expert = import_module(f".expert.{name}", __package__)  # One needs SciPy, which loads slowly.
-        return LABELS[expert.choose(self._game.scene(), list(self._applied), pending, hold_tics)]
+        return self._by_id[expert.choose(self._game.scene(), list(self._applied), pending, hold_tics)]
 
     def close(self) -> None:
         if self._split:
@@ -104,7 +104,7 @@ class DoomEnv:
         self.close()
         self._scenario, configuration = self._scenarios[split]
         self._game = Game(self._scenario, configuration, self._settings, window=self._windowed, pixels=self._frames)
-        self._split = split
+        self._split, self._by_id = split, game_labels(configuration.buttons)
         self._labels = actions_with(configuration.buttons).labels
         self._constants = {
             "buttons": configuration.buttons,
@@ -114,7 +114,7 @@ class DoomEnv:
         }
 
     def _observe(self) -> Observation:
-        showing, text, (held, *pending) = self._clock.showing, None, [LABELS[each] for each in self._clock.queue()]
+        showing, text, (held, *pending) = self._clock.showing, None, [self._by_id[each] for each in self._clock.queue()]
         variables = self._constants | {"held_action": held, "pending_actions": pending}
         if showing and self._settings.has_text and (sight := self._game.sight()):
             sentences = as_text(sight)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import WorldError
 from ..settings import DoomSettings
-from .actions import LABELS
+from .actions import game_labels
 from .configuration import Configuration
 from .expert.scene import Scene, prepare, read_scene
 from .scenarios import Scenario
@@ -59,7 +59,7 @@ class Game:
         self._actions: list[int] = []
         self._start()
         order = [button.name for button in game.get_available_buttons()]
-        self._pressed = [[name in label.split(" + ") for name in order] for label in LABELS]
+        self._pressed = [[name in label.split(" + ") for name in order] for label in game_labels(configuration.buttons)]
 
     def reset(self, seed: int) -> None:
         if self._actions and self._looked_at:

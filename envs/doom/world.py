@@ -1,7 +1,7 @@
 """The tasks and defaults of one scenario, of the user's own, or of the whole suite."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _METRICS = {"kills": Metric("Kills"), "cost": Metric("Cost (damage)", higher_is_better=False)}
 _FORWARD = "MOVE_FORWARD"
+_EVALUATION_SEEDS = 100
 _TAPE_SEED = 1_000_000
 _BLANK = {
     "things": [],
@@ -53,7 +54,7 @@ class Doom(World):
         "hud": True,
         "image_format": "png",
         "temperature": 0.0,
-        "max_tokens": 64,
+        "max_tokens": 512,
         "history": 0,
     }
     variables: ClassVar[Mapping[str, str]] = {
@@ -145,6 +146,18 @@ class Doom(World):
                 "hashes under versions."
             )
         return recorded
+
+    def evaluated_in(self, task_id: str) -> str | None:
+        return self.settings.env if int(task_id.rpartition("/")[2]) < _EVALUATION_SEEDS else None
+
+    def notes_on_tasks(self, tasks: Sequence[Task]) -> list[str]:
+        first, count = self.settings.seed, self.settings.episodes or 0
+        if not 0 < first < count:
+            return []
+        return [
+            f"It shares {count - first} of its {count} games with --seed 0, so the two are not independent runs. "
+            f"For other games, raise --seed in steps of {count}."
+        ]
 
     def blanked(self, observation: Observation) -> Observation:
         variables = {name: _BLANK.get(name, value) for name, value in observation.variables.items()}

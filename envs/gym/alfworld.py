@@ -19,7 +19,7 @@ from .text_space import SharedText
 class AlfworldEnv(RemoteEnv):
     """Observations and actions are text. `reset` draws a game, or starts that of `options={"task": ID}`.
 
-    The default split holds the games of `alfworld_hard`, and `alfworld_dev` leaves them out.
+    The default split holds no game that evaluation plays.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012 (Gymnasium declares it)
@@ -27,7 +27,7 @@ class AlfworldEnv(RemoteEnv):
     def __init__(
         self,
         *,
-        split: str = "alfworld_train",
+        split: str = "alfworld_dev",
         games: Path | None = None,
         engine: Engine | None = None,
         render_mode: str | None = None,
@@ -35,7 +35,7 @@ class AlfworldEnv(RemoteEnv):
         settings = WorldSettings(env=split, games=games, engine=engine)
         world = make_world(settings)
         if not isinstance(world, Alfworld):
-            raise InputError(f"{split} is not an ALFWorld split. Use one such as alfworld_train.")
+            raise InputError(f"{split} is not an ALFWorld split. Use one such as alfworld_dev.")
         super().__init__(partial(world.make_env, watch=False, frames=False), render_mode)
         self._tasks = {task.id: task for task in world.tasks()}
         self.observation_space = SharedText(10_000, min_length=0, charset=string.printable)

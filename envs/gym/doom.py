@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..doom.actions import LABELS
+from ..doom.actions import game_labels
 from ..doom.game import Game, Pixels
 from ..doom.scenarios import SCENARIOS
 from ..doom.world import Doom
@@ -44,7 +44,7 @@ class DoomTics(RemoteEnv):
         world = Doom(WorldSettings(env=env, skill=skill, resolution=resolution, hud=hud))
         ((self._scenario, configuration),) = world.scenarios.values()
         super().__init__(partial(Game, self._scenario, configuration, world.settings), render_mode)
-        self._ids = [LABELS.index(label) for label in world.actions.labels]
+        self._ids = [game_labels(configuration.buttons).index(label) for label in world.actions.labels]
         width, height = map(int, str(world.settings.resolution).split("x"))
         self.observation_space = spaces.Box(0, 255, (height, width, 3), np.uint8)
         self.action_space = spaces.Discrete(len(self._ids))

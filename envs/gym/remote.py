@@ -1,5 +1,7 @@
 """What both Gymnasium environments share: a game in a worker process."""
 
+import os
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +9,11 @@ import gymnasium
 
 from ..errors import InputError, WorldError
 from ..process import Worker
+
+
+def _stop(worker: Worker, owner: int) -> None:
+    if os.getpid() == owner:  # A vector environment's fork has only a copy.
+        worker.stop()
 
 
 class RemoteEnv(gymnasium.Env[Any, Any]):
@@ -24,6 +31,7 @@ class RemoteEnv(gymnasium.Env[Any, Any]):
     def _start(self, *arguments: object) -> Any:
         if not (self._worker and self._worker.running):
             self._worker = Worker(self._make)
+            weakref.finalize(self, _stop, self._worker, os.getpid())  # For one that is dropped without `close`.
         self._playing = True
         return self._call("reset", *arguments)
 

@@ -17,7 +17,7 @@ from ..record.outcomes import SplitOutcomes
 from .definitions import BenchmarkTask, Evaluation
 from .scorers import Played, Trial
 
-_RULES_OF_PLAY = ("latency", "capacity", "skill", "frame_skip", "max_steps", "blind")
+_RULES_OF_PLAY = ("latency", "capacity", "sticky", "skill", "frame_skip", "max_steps", "blind")
 """They make another game of it. The view, the prompt and the sampling are the player's to choose."""
 
 

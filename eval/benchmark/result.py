@@ -4,7 +4,8 @@ from pydantic import BaseModel
 
 from .definitions import Scorer
 
-SCORE_FORMAT_VERSION = 1
+SCORE_FORMAT_VERSION = 2
+"""Version 1 always had a total."""
 
 
 class CountedTrial(BaseModel):
@@ -27,7 +28,8 @@ class BenchmarkResult(BaseModel):
     format_version: int
     benchmark: str
     scorer: Scorer
-    score: float
+    score: float | None
+    """`None` where runs leave a trial missing, since that was never played and is no loss."""
     num_envs_solved: int
     summed_training_seconds: float
     summed_task_wall_time: float

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...envs.errors import InputError
 from ..record.outcomes import read_outcomes
+from ..record.standing import by_note
 from ..record.sweep import load_arms
 from .definitions import Benchmark, BenchmarkTask, load_evaluation
 from .entries import Demands, FileEntry, Refusal, RunEntry
@@ -61,11 +62,15 @@ def score_entries(name: str, benchmark: Benchmark, entries: Sequence[Entry]) -> 
     spans = [(min(found.start for found in same), max(found.end for found in same)) for same in counted.values()]
     incomplete = [index for index, refusals in refused.items() if any(why.incomplete for _, why in refusals)]
     unused = [index for index in range(len(entries)) if index not in counted or index in incomplete]
+    total = math.fsum(found.score for found in scores) / sum(task.trials for task in benchmark.tasks)
+    by_gyms_rule = all(isinstance(entry, FileEntry) for entry in entries) and not any(
+        t.settings for t in benchmark.tasks
+    )
     return BenchmarkResult(
         format_version=SCORE_FORMAT_VERSION,
         benchmark=name,
         scorer=benchmark.scorer,
-        score=math.fsum(found.score for found in scores) / sum(task.trials for task in benchmark.tasks),
+        score=total if by_gyms_rule or not any(task.missing_trials for task in tasks) else None,
         num_envs_solved=len({task.name for task in tasks} - {task.name for task in tasks if not task.solved}),
         summed_training_seconds=math.fsum(found.training_seconds for found in scores),
         summed_task_wall_time=math.fsum(end - start for start, end in spans),
@@ -98,3 +103,4 @@ def _player_notes(counted: Sequence[Entry]) -> Iterator[str]:
         yield f"The score mixes several players: {'; '.join(sorted(players))}."
     if any(manifest.model.privileged for manifest in manifests):
         yield "The score includes a privileged player, which reads the world's hidden state."
+    yield from by_note((entry.name, entry.run.summary.all_notes) for entry in counted if isinstance(entry, RunEntry))

@@ -72,6 +72,8 @@ def print_comparison(comparison: Comparison, *, diff: bool = False) -> None:
         for contrast in comparison.contrasts:
             if contrast.arm == arm.name:
                 _print_contrast(contrast)
+    for note in wording.run_notes(comparison.arms):
+        stdout.print(plain(note, "yellow"))
     own = (found for contrast in comparison.contrasts for found in contrast.metrics.values())
     less_wins = dict.fromkeys(found.label for found in own if not found.higher_is_better)
     points = ", in points for success" * any(contrast.success for contrast in comparison.contrasts)

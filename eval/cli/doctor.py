@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None) -> int:
+def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None, api_key_env: str | None = None) -> int:
     """Check Doom, the games, the GPU, the extras and a server, and say how to mend each.
 
     Nothing is downloaded, and no completion is asked for. The exit status is 1 if a check fails, but not for something
@@ -38,10 +38,11 @@ def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None) -> int:
     Args:
         base_url: A server to check. Repeat the flag for several.
         model: The model that it should serve.
+        api_key_env: The environment variable that holds its key.
     """
-    if model and not base_url:
-        raise InputError("--model is looked for on a server. Add --base-url.")
-    servers = [AgentSettings(model=model or "any", base_url=url) for url in base_url]
+    if (model or api_key_env) and not base_url:
+        raise InputError(f"{'--model' if model else '--api-key-env'} is for a server. Add --base-url.")
+    servers = [AgentSettings(model=model or "any", base_url=url, api_key_env=api_key_env) for url in base_url]
     failed = False
     for state, subject, detail in _findings(servers, named=model is not None):
         stdout.print(plain(f"{state:<6}", _STYLES[state]), plain(f"{subject}: {detail}"), soft_wrap=True)

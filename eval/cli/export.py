@@ -17,6 +17,7 @@ from ..terminal import plain, stdout
 
 _LEFT_OUT = {
     "unscored_episodes": "episodes that failed or were never played",
+    "evaluation_episodes": "episodes of tasks that evaluation plays",
     "filtered_episodes": "episodes that a filter took out",
     "steps_without_target": "steps with no action to learn",
 }

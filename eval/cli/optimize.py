@@ -49,7 +49,7 @@ def optimize(
         _print_search(search)
     if search.error:
         stderr.print(plain(f"Error: The search has stopped, and has no verdict. {search.error}", "red"))
-        stderr.print("Run it again to go on. Nothing is paid for twice.")
+        stderr.print(plain(f"Run it again with --out {shlex.quote(str(search.folder))}. Nothing is paid for twice."))
     return 0 if search.complete else 1
 
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 
 from ...envs.errors import InputError
 from ..report.contents import read_contents
-from ..report.output import replacing, require_replaceable
+from ..report.output import ReportFiles
 from ..terminal import plain, stdout
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,8 @@ def report(
     if plot_format and not plots:
         raise InputError("--plot-format needs a folder for the plots. Add --plots DIR.")
     out = out or (folders[0] if len(folders) == 1 else Path()) / "report.html"
-    require_replaceable(out, "--out")
+    output = ReportFiles(folders[0])
+    output.require_replaceable(out, "--out")
     contents = read_contents(folders, decide_by, baseline)
 
     # Imported here so that refusals do not wait for matplotlib.
@@ -50,9 +51,9 @@ def report(
     with charts.style():
         drawn = draw_plots(contents.arms, contents.search)
         if plots:
-            save_plots(drawn, plots, plot_format or "svg")
+            save_plots(drawn, plots, plot_format or "svg", output)
             stdout.print(plain(f"Plots: {len(drawn)} in {plots}"), soft_wrap=True)
-        with replacing(out, "--out") as file:
+        with output.replacing(out, "--out") as file:
             shown = write_page(file, contents, drawn, frames_mb * 10**6)
     if shown < (frames := sum(arm.frame_count for arm in contents.arms)):
         logger.info("The page has %s of %s frames, with --frames-mb %s.", f"{shown:,}", f"{frames:,}", frames_mb)

@@ -32,7 +32,11 @@ def score(
         _print_result(result)
     for note in result.notes:
         stderr.print(plain(f"Warning: {note}", "yellow"))
-    return 1 if result.incomplete else 0
+    if result.score is None:
+        lacking = ", ".join(task.name for task in result.tasks if task.missing_trials)
+        fix = "Play that too, or name a benchmark of what was played."
+        stderr.print(plain(f"Error: There is no total, because a trial is missing for {lacking}. {fix}", "red"))
+    return 1 if result.incomplete or result.score is None else 0
 
 
 def _print_result(result: BenchmarkResult) -> None:
@@ -41,10 +45,12 @@ def _print_result(result: BenchmarkResult) -> None:
     for task in result.tasks:
         trials = [f"{trial.input} ({trial.kept} of {trial.episodes} episodes kept)" for trial in task.trials]
         if task.missing_trials:
-            trials.append(f"{task.missing_trials} missing, scored 0")
-        rows.append((task.name, f"{task.score:.4g}", "yes" if task.solved else "no", "\n".join(trials)))
+            trials.append(f"{task.missing_trials} missing" + ", scored 0" * (result.score is not None))
+        shown = "-" if task.missing_trials and result.score is None else f"{task.score:.4g}"
+        rows.append((task.name, shown, "yes" if task.solved else "no", "\n".join(trials)))
     print_table(("Task", "Score", "Solved", "Trials"), rows)
-    stdout.print(f"Score: {result.score:.4g}", style="bold")
+    if result.score is not None:
+        stdout.print(f"Score: {result.score:.4g}", style="bold")
     stdout.print(f"Environments solved: {result.num_envs_solved} of {len({task.name for task in result.tasks})}")
     stdout.print(f"Summed training time: {result.summed_training_seconds:.1f} s")
     stdout.print(f"Summed task wall time: {result.summed_task_wall_time:.1f} s")

@@ -70,7 +70,8 @@ def sweep(
     for name, run in result.runs.items():
         print_problems(run.summary, f"the arm {name}")
     if not result.complete:
-        stderr.print("Run the sweep again to play what is missing.")
+        again = f"Run the sweep again with --out {shlex.quote(str(result.folder))} to play what is missing."
+        stderr.print(plain(again))
     return 0 if result.complete else 1
 
 
@@ -96,7 +97,8 @@ def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _print_plan(grid: Grid, *, as_json: bool) -> None:
     arms: list[dict[str, Any]] = []
-    for planned in asyncio.run(plan_arms(grid, Planner())):
+    folder, planned_arms = asyncio.run(plan_arms(grid, Planner()))
+    for planned in planned_arms:
         plan, tokens = planned.plan, estimate_tokens(planned.plan)
         arms.append(
             {
@@ -109,7 +111,7 @@ def _print_plan(grid: Grid, *, as_json: bool) -> None:
             }
         )
     if as_json:
-        print(json_module.dumps({"folder": str(grid.folder), "arms": arms}, indent=2))
+        print(json_module.dumps({"folder": str(folder), "arms": arms}, indent=2))
         return
     counts = ("episodes", "to_play", "prompt_tokens", "most_reply_tokens")
     total = {"name": f"All {len(arms)} arms", **{count: sum(arm[count] for arm in arms) for count in counts}}
@@ -120,4 +122,4 @@ def _print_plan(grid: Grid, *, as_json: bool) -> None:
             f"Tokens are an estimate for the episodes to play, at {' or '.join(map(str, rounds))} rounds an episode "
             f"and {CHARACTERS_PER_TOKEN} characters a token."
         )
-    stdout.print(plain(f"Nothing was played. The sweep's folder would be {grid.folder}."), soft_wrap=True)
+    stdout.print(plain(f"Nothing was played. The sweep's folder would be {folder}."), soft_wrap=True)

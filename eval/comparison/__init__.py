@@ -127,6 +127,7 @@ def _describe(arm: Arm, base: Arm) -> ComparedArm:
         lacking_trials=summary.lacking_trials,
         calls=summary.calls,
         tokens=summary.tokens,
+        notes=summary.all_notes,
         settings=changed_settings(base.run, arm.run),
         template_diff=template_diff(base.run.manifest.template, arm.run.manifest.template),
     )

@@ -8,6 +8,7 @@ from typing import Any
 from ...envs.latency.modes import parse_latency
 from ...envs.settings import Trait
 from ..config import RunConfig
+from ..record.fingerprint import FILE, OF_THE_MODEL, contents
 from ..record.folder import Run
 from ..record.manifest import Manifest, TemplateRecord
 from ..record.standing import versions_used
@@ -23,19 +24,10 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
     shared = sorted(baseline.manifest.versions.keys() & arm.manifest.versions.keys())
     for facts, run in ((before, baseline), (after, arm)):
         facts |= {f"version.{package}": ", then ".join(versions_used(run.manifest, package)) for package in shared}
-    # Weights, a script or a policy's code can change under one name.
-    if (
-        baseline.manifest.model.id == arm.manifest.model.id
-        and baseline.manifest.fingerprint
-        and arm.manifest.fingerprint
-    ):
-        before["model.fingerprint"], after["model.fingerprint"] = (
-            baseline.manifest.fingerprint,
-            arm.manifest.fingerprint,
-        )
-    # What only one agent has follows from --agent, which is shown.
-    old, new = _file_hashes(baseline), _file_hashes(arm)
-    for name in sorted(old.keys() & new.keys()):
+    # What only one run has follows from --agent or --model, which are shown. So do other weights under another name.
+    old, new = _contents(baseline.manifest), _contents(arm.manifest)
+    same_name = baseline.manifest.model.id == arm.manifest.model.id
+    for name in (name for name in old if name in new and (same_name or not name.startswith("model."))):
         before[name], after[name] = old[name], new[name]
     changes = {
         name: Change(baseline=before.get(name), arm=after.get(name))
@@ -48,13 +40,16 @@ def changed_settings(baseline: Run, arm: Run) -> dict[str, Change]:
     return changes
 
 
-def _file_hashes(run: Run) -> dict[str, str]:
-    """An agent's templates and code, and the examples, can change under one name."""
-    templates, code = run.manifest.agent_templates, run.manifest.agent_sha256
-    hashes = {f"agent.template.{name}": hashlib.sha256(text.encode()).hexdigest() for name, text in templates.items()}
-    if examples := run.manifest.template and run.manifest.template.examples:
-        hashes["examples.content"] = hashlib.sha256(str(examples).encode()).hexdigest()
-    return {name: digest[:12] for name, digest in (hashes | {"agent.code": code}).items() if digest}
+def _contents(manifest: Manifest) -> dict[str, str]:
+    """The fingerprint's, under the names that a comparison shows. The template has a diff of its own."""
+    parts = contents(manifest)
+    texts = {f"agent.template.{name}": text for name, text in parts["the agent's templates"].items()}
+    texts |= {"examples.content": str(parts["examples"])} if parts["examples"] else {}
+    hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
+    hashes |= {f"file.{name.removeprefix(FILE)}": value for name, value in parts.items() if name.startswith(FILE)}
+    hashes["agent.code"] = parts["the agent's code"]
+    of_the_model = {f"model.{name}": parts[name] for name in (*OF_THE_MODEL, "rendering") if name in parts}
+    return of_the_model | {name: digest[:12] for name, digest in sorted(hashes.items()) if digest}
 
 
 def shaping_settings(manifest: Manifest) -> dict[str, Any]:

@@ -16,8 +16,10 @@ _TEXT_COLUMNS = 3
 
 def to_csv(comparison: Comparison) -> str:
     """A row for each arm, split and metric, with unrounded numbers. A split with no pair has empty cells."""
+    notes = {arm.name: " ".join(arm.notes) for arm in comparison.arms}
     rows = [
         _csv_row(comparison.baseline_of(contrast.arm).name, contrast, metric, found)
+        | {"baseline_notes": notes[comparison.baseline_of(contrast.arm).name], "arm_notes": notes[contrast.arm]}
         for contrast in comparison.contrasts
         for metric, found in (
             ("success", contrast.success),
@@ -65,7 +67,12 @@ def _remarks(comparison: Comparison) -> list[str]:
         " ".join([f"{one.arm}{against(one)} in {one.split}, {wording.pairing(one)}.", one.verdict, *one.notes])
         for one in comparison.contrasts
     ]
-    return [f"{wording.baseline(comparison)}.", *verdicts, *wording.shortfalls(comparison.arms)]
+    return [
+        f"{wording.baseline(comparison)}.",
+        *verdicts,
+        *wording.run_notes(comparison.arms),
+        *wording.shortfalls(comparison.arms),
+    ]
 
 
 def to_markdown(comparison: Comparison) -> str:

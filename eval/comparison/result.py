@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from ..record.summary import Tokens
 from ..statistics import Estimate
 
-COMPARISON_FORMAT_VERSION = 2
-"""Version 1 had fewer fields, whose defaults say what it did."""
+COMPARISON_FORMAT_VERSION = 3
+"""Earlier versions had fewer fields, whose defaults say what they did."""
 
 Reason = Literal["not_in_both", "different_game", "failed", "not_played"]
 
@@ -137,6 +137,8 @@ class ComparedArm(BaseModel):
     settings: dict[str, Change]
     """What differs from its baseline and can change a result."""
     template_diff: str
+    notes: list[str] = []
+    """Those of its own summary."""
 
 
 class Comparison(BaseModel):

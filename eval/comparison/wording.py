@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from itertools import zip_longest
 
+from ..record.standing import by_note
 from ..statistics import Estimate
 from .result import Change, ComparedArm, Comparison, Contrast, Effect, Flip, Reason
 
 NO_CHANGE = "No setting differs from the baseline's."
 
+_AROUND_A_CHANGE = 20
 _EVERY_WORLDS = ("success", "return", "rounds")
 _REASONS: dict[Reason, str] = {
     "not_in_both": "not in both runs",
@@ -109,7 +112,17 @@ def change(name: str, values: Change) -> str:
         else json.dumps(value, ensure_ascii=False)
         for value in (values.baseline, values.arm)
     )
+    if name == "model.rendering":
+        alike = next((at for at, (old, new) in enumerate(zip_longest(before, after)) if old != new), 0)
+        start = max(alike - _AROUND_A_CHANGE, 0)
+        before, after = (
+            json.dumps(text[start : start + 3 * _AROUND_A_CHANGE], ensure_ascii=False) for text in (before, after)
+        )
     return f"{name}: {before} -> {after}"
+
+
+def run_notes(arms: list[ComparedArm]) -> list[str]:
+    return by_note((arm.name, arm.notes) for arm in arms)
 
 
 def title(arm: ComparedArm) -> str:

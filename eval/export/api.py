@@ -32,11 +32,10 @@ async def export_dataset(sources: Sequence[Path], out: Path, settings: ExportSet
         if sources[0].is_dir():
             metadata = await _from_runs(sources, folder, settings, play)
         else:
-            metadata = await _from_configuration(sources[0], folder, settings, play)
+            metadata = await _from_configuration(sources[0], out, folder, settings, play)
     if metadata.evaluation_tasks:
         logger.warning(
-            "The data holds tasks that evaluation plays by default: %s. A model that is trained on it may score too "
-            "high there. --no-evaluation-tasks leaves them out.",
+            "The data holds tasks that evaluation plays: %s. A model that is trained on it may score too high there.",
             ", ".join(f"{count} of {env}" for env, count in metadata.evaluation_tasks.items()),
         )
     return metadata
@@ -54,10 +53,12 @@ async def _from_runs(sources: Sequence[Path], folder: Path, settings: ExportSett
     return metadata
 
 
-async def _from_configuration(source: Path, folder: Path, settings: ExportSettings, play: PlaySettings) -> Metadata:
+async def _from_configuration(
+    source: Path, out: Path, folder: Path, settings: ExportSettings, play: PlaySettings
+) -> Metadata:
     configuration = read_configuration(source)
     playing = ConfiguredPlay(configuration, play, settings)
-    sources = await playing.sources()
+    sources = await playing.sources(out)
     # The runs have been played with the prompt flags, so their own template is the one to export.
     changes = {name: ExportSettings.model_fields[name].default for name in PromptSettings.model_fields}
     changes["image_size"] = settings.image_size or configuration.export_image_size

@@ -63,7 +63,8 @@ class DatasetWriter:
         scored += sum(
             e.trial > 0 and e.status == "ok" for run, _ in sources if run.manifest.trials > 1 for e in run.episodes()
         )
-        metadata.left_out.filtered_episodes = scored - self._kept
+        metadata.left_out.evaluation_episodes = sum(self._selection.evaluation_episodes(run) for run, _ in sources)
+        metadata.left_out.filtered_episodes = scored - self._kept - metadata.left_out.evaluation_episodes
         if "train" not in metadata.splits:
             raise InputError(self._why_empty(scored))
         metadata.splits = dict(sorted(metadata.splits.items()))
@@ -73,6 +74,11 @@ class DatasetWriter:
     def _why_empty(self, scored: int) -> str:
         if not scored:
             return "The run has no scored episode, so there is nothing to export. Play it again."
+        if self._metadata.left_out.evaluation_episodes == scored:
+            return (
+                f"All {scored} episodes are of tasks that evaluation plays, and training on them would spoil its "
+                "scores. Play others, as with --seed 2000000 or --env alfworld_dev, or pass --evaluation-tasks."
+            )
         if self._kept < scored and not self._metadata.left_out.steps_without_target:
             return f"The filters leave none of the {scored} episodes to train on. Loosen them, or export another run."
         return (

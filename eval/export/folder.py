@@ -16,7 +16,8 @@ from ..record.manifest import TemplateRecord
 from .settings import ExportSettings
 
 METADATA = "export.json"
-EXPORT_FORMAT_VERSION = 1
+EXPORT_FORMAT_VERSION = 2
+"""Version 1 had fewer fields and columns."""
 
 
 class SplitCounts(BaseModel):
@@ -26,6 +27,7 @@ class SplitCounts(BaseModel):
 
 class LeftOut(BaseModel):
     unscored_episodes: int = 0
+    evaluation_episodes: int = 0
     filtered_episodes: int = 0
     steps_without_target: int = 0
 

@@ -1,24 +1,28 @@
 """Playing the episodes that a configuration asks for, as ordinary runs."""
 
+import hashlib
+import json
 import logging
-import secrets
 import shutil
 from collections import defaultdict
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from ...agents.baselines import BASELINES
 from ...envs.errors import AgentEvalError, InputError
 from ...envs.process import cores
+from ...envs.settings import Trait
 from ...prompts.settings import PromptSettings
-from ..api import run_async
+from ..api import play
 from ..config import RunConfig
+from ..record.folder import file_name, numbered
 from .configuration import Configuration
 from .settings import ExportSettings, PlaySettings
 from .splits import Source
 
 logger = logging.getLogger(__name__)
+
+_PLAYING = ".playing"
 
 
 class ConfiguredPlay:
@@ -75,9 +79,18 @@ class ConfiguredPlay:
                 logger.info("num_envs is lowered to %d, since this player keeps each game's core busy.", cores())
         return shared
 
-    async def sources(self) -> list[Source]:
+    def _folder(self, out: Path) -> Path:
+        """That of an unfinished export to the same place and with the same settings, or else a new one."""
+        flags = {name: value for name, value in self._flags.items() if name not in RunConfig.having(Trait.INCIDENTAL)}
+        same = json.dumps([out.resolve(), self._configuration.known_values(), flags], sort_keys=True, default=str)
+        folders = numbered(
+            Path("runs", f"export-{file_name(out.name)}-{hashlib.sha256(same.encode()).hexdigest()[:6]}")
+        )
+        return next(folder for folder in folders if not folder.exists() or (folder / _PLAYING).exists())
+
+    async def sources(self, out: Path) -> list[Source]:
         """A run for each latency, on seeds of its own. They stay under `runs/`, whatever becomes of the export."""
-        folder = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-export-{secrets.token_hex(2)}")
+        folder = self._folder(out)
         template = folder / "prompt.jinja"
         shared, seed, planned = {**self._shared_settings(), "prompt": str(template), **self._flags}, self._seed, []
         for index, entry in enumerate(self._configuration.latencies):
@@ -87,21 +100,25 @@ class ConfiguredPlay:
                 held_out = {str(seed + number) for number in range(entry.episode_count, episodes)}
                 planned.append((RunConfig.model_validate(shared | own), held_out))
                 seed += episodes
-        folder.mkdir(parents=True)
-        if "prompt" not in self._flags:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _PLAYING).touch()
+        if "prompt" not in self._flags and not template.exists():
             template.write_text(self._configuration.template_source(), encoding="utf-8")
         try:
-            return [await _play(config, held_out) for config, held_out in planned]
+            sources = [await _play(config, held_out) for config, held_out in planned]
         finally:
-            if set(folder.iterdir()) <= {template}:
+            if set(folder.iterdir()) <= {template, folder / _PLAYING}:
                 shutil.rmtree(folder)
+        (folder / _PLAYING).unlink(missing_ok=True)
+        return sources
 
 
 async def _play(config: RunConfig, held_out: set[str]) -> Source:
-    run = await run_async(config, progress=True)
+    run = await play(config, progress=True, go_on=True)
     if not run.summary.complete:
         raise AgentEvalError(
             f"Only {run.summary.scored} of {run.summary.planned} episodes were played, so nothing is exported. "
-            f"They are kept in {run.folder}. {next(iter(run.summary.errors), '')}"
+            f"They are kept in {run.folder}, and the same command goes on with them. "
+            + next(iter(run.summary.errors), "")
         )
     return Source(run, held_out)

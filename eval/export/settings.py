@@ -37,8 +37,8 @@ class ExportSettings(PromptSettings):
     """Keep only the episodes that were won."""
     min_return: float | None = Field(default=None, allow_inf_nan=False)
     """Keep only the episodes with at least this return."""
-    evaluation_tasks: bool = True
-    """Keep the tasks that evaluation plays by default, such as Doom seeds 0 to 9."""
+    evaluation_tasks: bool = False
+    """Keep the tasks that evaluation plays, such as Doom's seeds 0 to 99. By default they are left out."""
     validation: float = Field(default=0.1, ge=0, lt=1)
     """The share of a run's tasks that goes to the validation split."""
     image_size: ImageSize | None = None

@@ -60,10 +60,15 @@ class Selection:
             return self._worlds[config.env].evaluated_in(task)
         except InputError as error:
             if not self._settings.evaluation_tasks:
-                raise
+                raise InputError(f"{error} --evaluation-tasks would export them all.") from None
             logger.warning("The data may hold more tasks that evaluation plays than are counted. %s", error)
             self._unknown.add(config.env)
             return None
+
+    def evaluation_episodes(self, run: Run) -> int:
+        """How many are left out for being evaluation's."""
+        scored = (episode for episode in run.episodes() if episode.status == "ok")
+        return 0 if self._settings.evaluation_tasks else sum(bool(self.evaluated_in(run, e.task)) for e in scored)
 
     def _kept(self, run: Run) -> Iterator[Episode]:
         settings = self._settings

@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.backends.choice import check_model, choose_backend, player_kind
-from ...agents.core import PlayerInfo
 from ...agents.settings import AgentSettings, BackendSettings
 from ...envs.errors import InputError, require_extra
 from ...envs.metrics import metrics_of
 from ...prompts.rewriting import Rewriter
 from ..config import RunConfig
-from ..playing.describing import describe_run
+from ..playing.describing import describe_unloaded
 from ..playing.plan import Plan, Planner, Sample
 from ..protocols.applying import with_protocol
-from ..record.folder import file_name
+from ..record.fingerprint import changed_files, fingerprint
+from ..record.folder import MANIFEST, file_name, numbered, read_manifest
 from ..record.search import Search, Stage, read_search
+from ..record.storage import replacing
 from ..record.writer import require_free
 from .settings import SearchSettings
 
@@ -61,8 +62,7 @@ async def plan_search(config: RunConfig, settings: SearchSettings, planner: Plan
         raise InputError(f"{config.model} reads no prompt, so there is none to improve. Give --model a model.")
     if config.blind or config.blind_control:
         raise InputError("A search needs a player that sees, and plays no control. Leave out --blind(-control).")
-    env = config.env or Path(str(config.protocol)).stem
-    folder = config.out or Path("runs", file_name(f"search-{env}-{Path(config.model).name[:40]}"))
+    folder = config.out or _default_folder(config)
     if not (earlier := read_search(folder)):
         require_free(folder)
         if any(folder.glob("*.jinja")) or (folder / "sweep.json").exists() or (folder / "runs").exists():
@@ -82,7 +82,7 @@ async def plan_search(config: RunConfig, settings: SearchSettings, planner: Plan
         budget=settings.budget,
         tasks={stage: [task.id for task in plan.tasks] for stage, plan in plans.items()},
         episodes_setting=confirming.config.episodes,
-        rules=_rules(confirming, settings, texts),
+        rules=await _rules(confirming, settings, texts),
     )
     configs: dict[Stage, RunConfig] = {"learn": practice, "choose": practice, "confirm": config}
     plan = SearchPlan(settings, _continued(earlier, record), configs, plans, rewriter, texts, proposer)
@@ -93,6 +93,14 @@ async def plan_search(config: RunConfig, settings: SearchSettings, planner: Plan
             f"{plan.size('choose')} choosing and {settings.batch} learning tasks. Raise --budget, or lower --episodes."
         )
     return plan
+
+
+def _default_folder(config: RunConfig) -> Path:
+    """A server's weights can change under one name and path, so a search with one goes on only where --out says."""
+    env = config.env or Path(str(config.protocol)).stem
+    usual = Path("runs", file_name(f"search-{env}-{Path(config.model).name[:40]}"))
+    served = config.base_url or config.backend == "openai"
+    return next(folder for folder in numbered(usual) if not (served and folder.exists()))
 
 
 def _episodes_per_task(plan: Plan) -> int:
@@ -144,7 +152,7 @@ async def _blocks(
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder), rewriter.files)
         for block in rewriter.texts(settings.block or list(plan.prompt.prose)):
-            write_files(Path(folder), {"candidate-0.jinja": rewriter.child({block: _MARK})})
+            Path(folder, "candidate-0.jinja").write_text(rewriter.child({block: _MARK}), encoding="utf-8")
             try:
                 tried = await planner.plan(config.model_copy(update={"prompt": f"{folder}/candidate-0.jinja"}))
             except InputError:
@@ -162,9 +170,14 @@ async def _blocks(
 
 
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
+    """Raises `InputError` rather than replace one that the user has edited."""
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        if not (file := folder / name).exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as opened:
+                opened.write(text.encode())
+        elif file.read_bytes() != text.encode():
+            raise InputError(f"{file} has been edited, and the search needs it as it was. Move it away, and run again.")
 
 
 def _proposer(player: RunConfig, settings: SearchSettings) -> AgentSettings:
@@ -176,6 +189,8 @@ def _proposer(player: RunConfig, settings: SearchSettings) -> AgentSettings:
         values |= {name: getattr(player, name) for name in BackendSettings.model_fields if name != "cache"}
     elif settings.proposer_url:
         values |= {"retries": player.retries, "timeout_s": player.timeout_s}
+    if settings.proposer_api_key_env:
+        values["api_key_env"] = settings.proposer_api_key_env
     if values["model"] == player.model:
         values |= {name: getattr(player, name) for name in ("thinking", "reasoning_effort", "extra_body")}
     proposer = AgentSettings.model_validate(values | {"temperature": 1.0, "max_tokens": settings.proposer_max_tokens})
@@ -184,9 +199,9 @@ def _proposer(player: RunConfig, settings: SearchSettings) -> AgentSettings:
     return proposer
 
 
-def _rules(plan: Plan, settings: SearchSettings, texts: Mapping[str, str]) -> dict[str, Any]:
+async def _rules(plan: Plan, settings: SearchSettings, texts: Mapping[str, str]) -> dict[str, Any]:
     """The proposer may change, as after its failure: what it has written is on record."""
-    rules = describe_run(plan, PlayerInfo(id=plan.config.model, backend=plan.config.backend), None).rules()
+    rules = fingerprint(await describe_unloaded(plan))
     rules |= {"block": list(texts), "batch": settings.batch, "privileged": settings.privileged}
     rules |= {"decide_by": plan.config.decide_by, "repeats": plan.config.repeats}
     written = {name: json.dumps(value, sort_keys=True) for name, value in rules.items()}
@@ -196,7 +211,9 @@ def _rules(plan: Plan, settings: SearchSettings, texts: Mapping[str, str]) -> di
 def _continued(earlier: Search | None, new: Search) -> Search:
     if earlier is None:
         return new
-    unequal = [name for name, value in earlier.rules.items() if new.rules.get(name) != value]
+    unequal = [name for name, value in earlier.rules.items() if new.rules.get(name, value) != value]
+    runs = (read_manifest(file.parent) for file in new.folder.glob(f"runs/*/{MANIFEST}"))
+    unequal = list(dict.fromkeys([*unequal, *(name for manifest in runs for name in changed_files(manifest))]))
     if unequal := unequal + ["tasks"] * (earlier.tasks != new.tasks):
         raise InputError(
             f"The search in {new.folder} was begun with other values of {', '.join(unequal)}. "

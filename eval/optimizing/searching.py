@@ -1,6 +1,7 @@
 """A search from its plan to its verdict."""
 
 import logging
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
@@ -20,10 +21,10 @@ from ..playing.running import Shared, open_host
 from ..record.episodes import Episode
 from ..record.folder import MANIFEST, load_run
 from ..record.search import SEARCH, Candidate, Proposal, Search, run_folder
-from ..record.storage import locked, write_model
+from ..record.storage import locked, replacing, write_model
 from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord, load_arms
 from .accounts import account_of
-from .planning import SearchPlan, plan_search, write_files
+from .planning import SearchPlan, plan_search
 from .playing import Candidates, StoppedError
 from .proposing import propose, request_for
 from .settings import SearchSettings
@@ -50,7 +51,8 @@ async def search(config: RunConfig, settings: SearchSettings, *, progress: bool)
         budget = Budget(config.token_limit, record.player_tokens + record.proposer_tokens)
         async with open_host(player.ray) as host, aclosing(LocalHost()) as second:
             same = model_key(plan.proposer) == model_key(player)
-            shared = Shared(host, planner, budget, progress, again="run the same search again")
+            again = f"run the same search again with --out {shlex.quote(str(record.folder))}"
+            shared = Shared(host, planner, budget, progress, again)
             await _Searcher(plan, shared, host if same and isinstance(host, LocalHost) else second).run()
     return record
 
@@ -224,8 +226,15 @@ class _Searcher:
         record = self._record
         record.dropped = dict(Counter(proposal.dropped for proposal in record.proposals if proposal.dropped))
         write_model(record.folder / SEARCH, record)
-        best = self._plan.rewriter.child(record.candidates[record.chosen].texts)
-        write_files(record.folder, {record.best.name: best})
+        ours = [self._plan.rewriter.child(candidate.texts).encode() for candidate in record.candidates]
+        if record.best.exists() and record.best.read_bytes() not in ours:
+            chosen = record.folder / record.candidates[record.chosen].file
+            logger.warning(
+                "%s has been edited, and stays as it is. The search's own choice is %s.", record.best, chosen
+            )
+        else:
+            with replacing(record.best) as file:
+                file.write(ours[record.chosen])
         runs = {"start": run_folder(0, "choose")}
         if record.complete and record.chosen:
             runs = {"start": run_folder(0, "confirm"), "best": run_folder(record.chosen, "confirm")}

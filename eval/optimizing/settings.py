@@ -15,6 +15,8 @@ class SearchSettings(Settings):
     """The model that writes new texts. By default the player."""
     proposer_url: str | None = Field(default=None, repr=False)
     """Its server. By default the player's, if that has one."""
+    proposer_api_key_env: str | None = None
+    """The environment variable that holds that server's key."""
     proposer_max_tokens: int = Field(default=2048, ge=1)
     """Tokens in a reply of the proposer, with its reasoning."""
     choosing_tasks: int | None = Field(default=None, ge=1, le=100_000)

@@ -5,15 +5,17 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ...agents.backends.choice import unloaded_player
 from ...agents.core import PlayerInfo, installed_versions
 from ...agents.parsing.parser import PARSER_VERSIONS
 from ...envs.core import World
 from ...envs.metrics import metrics_of
 from ...envs.registry import providing_packages, source_versions
+from ...envs.user_code import hashes
 from ..config import RunConfig
 from ..protocols.applying import with_deviations
 from ..record.manifest import BLIND, FORMAT_VERSION, Manifest, PlannedTask, SplitRecord, TemplateRecord
-from .plan import Plan
+from .plan import Plan, Sample
 
 
 def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Manifest:
@@ -22,11 +24,17 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
     is_model = player.backend not in ("baseline", "python")
     parser = {"parser": str(PARSER_VERSIONS[config.parser])} if is_model and config.decode == "free" else {}
     splits = {name: _split(world.of_split(name), config) for name in dict.fromkeys(task.split for task in plan.tasks)}
+    replaced = {*(config.extra_body or ()), *["top_p"] * (config.top_p is not None)}
+    unchanged = {
+        name: value
+        for name, value in player.sampling_defaults.items()
+        if name not in replaced or isinstance(value, dict)
+    }
     return Manifest(
         format_version=FORMAT_VERSION,
         created_at=datetime.now(UTC),
         config=config.model_copy(update={"concurrency": concurrency}),
-        model=player,
+        model=player.model_copy(update={"sampling_defaults": unchanged}),
         fingerprint=plan.fingerprint,
         template=TemplateRecord.of(prompt) if is_model else None,
         latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
@@ -34,6 +42,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         trials=plan.agent.kind.trials,
         agent_templates=plan.agent_templates.sources,
         agent_sha256=plan.agent.module_sha256,
+        files=hashes(plan.files()),
         return_range=world.return_range,
         metrics=metrics_of(world),
         deciding_metric=config.decide_by or world.deciding_metric,
@@ -53,6 +62,12 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         working_folder=Path.cwd(),
         tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
     )
+
+
+async def describe_unloaded(plan: Plan) -> Manifest:
+    """All that is known before the model is loaded."""
+    player = await unloaded_player(plan.config) if isinstance(plan.player, Sample) else plan.player.info
+    return describe_run(plan, player, None)
 
 
 def _split(world: World, config: RunConfig) -> SplitRecord:

@@ -6,18 +6,28 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ...agents.agent import Player
-from ...agents.backends.choice import check_model, choose_backend, player_kind, reads_only_text, reject_unused_settings
+from ...agents.backends.choice import (
+    check_model,
+    choose_backend,
+    player_kind,
+    reads_only_text,
+    reject_unused_settings,
+    require_thinking_switch,
+)
 from ...agents.baselines import Scripted, make_baseline, require_expert, scripted_player
 from ...agents.catalog import FoundAgent, find_agent
+from ...agents.importing import split_spec
 from ...agents.kind import AgentKind
+from ...envs.contract import checked_tasks
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import Latency, parse_latency, to_tics
 from ...envs.metrics import known_metric, metrics_of
 from ...envs.process import EnvProcess
-from ...envs.registry import make_world
+from ...envs.registry import files_of_world, make_world
 from ...envs.settings import WorldSettings
+from ...envs.user_code import files_of
 from ...prompts.agent_templates import AgentTemplates, load_agent_templates
 from ...prompts.examples import Examples
 from ...prompts.settings import PromptSettings
@@ -76,6 +86,12 @@ class Plan:
     agent_templates: AgentTemplates
     protocol: ProtocolRecord | None
 
+    def files(self) -> set[str]:
+        """Those that the user's world, agent and policy have read in this process so far."""
+        is_policy = player_kind(self.config.model) == "python"
+        module = split_spec(self.config.model, "--model", "")[0] if is_policy else self.agent.module
+        return files_of_world(self.world) | (files_of(module) if module else set())
+
 
 class Planner:
     """Makes plans. Those with the same world or policy share the slow parts of the work."""
@@ -97,7 +113,7 @@ class Planner:
         check_dashboards(config)
         _require_consistent(config, latency)
         if not recorded and world.settings not in self._tasks:
-            self._tasks[world.settings] = _with_distinct_ids(world.tasks(), config.env)
+            self._tasks[world.settings] = checked_tasks(world)
         tasks = list(map(world.find, recorded.tasks)) if recorded else self._tasks[world.settings]
         if config.expert_labels and config.teacher == "expert":
             require_expert(world, tasks, "--expert-labels")
@@ -138,6 +154,8 @@ class Planner:
             logger.warning("The reply cache is off, because --latency %s times the model.", latency.mode)
             config = config.model_copy(update={"cache": None})
         fingerprint = check_model(config, sample.has_images, found.kind.uses_tools)
+        if config.thinking is not None and not recorded:
+            await require_thinking_switch(config)
         return Plan(config, world, tasks, prompt, latency, sample, fingerprint, recorded, found, templates, protocol)
 
     async def plan_rollouts(self, config: RunConfig) -> Plan:
@@ -206,17 +224,6 @@ def resolve_latency(given: int | str | None, pool: dict[str, int] | None = None)
     if not tics:
         raise InputError(f"{latency.run} has no recorded times. Name a run that a model or a policy played.")
     return replace(latency, values=tuple(tics))
-
-
-def _with_distinct_ids(tasks: list[Task], env: str) -> list[Task]:
-    """Records, seeds and comparisons know a task by its id alone."""
-    if twice := [task_id for task_id, count in Counter(task.id for task in tasks).items() if count > 1]:
-        splits = " and ".join(dict.fromkeys(task.split for task in tasks if task.id == twice[0]))
-        raise InputError(
-            f"{env} has the task id {twice[0]!r} more than once, in {splits}. Give every task an id of its own, "
-            "such as SPLIT/ID."
-        )
-    return tasks
 
 
 def _require_fitting_agent(config: RunConfig, latency: Latency, kind: AgentKind, prompt: Prompt) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.aliases import model_id
-from ...agents.backends.redaction import HIDDEN, redact_url
+from ...agents.backends.redaction import HIDDEN, body_secrets, redact_url
 from ...envs.errors import InputError
 from ...envs.settings import Trait, flag
 from ..config import RunConfig
@@ -43,7 +43,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
     if model_id(given.model) not in (model_id(recorded.model), player.id):
         raise InputError(f"{run.folder} was begun by {player.id}, not {given.model}. For that model, start a new run.")
     for name in changes.keys() - CHANGEABLE - {"model"} - (set() if run.summary.scored else ADJUSTABLE):
-        if getattr(given, name) != getattr(recorded, name):
+        if _as_recorded(given, name) != _as_recorded(recorded, name):
             raise InputError(
                 f"{run.folder} was begun with another {flag(name)}, and its episodes must be alike. "
                 "Leave it out, or start a new run."
@@ -63,13 +63,19 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
         pinned["reasoning"] = None
     if hidden := [name for name, value in given.headers.items() if value == HIDDEN]:
         raise InputError(f"The value of the header {hidden[0]} is not recorded. Give it again with --header.")
+    if HIDDEN in body_secrets(given.extra_body):
+        raise InputError("A key in --extra-body is not recorded. Give that flag again.")
+    if recorded.api_key_env and "api_key_env" not in changes:  # A folder from elsewhere could name any secret.
+        raise InputError(f"A run folder cannot ask for a key. Give --api-key-env {recorded.api_key_env} again.")
     return given.model_copy(update=pinned)
+
+
+def _as_recorded(config: RunConfig, setting: str) -> object:
+    return config.model_dump(mode="json", include={setting})
 
 
 def _address_with_key(recorded: RunConfig) -> str:
     address = os.environ.get("OPENAI_BASE_URL", "").strip()
     if redact_url(address) != recorded.base_url:
-        raise InputError(
-            "The server's address had a login or a query, which is not recorded. Give it again with --base-url."
-        )
+        raise InputError("The server's address may hold a key, which is not recorded. Give it again with --base-url.")
     return address

@@ -15,7 +15,7 @@ from ...envs.latency.modes import parse_latency
 from ...envs.settings import WorldSettings
 from ..config import RunConfig
 from ..dashboards import send_metrics
-from ..record.folder import BASELINES, MANIFEST, Run, baseline_folder, load_run
+from ..record.folder import MANIFEST, Run, baseline_folder, load_run
 from ..record.manifest import BLIND, Manifest
 from ..record.writer import RunWriter, new_folder
 from .budget import Budget
@@ -49,8 +49,9 @@ class Shared:
     """How to play the rest, where that is not `agent-eval resume`."""
 
 
-def resume_command(folder: Path) -> str:
-    return f"agent-eval resume {shlex.quote(str(folder))}"
+def resume_command(folder: Path, config: RunConfig) -> str:
+    key = ("--api-key-env", config.api_key_env) if config.api_key_env else ()
+    return shlex.join(("agent-eval", "resume", str(folder), *key))
 
 
 async def play_run(plan: Plan, shared: Shared, *, resume: bool = False) -> Run:
@@ -59,7 +60,7 @@ async def play_run(plan: Plan, shared: Shared, *, resume: bool = False) -> Run:
         async with shared.host.open(plan) as executor:
             manifest, config = executor.manifest, plan.config
             folder = config.out or new_folder(manifest)
-            shared = replace(shared, again=shared.again or f"run: {resume_command(folder)}")
+            shared = replace(shared, again=shared.again or f"run: {resume_command(folder, config)}")
             writing.enter_context(_explaining_stops(folder, shared))
             writer = writing.enter_context(RunWriter(folder, manifest, resume=resume))
             privileged = " (privileged)" * manifest.model.privileged
@@ -67,8 +68,8 @@ async def play_run(plan: Plan, shared: Shared, *, resume: bool = False) -> Run:
             with Progress(writer.unplayed_count, show=shared.progress, watch=config.watch) as shown:
                 await Scheduler(executor, writer, shared.budget, shown).play(plan.tasks)
         if plan.latency.timed:  # Baselines that are there drew from fewer of the player's times.
-            for drawn in {*(folder / BASELINES).glob("*")} - {baseline_folder(folder, BLIND)}:
-                shutil.rmtree(drawn, ignore_errors=True)
+            for name in {*manifest.baselines} - {BLIND}:
+                shutil.rmtree(baseline_folder(folder, name), ignore_errors=True)
         async with aclosing(LocalHost()) as local:
             for name in manifest.baselines if writer.any_scored else ():
                 own = shared if name == BLIND else replace(shared, host=local, budget=Budget(None))

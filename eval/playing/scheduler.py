@@ -59,6 +59,9 @@ class _Log:
         self.scheduler.writer.save_frame(step, frame)
         self.journal.add(step)
         self.scheduler.progress.step_played(self.journal.so_far.task, len(self.journal.so_far.steps) - 1, step)
+        self.scheduler.cut_offs.learn(step)
+        if self.scheduler.limit_is_ours and (error := self.scheduler.cut_offs.error()):
+            raise self.scheduler.writer.checks.doubt() or error
 
     def discard_tokens(self, tokens: int) -> None:
         self.scheduler.writer.discard_tokens(tokens)
@@ -69,8 +72,11 @@ class Scheduler:
     def __init__(self, executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
         self.writer, self.budget, self.progress = writer, budget, progress
         self._executor = executor
+        self.cut_offs, protocol = writer.checks.cut_offs, executor.manifest.protocol
+        self.limit_is_ours = not (protocol and "max_tokens" in protocol.settings.keys() - protocol.deviations.keys())
+        """A reply that a paper's own limit cuts off is play under its protocol."""
         self._held: list[tuple[Task, Episode]] = []
-        """Those that ended before any reply of the run had held an answer."""
+        """Those that ended while no reply of the run had held an answer, or nearly all were cut off."""
 
     async def play(self, tasks: Sequence[Task]) -> None:
         """Play and record every episode that the folder lacks, or stop at a fatal one or at the end of the budget."""
@@ -84,7 +90,7 @@ class Scheduler:
             _, unrecorded = failures.split(_FatalEpisodeError)
             if unrecorded:
                 raise unrecorded.exceptions[0] from None
-        doubt = self.writer.checks.doubt()
+        doubt = self.writer.checks.doubt() or (self.cut_offs.error() if self.limit_is_ours else None)
         for task, held in self._held:
             self._write(failed_episode(task, held.privileged, Unfinished.of(held), doubt) if doubt else held)
 
@@ -111,9 +117,10 @@ class Scheduler:
                 if isinstance(error, FatalModelError | InputError):
                     raise _FatalEpisodeError from None
                 return
+            self.writer.note_files(episode.files)
             earlier = [*earlier, episode]
             self._held.append((task, episode))
-            while self._held and not self.writer.checks.doubt():
+            while self._held and not (self.writer.checks.doubt() or (self.limit_is_ours and self.cut_offs.nearly_all)):
                 self._write(self._held.pop(0)[1])
 
     async def _play_episode(self, slot: int, task: Task, earlier: Sequence[Episode], log: _Log) -> Episode:

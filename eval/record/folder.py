@@ -1,5 +1,6 @@
 """The layout of a run folder, and reading one."""
 
+import itertools
 import json
 import os
 import re
@@ -89,6 +90,11 @@ def read_episodes(folder: Path) -> Iterator[Episode]:
             except ValidationError:
                 if line.endswith(b"\n"):  # A last line with no end is still being written, or was cut off by a kill.
                     raise InputError(f"{folder / EPISODES}, line {number}, is damaged. Restore or remove it.") from None
+
+
+def numbered(folder: Path) -> Iterator[Path]:
+    """It, and then NAME-2, NAME-3 and so on."""
+    return itertools.chain([folder], (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2)))
 
 
 def file_name(text: str) -> str:

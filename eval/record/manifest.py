@@ -1,17 +1,14 @@
 """`run.json`: everything that is known about a run before its first episode."""
 
-import hashlib
-import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel, Field
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
 from ...envs.metrics import Metric
-from ...envs.settings import Trait
 from ...prompts.examples import Examples
 from ..config import RunConfig
 from .protocol import ProtocolRecord
@@ -81,6 +78,8 @@ class Manifest(BaseModel):
     """The source of each, by name."""
     agent_sha256: str | None = None
     """Of the module that names the agent, unless it is built in."""
+    files: dict[str, str] = {}
+    """The hash of each module of the user's world, agent or policy, and of each file that they read."""
     return_range: tuple[float, float] | None = None
     metrics: dict[str, Metric] = {}
     """The world's own, as it declared them."""
@@ -104,15 +103,6 @@ class Manifest(BaseModel):
     def of_split(self, split: str) -> Self:
         return self.model_copy(update=dict(self.splits[split])) if split in self.splits else self
 
-    def rules(self) -> dict[str, Any]:
-        """What shapes an episode and is known before the player is opened. Files count by content, not by name."""
-        settings = self.config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.CHECKED_APART))
-        if self.latency_pool:
-            settings["latency"] = self.latency_pool
-        settings |= {"the agent's templates": self.agent_templates, "the agent's code": self.agent_sha256}
-        settings["examples"] = self.template.examples if self.template else {}
-        return {**settings, "template": self.template and self.template.sha256, "fingerprint": self.fingerprint}
-
     def is_last_trial(self, scored: Episode) -> bool:
         return bool(scored.success) or scored.trial + 1 >= self.trials
 
@@ -121,20 +111,6 @@ class Manifest(BaseModel):
         planned = {(task.id, task.split, task.game_sha256) for task in self.tasks}
         same_tasks = all((task.id, task.split, task.game_sha256) in planned for task in other.tasks)
         return same_tasks and self.config.repeats >= other.config.repeats
-
-    def digest(self) -> str:
-        whole = [self.rules(), self.model.model_dump(), self.versions, [task.model_dump() for task in self.tasks]]
-        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
-
-
-def differences(earlier: Manifest, later: Manifest) -> list[str]:
-    """Why the episodes of the two cannot go into one folder."""
-    before = {**earlier.rules(), "model id": earlier.model.id, **earlier.model.details}
-    now = {**later.rules(), "model id": later.model.id, **later.model.details}
-    if earlier.fingerprint is None:
-        del before["fingerprint"]
-    unequal = [name for name in before if before[name] != now.get(name)]
-    return unequal if later.covers(earlier) else [*unequal, "tasks"]
 
 
 def other_versions(earlier: Manifest, later: Manifest) -> dict[str, str]:

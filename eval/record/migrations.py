@@ -1,5 +1,6 @@
 """Bringing the `run.json` of an earlier format up to date. The file itself stays as it is."""
 
+from ...agents.backends.dialects import DIALECTS
 from ...envs.core import World
 from ...envs.registry import ENVS, make_world
 from ...envs.settings import WorldSettings
@@ -32,8 +33,11 @@ def _from_format_2(manifest: Manifest) -> Manifest:
 
 
 def _from_format_3(manifest: Manifest) -> Manifest:
-    """Doom ignored no decision, and at first had only frames."""
-    config = manifest.config
+    """Doom ignored no decision, and at first had only frames. Servers applied sampling defaults of their own."""
+    config, server = manifest.config, manifest.model.server
+    sent_now = any(dialect.defaults for dialect in DIALECTS if dialect.name == server)
+    if config.backend == "openai" and (sent_now or manifest.format_version < 3):
+        config = config.model_copy(update={"omit": (*config.omit, "defaults")})
     if (entry := ENVS.get(config.env.partition(":")[0])) and "sticky" in entry.world.defaults:
         config = config.model_copy(update={"sticky": 0.0, "observation": config.observation or "image"})
     return manifest.model_copy(update={"config": config})

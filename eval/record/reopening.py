@@ -13,9 +13,10 @@ from ...envs.errors import InputError
 from ...envs.settings import Trait
 from ..config import RunConfig
 from .episodes import Episode
+from .fingerprint import OF_THE_MODEL, differences
 from .folder import EPISODES, FRAMES, MANIFEST, SUMMARY, frames_folder, read_episodes, read_manifest
 from .journal import UNFINISHED, EpisodeKey, Journal, Unfinished, journal_file, read_journals
-from .manifest import Manifest, differences, other_versions
+from .manifest import Manifest, other_versions
 from .storage import json_line, replacing, write_model
 
 logger = logging.getLogger(__name__)
@@ -76,10 +77,18 @@ def reopen(folder: Path, manifest: Manifest) -> tuple[Manifest, Played]:
 
 
 def _require_same_run(folder: Path, earlier: Manifest, later: Manifest, unequal: list[str]) -> None:
-    if {"fingerprint", "model id"} & set(unequal):
+    if {*OF_THE_MODEL, "model id"} & set(unequal):
+        then, now = (
+            model.id + f" from {model.weights}" * bool(model.weights) for model in (earlier.model, later.model)
+        )
         raise InputError(
-            f"{folder} was begun by another model: {earlier.model.id} as it was then, not {later.model.id} as it is "
-            "now. Restore its weights, script or code, or start a new run."
+            f"{folder} was begun by another model: {then} as it was then, not {now} as it is now. "
+            "Restore its weights, script or code, or start a new run."
+        )
+    if "rendering" in unequal:
+        raise InputError(
+            f"The server's chat template renders otherwise than when {folder} was begun, as one that writes today's "
+            "date does. Serve it so that it gives the model.rendering of that run.json, or start a new run."
         )
     if unequal:
         raise InputError(
@@ -115,6 +124,8 @@ def _sort_episodes(folder: Path, manifest: Manifest, kept: BinaryIO) -> Played:
 def _learn(checks: ReplyChecks, episode: Episode | Unfinished) -> None:
     for call in episode.all_calls():
         checks.learn(call.as_reply(), call.purpose)
+    for step in episode.steps:
+        checks.cut_offs.learn(step)
 
 
 def _keep_only_unfinished(folder: Path, manifest: Manifest, played: Played) -> None:
@@ -122,7 +133,7 @@ def _keep_only_unfinished(folder: Path, manifest: Manifest, played: Played) -> N
     (folder / UNFINISHED).mkdir(exist_ok=True)
     for so_far in played.unfinished.values():
         Journal(folder, so_far).rewrite()
-    for file in {*(folder / UNFINISHED).iterdir()} - {journal_file(folder, key) for key in played.unfinished}:
+    for file in {*(folder / UNFINISHED).glob("*.jsonl*")} - {journal_file(folder, key) for key in played.unfinished}:
         file.unlink()
     for index, repeat in played.lacking(manifest) if (folder / FRAMES).exists() else ():
         task = manifest.tasks[index].id
@@ -140,4 +151,5 @@ def _continued(folder: Path, earlier: Manifest, later: Manifest, discarded_token
     config = later.config.model_copy(update={"revision": earlier.config.revision})
     kept = {name: getattr(earlier, name) for name in ("created_at", "versions", "platform")}
     new = {"config": config, "later_versions": later_versions, "discarded_tokens": discarded_tokens}
-    return later.model_copy(update=kept | new)
+    model = later.model.model_copy(update=earlier.model.served)
+    return later.model_copy(update=kept | new | {"model": model, "files": later.files | earlier.files})

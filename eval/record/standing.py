@@ -1,9 +1,9 @@
 """Reading a score against the floors and the expert, and saying so in words."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..statistics import return_is_success
 from .episodes import Episode
@@ -39,40 +39,73 @@ def normalised_score(player: Scores, baselines: Mapping[str, Scores]) -> float |
 def floor_notes(player: Scores, baselines: Mapping[str, Scores], manifest: Manifest) -> list[str]:
     floors: defaultdict[str, list[str]] = defaultdict(list)
     for name, floor in baselines.items():
-        if name not in _NO_FLOORS:
-            floors[_lead(player, floor, manifest)].append(name)
+        if name not in (*_NO_FLOORS, BLIND):
+            floors[_lead(player, floor, manifest, manifest.deciding_metric or "return").kind].append(name)
     notes = [f"It did no better than {' or '.join(floors['none'])}."] if floors["none"] else []
-    if BLIND in floors["none"]:
-        notes.append("Blanking its observation lost it nothing, so its score owes nothing to what it is shown.")
     if floors["chance"]:
         notes.append(f"Its lead over {' and '.join(floors['chance'])} could be chance. More tasks would tell.")
     if floors["unsafe"]:
         names = " and ".join(floors["unsafe"])
         notes.append(f"Its lead over {names} is significant but unsafe: rare wins or losses could undo it.")
+    if BLIND in baselines:
+        notes += _blind_notes(player, baselines[BLIND], manifest)
     if manifest.config.baselines and "expert" not in manifest.baselines:
         notes.append("There is no expert here, so the baselines are only floors.")
     return notes
 
 
-def _lead(player: Scores, floor: Scores, manifest: Manifest) -> Literal["none", "chance", "unsafe", "clear"]:
+class _Lead(NamedTuple):
+    kind: Literal["none", "chance", "unsafe", "clear"]
+    player: float
+    floor: float
+    p: float
+
+
+def _blind_notes(player: Scores, blind: Scores, manifest: Manifest) -> list[str]:
+    """Where the deciding metric shows no lead, another may: a model that never wins can still get further."""
+    decides = manifest.deciding_metric or "return"
+    if (lead := _lead(player, blind, manifest, decides)).kind == "clear":
+        return []
+    if lead.kind == "unsafe":
+        return [f"Its lead over {BLIND} is significant but unsafe: rare wins or losses could undo it."]
+    episodes = [*player.episodes, *blind.episodes]
+    names = [name for name in manifest.metrics if name != decides and all(name in each.metrics for each in episodes)]
+    leads = {decides: lead} | {name: _lead(player, blind, manifest, name) for name in names}
+    figures = (
+        f"{name} {each.player:.3g} against {each.floor:.3g}" + f" (p = {each.p:.2g})" * (each.kind != "none")
+        for name, each in leads.items()
+    )
+    return [f"These tasks show no lead over {BLIND} in {decides}. Seeing against blind: {', '.join(figures)}."]
+
+
+def _lead(player: Scores, floor: Scores, manifest: Manifest, name: str) -> _Lead:
     """What `compare` finds for the two runs."""
     from ..paired import ALPHA, compare_means, compare_success
 
-    episodes, name = [*floor.episodes, *player.episodes], manifest.deciding_metric or "return"
+    episodes = [*floor.episodes, *player.episodes]
     own = manifest.metrics.get(name) if all(name in episode.metrics for episode in episodes) else None
 
     def value(episode: Episode) -> float:
         return episode.metrics[name] if own else float((episode.success if name == "success" else episode.return_) or 0)
 
-    lead = fmean(player.per_task(value)) - fmean(floor.per_task(value))
-    if (-lead if own and not own.higher_is_better else lead) <= 0:
-        return "none"
+    ours, theirs = fmean(player.per_task(value)), fmean(floor.per_task(value))
+    if (theirs - ours if own and not own.higher_is_better else ours - theirs) <= 0:
+        return _Lead("none", ours, theirs, 1.0)
     possible = own.range if own else None if name == "success" else manifest.return_range
     wins = [episode.success for episode in episodes if episode.success is not None]
     of_wins = not own and return_is_success(list(map(value, episodes)), wins, possible)
     before, after = ([list(map(value, plays)) for _, plays in sorted(side.by_task.items())] for side in (floor, player))
     found = compare_success(before, after) if of_wins else compare_means(before, after, possible)
-    return "chance" if found.p > ALPHA else "unsafe" if found.unsafe else "clear"
+    return _Lead("chance" if found.p > ALPHA else "unsafe" if found.unsafe else "clear", ours, theirs, found.p)
+
+
+def by_note(runs: Iterable[tuple[str, Iterable[str]]]) -> list[str]:
+    """Each note once, after the names of the runs that have it."""
+    said: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, notes in runs:
+        for note in notes:
+            said[note][name] = None
+    return [f"{'; '.join(names)}: {note}" for note, names in said.items()]
 
 
 def habit_notes(tally: Tally) -> list[str]:

@@ -136,6 +136,13 @@ class Summary(BaseModel):
     notes: list[str] = []
     metrics: dict[str, float]
 
+    @property
+    def all_notes(self) -> list[str]:
+        """For wherever its scores are shown apart from it."""
+        several = len(self.splits) > 1
+        of_splits = (f"In {name}: " * several + note for name, split in self.splits.items() for note in split.notes)
+        return [*self.notes, *of_splits]
+
 
 def summarize(
     manifest: Manifest,

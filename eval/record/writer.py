@@ -20,6 +20,7 @@ from .folder import (
     file_name,
     frames_folder,
     load_run,
+    numbered,
 )
 from .journal import UNFINISHED, EpisodeKey, Journal, Unfinished, journal_file
 from .manifest import Manifest
@@ -103,10 +104,15 @@ class RunWriter:
 
     def discard_tokens(self, tokens: int) -> None:
         if tokens:
-            self._manifest = self._manifest.model_copy(
-                update={"discarded_tokens": self._manifest.discarded_tokens + tokens}
-            )
-            write_model(self.folder / MANIFEST, self._manifest)
+            self._change(discarded_tokens=self._manifest.discarded_tokens + tokens)
+
+    def note_files(self, hashes: dict[str, str]) -> None:
+        if hashes.keys() - self._manifest.files.keys():
+            self._change(files=hashes | self._manifest.files)
+
+    def _change(self, **fields: object) -> None:
+        self._manifest = self._manifest.model_copy(update=fields)
+        write_model(self.folder / MANIFEST, self._manifest)
 
     def append(self, episode: Episode) -> None:
         end, line = self._episodes.tell(), json_line(episode)
@@ -134,11 +140,8 @@ def new_folder(manifest: Manifest) -> Path:
     name = f"{manifest.created_at.astimezone():%Y%m%d-%H%M%S}-{file_name(manifest.config.env)}-{player}"
     require_free(Path("runs", name, "new"))
     Path("runs").mkdir(exist_ok=True)
-    folder, number = Path("runs", name), 1
+    folders = numbered(Path("runs", name))
     while True:
-        try:
-            folder.mkdir()
+        with suppress(FileExistsError):
+            (folder := next(folders)).mkdir()
             return folder
-        except FileExistsError:
-            number += 1
-            folder = Path("runs", f"{name}-{number}")

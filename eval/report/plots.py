@@ -13,12 +13,13 @@ from ...envs.settings import Trait
 from ..config import RunConfig
 from ..record.search import Search
 from ..record.summary import SplitSummary
+from ..record.sweep import without_latency
 from ..statistics import Estimate
 from . import charts
 from .charts import Series, Track
 from .failures import CAUSES
 from .measures import SUCCESS, measures
-from .output import replacing, require_replaceable
+from .output import ReportFiles
 from .survey import Played, Survey, baselines_of, by_split
 from .wording import number
 
@@ -54,13 +55,13 @@ def draw_plots(arms: Sequence[Survey], search: Search | None = None) -> list[Plo
     ]
 
 
-def save_plots(plots: Sequence[Plot], folder: Path, file_format: str) -> None:
+def save_plots(plots: Sequence[Plot], folder: Path, file_format: str, output: ReportFiles) -> None:
     """Call inside `charts.style()`. Writes none if one would replace a file of the user's."""
     files = {folder / f"{re.sub('[^A-Za-z0-9_-]+', '-', plot.name)}.{file_format}": plot for plot in plots}
     for path in files:
-        require_replaceable(path, "--plots")
+        output.require_replaceable(path, "--plots")
     for path, plot in files.items():
-        with replacing(path, "--plots") as file:
+        with output.replacing(path, "--plots") as file:
             file.write(charts.as_file(plot.figure, file_format))
 
 
@@ -170,9 +171,10 @@ def _latency(name: str, played: Played) -> Iterator[Plot]:
     series: dict[str, Series] = {}
     lines: dict[Series, list[tuple[float, Estimate]]] = defaultdict(list)
     for arm, split in played:
-        label = ", ".join(f"{key}={arm.settings[key]}" for key in keys)
-        series.setdefault(label, charts.numbered(len(series), label)._replace(colour=_series(arm).colour))
-        lines[series[label]] += _latency_points(arm, split)
+        settings = ", ".join(f"{key}={arm.settings[key]}" for key in keys)
+        label = without_latency(arm.name) if ", latency=" in arm.name else settings
+        series.setdefault(settings, charts.numbered(len(series), label)._replace(colour=_series(arm).colour))
+        lines[series[settings]] += _latency_points(arm, split)
     if len({tics for points in lines.values() for tics, _ in points}) > 1:
         figure = charts.curves(lines, "Latency (tics)", "Return")
         yield Plot(f"latency-{name}", "scores", "Return against latency", "Means with 95% intervals.", figure)

@@ -42,7 +42,7 @@ def sweep(
     `InputError` before any episode is played.
     """
     grid = make_grid(Path(file) if file else None, base or {}, axes or {}, arms or {}, each_block)
-    runs = wait_for(play_sweep(grid, progress=progress))
+    folder, runs = wait_for(play_sweep(grid, progress=progress))
     played = [Arm(name, run) for name, run in runs.items()]
     comparison = compare_arms(played, decide_by=grid.arms[0].config.decide_by) if len(runs) > 1 else None
-    return Sweep(grid.folder, runs, comparison)
+    return Sweep(folder, runs, comparison)

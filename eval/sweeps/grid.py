@@ -36,6 +36,7 @@ class GridArm:
 @dataclass(frozen=True)
 class Grid:
     folder: Path
+    """That of `out`, or else the first to try."""
     arms: list[GridArm]
     each_block: bool
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...agents.core import PlayerInfo
 from ...envs.errors import InputError
-from ..playing.describing import describe_run
+from ..playing.describing import describe_unloaded
 from ..playing.plan import Plan, Planner, Sample
-from ..record.folder import EPISODES, MANIFEST, file_name, load_run, read_manifest
+from ..record.fingerprint import differences
+from ..record.folder import EPISODES, MANIFEST, file_name, load_run, numbered, read_manifest
 from ..record.manifest import Manifest
 from ..record.sweep import is_sweep, read_sweep
 from .grid import Grid, GridArm, require_few
@@ -27,10 +27,16 @@ class PlannedArm:
     done: bool
     paid_tokens: int
 
+    @property
+    def folder(self) -> Path:
+        assert self.plan.config.out
+        return self.plan.config.out
 
-async def plan_arms(grid: Grid, planner: Planner) -> list[PlannedArm]:
-    """Writes nothing."""
-    if (grid.folder / MANIFEST).exists():
+
+async def plan_arms(grid: Grid, planner: Planner) -> tuple[Path, list[PlannedArm]]:
+    """The sweep's folder, and its arms. Writes nothing."""
+    named = grid.arms[0].config.out is not None
+    if named and (grid.folder / MANIFEST).exists():
         raise InputError(f"{grid.folder} holds a single run. Choose another --out for the sweep.")
     plans = [(arm, await _plan(arm, planner)) for arm in grid.arms]
     if grid.each_block:
@@ -38,7 +44,19 @@ async def plan_arms(grid: Grid, planner: Planner) -> list[PlannedArm]:
         plans += [shorter for arm, plan in list(plans) for shorter in await _without_each_block(arm, plan, planner)]
         if len(plans) == len(grid.arms):
             raise InputError("No arm has a template with a block to leave out. Use a model, and {% block %} tags.")
-    return list(_placed(grid.folder, plans))
+    wanted = {arm.name: await describe_unloaded(plan) for arm, plan in plans}
+    # A server's weights can change under one name and path, so only the user can say that they have not.
+    knowable = all(plan.config.backend != "openai" for _, plan in plans)
+    folders = numbered(grid.folder)
+    while True:
+        folder = next(folders)
+        if named or not folder.exists():
+            return folder, list(_placed(folder, plans, wanted))
+        if knowable and is_sweep(folder):
+            arms = list(_placed(folder, plans, wanted))
+            kept = {name for planned in arms for name in (planned.arm.name, planned.folder.name)}
+            if all(arm.name in kept or arm.folder in kept for arm in read_sweep(folder).arms):
+                return folder, arms
 
 
 async def _plan(arm: GridArm, planner: Planner) -> Plan:
@@ -65,11 +83,10 @@ async def _without_each_block(arm: GridArm, plan: Plan, planner: Planner) -> lis
     return found
 
 
-def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[PlannedArm]:
+def _placed(folder: Path, plans: list[tuple[GridArm, Plan]], wanted: dict[str, Manifest]) -> Iterator[PlannedArm]:
     """An arm goes on in a folder that was played by the same rules, whatever the arm was called then."""
     free = {file.parent.name: read_manifest(file.parent) for file in sorted(folder.glob(f"*/{MANIFEST}"))}
     listed = {arm.name: arm.folder for arm in read_sweep(folder).arms} if is_sweep(folder) else {}
-    wanted = {arm.name: _provisional(plan) for arm, plan in plans}
     places: dict[str, str] = {}
     for by_name, (arm, _) in itertools.product((True, False), plans):
         # A server may move while a sweep rests. Under another name, only the address shows that it is the same.
@@ -92,15 +109,9 @@ def _placed(folder: Path, plans: list[tuple[GridArm, Plan]]) -> Iterator[Planned
         yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done, paid_tokens)
 
 
-def _provisional(plan: Plan) -> Manifest:
-    """All that is known before the model is loaded."""
-    unloaded = PlayerInfo(id=plan.config.model, backend=plan.config.backend)
-    return describe_run(plan, unloaded if isinstance(plan.player, Sample) else plan.player.info, None)
-
-
 def _goes_on(earlier: Manifest, wanted: Manifest, any_address: bool) -> bool:
     before, now = (manifest.config.model_dump(mode="json", include={"base_url"}) for manifest in (earlier, wanted))
-    return (any_address or before == now) and earlier.rules() == wanted.rules() and wanted.covers(earlier)
+    return (any_address or before == now) and not differences(earlier, wanted, loaded=False)
 
 
 def _new_name(arm: str, taken: set[str]) -> str:

@@ -1,6 +1,7 @@
 """Playing what a sweep's folder lacks."""
 
 import logging
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from ..playing.budget import Budget
 from ..playing.plan import Planner
 from ..playing.running import Shared, open_host, play_run
 from ..record.folder import Run, load_run
-from ..record.storage import locked, write_model
-from ..record.sweep import SWEEP, SWEEP_FORMAT_VERSION, ArmRecord, SweepRecord
+from ..record.storage import locked
+from ..record.sweep import ArmRecord, write_sweep
 from ..record.writer import require_free
 from .grid import Grid
 from .planning import PlannedArm, plan_arms
@@ -18,9 +19,9 @@ from .planning import PlannedArm, plan_arms
 logger = logging.getLogger(__name__)
 
 
-async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
+async def play_sweep(grid: Grid, *, progress: bool) -> tuple[Path, dict[str, Run]]:
     planner = Planner()
-    arms = await plan_arms(grid, planner)
+    folder, arms = await plan_arms(grid, planner)
     by_model: defaultdict[str, list[PlannedArm]] = defaultdict(list)
     for planned in arms:
         if not planned.done:
@@ -32,24 +33,21 @@ async def play_sweep(grid: Grid, *, progress: bool) -> dict[str, Run]:
             async with open_backend(config):  # Opening a server checks it, and costs nothing.
                 pass
     episodes = sum(planned.unplayed for planned in arms)
-    logger.info("Sweep in %s: %d arms, %d episodes to play.", grid.folder, len(arms), episodes)
+    logger.info("Sweep in %s: %d arms, %d episodes to play.", folder, len(arms), episodes)
 
     runs: dict[str, Run] = {}
-    require_free(grid.folder)
-    grid.folder.mkdir(parents=True, exist_ok=True)
+    require_free(folder)
+    folder.mkdir(parents=True, exist_ok=True)
     budget = Budget(arms[0].plan.config.token_limit, sum(planned.paid_tokens for planned in arms))
-    with locked(grid.folder):
-        records = [ArmRecord(name=p.arm.name, folder=_out(p).name, settings=p.arm.varied) for p in arms]
-        write_model(grid.folder / SWEEP, SweepRecord(format_version=SWEEP_FORMAT_VERSION, arms=records))
+    with locked(folder):
+        records = [ArmRecord(name=p.arm.name, folder=p.folder.name, settings=p.arm.varied) for p in arms]
+        write_sweep(folder, records)
         waiting = [planned for group in by_model.values() for planned in group]
         async with open_host(arms[0].plan.config.ray) as host:
-            shared = Shared(host, planner, budget, progress, again="run the same sweep again")
+            shared = Shared(
+                host, planner, budget, progress, again=f"run the same sweep again with --out {shlex.quote(str(folder))}"
+            )
             for number, planned in enumerate(waiting, start=1):
                 logger.info("Arm %d of %d: %s", number, len(waiting), planned.arm.name)
                 runs[planned.arm.name] = await play_run(planned.plan, shared, resume=True)
-    return {planned.arm.name: runs.get(planned.arm.name) or load_run(_out(planned)) for planned in arms}
-
-
-def _out(planned: PlannedArm) -> Path:
-    assert planned.plan.config.out
-    return planned.plan.config.out
+    return folder, {planned.arm.name: runs.get(planned.arm.name) or load_run(planned.folder) for planned in arms}

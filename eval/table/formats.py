@@ -51,12 +51,21 @@ def to_csv(table: Table) -> str:
     """A line for each cell, with unrounded numbers."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(("name", "split", "column", "metric", "mean", "deviation_over_repeats", "tasks", "status"))
+    writer.writerow(("name", "split", "column", "metric", "mean", "deviation_over_repeats", "tasks", "status", "notes"))
     for row in table.rows:
         for column in (column for column in table.columns if column in row.cells):
             cell = row.cells[column]
             status = "quoted" if cell.tasks is None else "incomplete" if row.marks else "measured"
-            writer.writerow((*map(csv_cell, (row.name, *column)), cell.mean, cell.deviation, cell.tasks, status))
+            writer.writerow(
+                (
+                    *map(csv_cell, (row.name, *column)),
+                    cell.mean,
+                    cell.deviation,
+                    cell.tasks,
+                    status,
+                    csv_cell(" ".join(row.notes)),
+                )
+            )
     return text.getvalue()
 
 

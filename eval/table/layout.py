@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 from ...envs.errors import InputError
 from ...envs.metrics import known_metric
 from ...envs.registry import ENVS
 from ..record.episodes import Episode
+from ..record.folder import BASELINES
+from ..record.standing import by_note
 from .cells import Cell, cell_of, value_of
 from .rows import Line
 
@@ -25,6 +28,7 @@ class Row:
     name: str
     cells: dict[Column, Cell] = field(default_factory=dict)
     marks: str = ""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ def make_table(lines: Sequence[Line], metric: str | None, published: bool) -> Ta
             twin = any(other.name == line.name for other in rows)
             rows.append(row := Row(f"{line.name} ({line.run.folder.name})" if twin else line.name))
         row.cells |= cells
+        row.notes = list(dict.fromkeys([*row.notes, *_notes_of(line)]))
         row.marks = "*" if row.marks or not line.run.summary.complete else ""
     splits = list(dict.fromkeys(split for line in lines for split in line.run.summary.splits))
     columns = {column for row in rows for column in row.cells}
@@ -120,17 +125,33 @@ def _notes(table: Table, lines: Sequence[Line], what: str) -> Iterator[str]:
         )
     if any(len(table.tasks(column)) > 1 for column in table.columns):
         yield "The rows cover different numbers of tasks. The CSV has the count of each cell."
-    elif any(len(_task_sets(lines, split)) > 1 for split in {column.split for column in table.columns}):
-        yield "The rows cover different tasks."
-    said: dict[str, list[str]] = {}
-    for line in (line for line in lines if not line.later_trials):
-        summary, name = line.run.summary, line.name.removesuffix(", first trial")
+    elif unlike := next((c.split for c in table.columns if len(_task_sets(lines, c.split)) > 1), None):
+        yield f"The rows cover different tasks{_shared_tasks(lines, unlike)}."
+    first_trials = [(line.name.removesuffix(", first trial"), line) for line in lines if not line.later_trials]
+    for name, line in first_trials:
+        summary = line.run.summary
         if not summary.complete:
             counts = f"{summary.planned} episodes planned, {summary.scored} scored, {summary.failed} failed"
             yield f"* {name} is incomplete: {counts}."
-        for note in summary.notes if line.run.manifest.model.backend != "baseline" else ():
-            said.setdefault(note, []).append(name)
-    yield from (f"{'; '.join(dict.fromkeys(names))}: {note}" for note, names in said.items())
+    yield from by_note((name + _at_latency(line, lines), _notes_of(line)) for name, line in first_trials)
+
+
+def _notes_of(line: Line) -> list[str]:
+    """The baselines of a run would repeat what it says of its protocol and its tasks."""
+    return [] if line.run.folder.parent.name == BASELINES else line.run.summary.all_notes
+
+
+def _at_latency(line: Line, lines: Sequence[Line]) -> str:
+    """Where runs share a row and not their notes."""
+    alike = all(_notes_of(other) == _notes_of(line) for other in lines if other.name == line.name)
+    return (
+        "" if alike or line.run.manifest.config.latency is None else f" at latency {line.run.manifest.config.latency}"
+    )
+
+
+def _shared_tasks(lines: Sequence[Line], split: str) -> str:
+    shared = max(len(one & other) for one, other in combinations(_task_sets(lines, split), 2))
+    return f", but some share up to {shared} of them, so they are not independent runs" if shared else ""
 
 
 def _task_sets(lines: Sequence[Line], split: str) -> set[frozenset[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..comparison.changes import shaping_settings
 from ..record.episodes import Episode
 from ..record.folder import Run, baseline_folder, load_run
-from ..record.sweep import Arm, is_sweep, load_arms
+from ..record.sweep import Arm, is_sweep, load_arms, without_latency
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def read_lines(folders: Sequence[str | os.PathLike[str]]) -> list[Line]:
         for folder in folders
         for arm in load_arms([folder])
     ]
-    arms = _told_apart([Arm(_without_latency(arm), arm.run) for arm in arms])
+    arms = _told_apart([Arm(without_latency(arm.name) or _title(arm.run), arm.run) for arm in arms])
     lines = [line for arm in arms for line in _with_trials(arm)]
     for baseline in _told_apart(list(_baselines(arms))):
         for line in _with_trials(baseline):
@@ -40,10 +40,6 @@ def read_lines(folders: Sequence[str | os.PathLike[str]]) -> list[Line]:
 def _title(run: Run) -> str:
     protocol = run.manifest.protocol
     return run.summary.model.rpartition("/")[2] + (f", {protocol.name}" if protocol else "")
-
-
-def _without_latency(arm: Arm) -> str:
-    return ", ".join(part for part in arm.name.split(", ") if not part.startswith("latency=")) or _title(arm.run)
 
 
 def _baselines(arms: Sequence[Arm]) -> Iterator[Arm]:

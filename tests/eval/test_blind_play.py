@@ -122,7 +122,9 @@ def test_a_policy_is_told_the_actions_that_really_reach_the_game():
         "        return 1 + info['step']\n"
         "    return policy\n"
     )
-    (episode,) = play(model="python:telling:load", **CORRIDOR, latency=8, sticky=0.4, episodes=1, max_steps=8).episodes()
+    (episode,) = play(
+        model="python:telling:load", **CORRIDOR, latency=8, sticky=0.4, episodes=1, max_steps=8
+    ).episodes()
     sent = ["NOOP", *(step.effective_action or "NOOP" for step in episode.steps)]
     told = list(map(json.loads, Path("told").read_text().splitlines()))
     assert any(step.ignored for step in episode.steps[:-1])

@@ -1,14 +1,16 @@
 """Several runs, or a sweep, make one data set."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from agent_eval.eval import InputError, sweep
+from agent_eval.eval import AgentEvalError, InputError, sweep
 from agent_eval.eval.cli.app import app
 from support.play import play
+from support.server import completion, refusal
 
 FAR = {"env": "basic", "seed": 5000, "max_steps": 3, "resolution": "160x120", "frames": False}
 
@@ -50,3 +52,24 @@ def test_runs_that_make_no_one_table_are_refused(other, said):
     with pytest.raises(InputError, match=said):
         export(first, second)
     assert not Path("data").exists()
+
+
+def test_evaluations_games_are_left_out_unless_they_are_asked_for():
+    folder = play(model="random", **FAR | {"seed": 98}, episodes=4).folder
+    assert {row["seed"] for row in export(folder, "--validation", 0)["train"]} == {100, 101}
+    assert json.loads(Path("data/export.json").read_text())["left_out"]["evaluation_episodes"] == 2
+    shutil.rmtree("data")
+    folder = play(model="random", **FAR | {"seed": 10}, episodes=1).folder
+    with pytest.raises(InputError, match="or pass --evaluation-tasks"):
+        export(folder)
+    assert export(folder, "--evaluation-tasks")["train"]
+
+
+def test_an_export_that_met_a_failure_goes_on_and_pays_for_nothing_twice(server):
+    latencies = [{"latency": tics, "episode_count": 2} for tics in (0, 4)]
+    Path("c.json").write_text(json.dumps({"latencies": latencies, "max_steps_per_episode": 3, "num_envs": 1}))
+    server.queued = [*[completion("ATTACK")] * 10, refusal(400, "no")]
+    with pytest.raises(AgentEvalError, match="the same command goes on"):
+        export("c.json", "--model", "scripted", "--base-url", server.url)
+    assert len(export("c.json", "--model", "scripted", "--base-url", server.url)["train"]) == 12
+    assert len(server.requests) == 13

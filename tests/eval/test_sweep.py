@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError, load_run, sweep
+from agent_eval.eval.record.fingerprint import fingerprint
 from agent_eval.eval.sweeps.grid import make_grid
 from support.play import cli, play
 from support.server import ScriptedServer, completion, refusal, text_of
@@ -43,7 +44,7 @@ def test_each_arm_is_an_ordinary_run_on_the_same_tasks_and_seeds(server):
     assert seeds == [seeds[0]] * 4 and len(seeds[0]) == 2
     last = load_run("out/temperature-1.0_prompt-action_only")
     alone = play(**scripted(server, temperature=1, prompt="action_only", out="alone"))
-    assert last.summary.splits == alone.summary.splits and last.manifest.rules() == alone.manifest.rules()
+    assert last.summary.splits == alone.summary.splits and fingerprint(last.manifest) == fingerprint(alone.manifest)
     assert [request["temperature"] for request in server.requests[:8]] == [0] * 4 + [1] * 4
 
 

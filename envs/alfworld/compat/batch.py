@@ -1,7 +1,7 @@
 """Games in play, with the values that TextWorld's `gym` environments give."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -94,8 +94,10 @@ class BatchEnv:
         """A game that is done repeats its last result."""
         if not self._plays:
             raise InputError("No game is in play. Call reset before step.")
-        if isinstance(commands, str) or len(commands) != len(self._plays):
+        if isinstance(commands, str) or not isinstance(commands, Sized) or len(commands) != len(self._plays):
             raise InputError(f"step takes a list with a command for each of the {len(self._plays)} games.")
+        if wrong := [c for play, c in zip(self._plays, commands, strict=True) if not (play.done or isinstance(c, str))]:
+            raise InputError(f'A command should be text, not {wrong[0]!r:.80}. Where a reply has none, pass "".')
         for play, command in zip(self._plays, commands, strict=True):
             play.step(command)
         texts, scores, dones = zip(*((p.game.text, int(p.game.won), p.done) for p in self._plays), strict=True)

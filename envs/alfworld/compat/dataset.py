@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ...errors import InputError
 from ..download import data_root
@@ -18,6 +20,8 @@ _PATH_KEYS = {
 }
 _TYPES_BY_NUMBER = dict(enumerate(TASK_TYPES.values(), start=1))
 _SECTION_OF_METHOD = {"dqn": "rl", "dagger": "dagger"}
+_WHOLE, _MAYBE_WHOLE, _SWITCH = TypeAdapter(int), TypeAdapter(int | None), TypeAdapter(bool)
+_TASK_TYPES = TypeAdapter(list[Annotated[int, Field(ge=1, le=len(TASK_TYPES))]])
 
 
 class AlfredTWEnv:
@@ -26,17 +30,21 @@ class AlfredTWEnv:
     config: Mapping[str, Any]
     train_eval: str
     game_files: list[str]
+    sort_games = False
+    """Whether they are in the order of their paths, as some forks of the package have them."""
+    use_expert = True
+    """Whether training with dagger gets `extra.expert_plan`."""
 
     def __init__(self, config: Mapping[str, Any], train_eval: str = "train") -> None:
         self.config, self.train_eval = config, train_eval
         self.collect_game_files()
 
     def collect_game_files(self, verbose: bool = False) -> None:
-        """In the file system's own order, as the package has them. A game's type is read from its folder's name."""
+        """By default in the file system's order, as the package has them. A type is read from the folder's name."""
         if self.train_eval not in _PATH_KEYS:
             raise InputError(f"Unknown train_eval {self.train_eval!r}. Choose from: {', '.join(_PATH_KEYS)}.")
         root = _expanded(self._setting("dataset", _PATH_KEYS[self.train_eval]))
-        types = {_TYPES_BY_NUMBER.get(number) for number in self._setting("env", "task_types")}
+        types = {_TYPES_BY_NUMBER[number] for number in self._checked(_TASK_TYPES, "env", "task_types")}
         files = [
             os.path.join(folder, GAME_FILE)  # noqa: PTH118 (a Path would respell the user's folder)
             for folder, _, names in os.walk(root, topdown=False)
@@ -45,7 +53,8 @@ class AlfredTWEnv:
             and task_type_of(folder) in types
             and read_game(Path(folder, GAME_FILE))[0].get("solvable")
         ]
-        limit = self._setting("dataset", "num_train_games" if self.train_eval == "train" else "num_eval_games")
+        files = sorted(files) if self.sort_games else files
+        limit = self._checked(_WHOLE, "dataset", "num_train_games" if self.train_eval == "train" else "num_eval_games")
         self.game_files = files[:limit] if limit > 0 else files
         self.num_games = len(self.game_files)
 
@@ -59,18 +68,25 @@ class AlfredTWEnv:
         trains, method = self.train_eval == "train", self._setting("general", "training_method")
         if method not in _SECTION_OF_METHOD:
             raise UnsupportedError(f"The training_method {method!r} is not supported. Set it to dqn or dagger.")
-        if trains and self._setting("env", "domain_randomization"):
+        if trains and self._checked(_SWITCH, "env", "domain_randomization"):
             raise UnsupportedError("env.domain_randomization is not supported. Set it to false.")
         if not self.game_files:
             raise InputError(
                 f"There is no game for {self.train_eval}. Check the folder under dataset, and env.task_types. "
                 "To fetch the games, run: agent-eval data"
             )
-        max_steps = self._setting(_SECTION_OF_METHOD[method], "training", "max_nb_steps_per_episode")
-        return BatchEnv(self.game_files, batch_size, max_steps, plans=trains and method == "dagger")
+        max_steps = self._checked(_MAYBE_WHOLE, _SECTION_OF_METHOD[method], "training", "max_nb_steps_per_episode")
+        return BatchEnv(self.game_files, batch_size, max_steps, plans=self.use_expert and trains and method == "dagger")
 
     def is_solvable(self, *arguments: object, **settings: object) -> None:
         raise UnsupportedError("is_solvable is not supported. Use the alfworld package to generate games.")
+
+    def _checked(self, kind: TypeAdapter[Any], *keys: str) -> Any:
+        """A number or a switch may have been written in quotes."""
+        try:
+            return kind.validate_python(self._setting(*keys))
+        except ValidationError as error:
+            raise InputError(f"The configuration's {'.'.join(keys)}: {error.errors()[0]['msg']}.") from None
 
     def _setting(self, *keys: str) -> Any:
         value: Any = self.config
@@ -88,7 +104,16 @@ def _expanded(path: str) -> str:
     return Template(os.path.expandvars(path)).safe_substitute(ALFWORLD_DATA=data_root())
 
 
-def get_environment(env_type: str) -> type[AlfredTWEnv]:
+class VerlAgentEnv(AlfredTWEnv):
+    """As the copy of the package in CodeTeamster/verl-agent."""
+
+    sort_games = True
+    use_expert = False
+
+
+def get_environment(env_type: str, fork: Literal["verl-agent"] | None = None) -> type[AlfredTWEnv]:
+    if fork not in (None, "verl-agent"):
+        raise UnsupportedError(f"The fork {fork!r} is not known. Only 'verl-agent' is.")
     if env_type != "AlfredTWEnv":
         raise UnsupportedError(f"The environment {env_type!r} is not supported. Only AlfredTWEnv, the text game, is.")
-    return AlfredTWEnv
+    return VerlAgentEnv if fork else AlfredTWEnv

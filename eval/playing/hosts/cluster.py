@@ -17,7 +17,8 @@ from ray.exceptions import RayError
 from ....agents.episode import Call, Episode, Step
 from ....envs.core import Frame
 from ....envs.errors import AgentEvalError, CrashError, InputError, ModelError
-from ...record.manifest import Manifest, differences, other_versions
+from ...record.fingerprint import differences, digest
+from ...record.manifest import Manifest, other_versions
 from ..describing import describe_run
 from ..plan import Plan, Planner, Sample
 from .core import EpisodeLog, Executor, Job
@@ -77,9 +78,9 @@ class EpisodeWorker:
         except AgentEvalError as error:
             return error
 
-    async def play(self, order: Order, digest: str, job: Job) -> AsyncIterator[Entry]:
+    async def play(self, order: Order, expected: str, job: Job) -> AsyncIterator[Entry]:
         outbox = _Outbox()
-        playing = asyncio.create_task(self._play(order, digest, job, outbox))
+        playing = asyncio.create_task(self._play(order, expected, job, outbox))
         try:
             while not isinstance(entry := await outbox.get(), Episode | Exception):
                 yield entry
@@ -87,11 +88,11 @@ class EpisodeWorker:
         finally:
             playing.cancel()
 
-    async def _play(self, order: Order, digest: str, job: Job, outbox: _Outbox) -> None:
+    async def _play(self, order: Order, expected: str, job: Job, outbox: _Outbox) -> None:
         try:
             executor = await self._executor(order)
-            self._checked = self._checked or executor.manifest.digest()
-            if self._checked != digest:
+            self._checked = self._checked or digest(executor.manifest)
+            if self._checked != expected:
                 raise InputError("A Ray worker was restarted and found other files or packages. Restore them.")
             outbox.put_nowait(await executor.play(job, outbox))
         except Exception as error:
@@ -116,7 +117,7 @@ class RayExecutor:
         concurrency = plan.config.concurrency or (theirs.config.concurrency or 1) * len(workers)
         ours = describe_run(plan, theirs.model, concurrency)
         self.manifest = ours.model_copy(update={"versions": theirs.versions, "platform": theirs.platform})
-        self._workers, self._sent, self._digest = workers, sent, theirs.digest()
+        self._workers, self._sent, self._digest = workers, sent, digest(theirs)
 
     async def play(self, job: Job, log: EpisodeLog) -> Episode:
         worker = self._workers[job.slot % len(self._workers)]

@@ -11,6 +11,7 @@ from ....agents.episode import Episode
 from ....agents.model import Model, ModelSource, start_agent
 from ....agents.reply_cache import ReplyCache
 from ....agents.settings import AgentSettings
+from ....envs.user_code import hashes, is_ours
 from ..describing import describe_run
 from ..episode import ContinuingAgent, play_episode
 from ..games import Games, rules_of
@@ -31,6 +32,7 @@ class LocalExecutor:
         self._plan, self._player = plan, player
         self._rules = rules_of(plan, opened.info.privileged)
         self._traffic = Traffic() if plan.latency.timed else None
+        self._hashed: set[str] = set()
 
     async def play(self, job: Job, log: EpisodeLog) -> Episode:
         if isinstance(self._player, ModelSource):
@@ -41,10 +43,16 @@ class LocalExecutor:
         else:
             agent, stateless = self._player, isinstance(self._player, Baseline)
         agent = ContinuingAgent(agent, job.so_far, log, self._traffic, stateless=stateless)
-        episode = (self._rules(job.task.split), self.games[job.slot], job.task, job.so_far, log.add_step)
+        game = self.games[job.slot]
+        parts = (self._rules(job.task.split), game, job.task, job.so_far, log.add_step)
         if self._plan.latency.mode == "realtime":
-            return await RealtimeRollout(*episode).play(agent)
-        return await play_episode(Rollout(*episode), agent)
+            episode = await RealtimeRollout(*parts).play(agent)
+        else:
+            episode = await play_episode(Rollout(*parts), agent)
+        files = self._plan.files() | (set() if is_ours(type(self._plan.world)) else await game.files_read())
+        episode.files = hashes(files - self._hashed) if files else {}
+        self._hashed |= files
+        return episode
 
 
 class LocalHost:
