@@ -256,7 +256,7 @@ class World(ABC):
         return []
 
     def doubt_about_examples(self, text: str, task: Task) -> str | None:
-        """A warning, if worked examples with this text would mislead a model in this task."""
+        """The reason for refusing the run, if worked examples with this text would mislead a model in this task."""
         return None
 
     @abstractmethod

@@ -140,10 +140,11 @@ class Alfworld(World):
 
     def doubt_about_examples(self, text: str, task: Task) -> str | None:
         old_game = self.settings.wording == "old" or is_old(game_parts(task)[1])
-        if old_game and re.search(r"move \w+ \d+ to", text):
-            return "The examples say 'move X to Y', which the old wording does not take. Try --wording new."
-        if not old_game and " in/on " in text:
-            return "The examples say 'put X in/on Y', which these games no longer take. Try --wording old."
+        says_move, says_put = re.search(r"move \w+ \d+ to", text), " in/on " in text
+        if old_game and says_move and not says_put:
+            return "The examples say 'move X to Y', which the old wording does not take. Pass --wording new."
+        if not old_game and says_put and not says_move:
+            return "The examples say 'put X in/on Y', which these games no longer take. Pass --wording old."
         return None
 
     def _all_tasks(self) -> list[Task]:

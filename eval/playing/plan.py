@@ -39,7 +39,7 @@ from ..record.folder import load_run
 from ..record.manifest import Manifest
 from ..record.protocol import ProtocolRecord
 from .rollout import as_shown
-from .sample import Sample, require_examples, require_one_text, try_prompt
+from .sample import Sample, require_effect, require_examples, require_one_text, try_prompt
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Planner:
         self._policies: dict[tuple[object, ...], Player] = {}
 
     async def plan(self, config: RunConfig, recorded: Recorded | None = None) -> Plan:
-        config = config if recorded else with_protocol(config)
+        given, config = config, config if recorded else with_protocol(config)
         world = await _world_for_the_player(config)
         prompt = _prompt(config, world, recorded)
         protocol = recorded.protocol if recorded else record_protocol(config, prompt)
@@ -140,6 +140,8 @@ class Planner:
             _require_no_queue(config, latency)
         opening = await self._opening(world, tasks[0])
         sample = try_prompt(config, prompt, tasks[0], opening, agent_shows_history=found.kind.uses_tools)
+        if config.agent == "single" and not recorded:  # Another may show the history or the delay by itself.
+            require_effect(given, prompt)
         if config.decode == "free" and config.reasoning is not None:
             raise InputError("--reasoning and --no-reasoning are for --decode constrained or score. Leave it out.")
         if config.decode != "free" and config.reasoning is None:

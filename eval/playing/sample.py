@@ -56,9 +56,21 @@ def try_prompt(
         logger.warning("The template %s%s %s, so the model plays blind.", prompt.name, without, unseen)
     if config.history and not (agent_shows_history or _OF_HISTORY & set(prompt.variables)):
         logger.warning("The template %s does not use history, so the model sees no earlier round.", prompt.name)
-    if config.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
-        logger.warning("The template %s states no latency, so --told-latency does nothing. Try mixed.", prompt.name)
     return sample
+
+
+def require_effect(given: RunConfig, prompt: Prompt) -> None:
+    """Of the flags that only a template can act on. `given` has no default filled in."""
+    if given.told_latency is not None and not {"latency", "latency_ms"} & set(prompt.variables):
+        raise InputError(
+            f"The template {prompt.name} states no latency, so --told-latency would do nothing. "
+            "Leave it out, or use --prompt mixed."
+        )
+    if given.history and not _OF_HISTORY & set(prompt.variables):
+        raise InputError(
+            f"The template {prompt.name} does not use history, so --history would do nothing. "
+            "Leave it out, or use a template that does, such as frames in Doom."
+        )
 
 
 def require_observation(prompt: Prompt, observation: Observation) -> None:
@@ -93,8 +105,8 @@ def require_examples(prompt: Prompt, tasks: Sequence[Task]) -> None:
             raise InputError(
                 f"--examples has none that {prompt.name} can show for the type {task_type}. Add one that is {form}."
             )
-    if warning := prompt.world.doubt_about_examples(str(prompt.examples), tasks[0]):
-        logger.warning("%s", warning)
+    if not prompt.recorded and (doubt := prompt.world.doubt_about_examples(str(prompt.examples), tasks[0])):
+        raise InputError(doubt)
 
 
 def require_one_text(config: RunConfig, sample: Sample, uses_tools: bool) -> None:

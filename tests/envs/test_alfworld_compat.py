@@ -137,3 +137,23 @@ def test_it_imports_nothing_heavy():
     imported = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
     heavy = {"torch", "vizdoom", "textworld", "alfworld", "openai", "scipy", "matplotlib", "gymnasium", "pyarrow"}
     assert "numpy" in imported and not imported & heavy
+
+
+def test_verl_agents_fork_has_its_games_sorted_and_no_plan(config):
+    config["general"]["training_method"], config["dataset"]["num_train_games"] = "dagger", 4
+    whole = AlfredTWEnv(config, "eval_in_distribution").game_files
+    fork = get_environment("AlfredTWEnv", fork="verl-agent")(config, "train")
+    assert fork.game_files == sorted(whole)[:4] and "extra.expert_plan" not in fork.init_env(1).reset()[1]
+
+
+def test_numbers_in_quotes_are_read_and_a_command_that_is_no_text_is_refused(config):
+    config["rl"]["training"]["max_nb_steps_per_episode"], config["dataset"]["num_train_games"] = "2", "3"
+    config["env"] |= {"task_types": list("123456"), "domain_randomization": "False"}
+    games = AlfredTWEnv(config, "train")
+    (env := games.init_env(1)).reset()
+    with pytest.raises(InputError, match="should be text, not None"):
+        env.step([None])
+    assert games.num_games == 3 and [env.step(["look"])[2] for _ in range(2)] == [(False,), (True,)]
+    config["dataset"]["num_train_games"] = "all"
+    with pytest.raises(InputError, match=r"dataset\.num_train_games"):
+        AlfredTWEnv(config, "train")

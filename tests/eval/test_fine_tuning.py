@@ -9,14 +9,15 @@ from operator import itemgetter
 
 import datasets
 from safetensors.torch import load_file
+from transformers import AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 
-from agent_eval.eval import load_run
+from agent_eval.eval import load_run, open_sync_rollouts
 from support.play import ROOT, cli, play
 
 
 def test_a_vision_model_trains_on_the_answers_alone(tiny_qwen_vl):
-    settings = {"episodes": 1, "max_steps": 2, "resolution": "160x120", "prompt": "frames"}
+    settings = {"episodes": 1, "seed": 100, "max_steps": 2, "resolution": "160x120", "prompt": "frames"}
     folder = play(model="constant:ATTACK", env="deadly_corridor", **settings).folder
     assert cli("export", folder, "--format", "chat", "--out", "data").returncode == 0
     rows = datasets.load_dataset("data", cache_dir="cache")["train"]
@@ -65,3 +66,21 @@ def test_grpo_takes_two_steps_on_our_rollouts_and_moves_the_weights(tiny_qwen, m
             runs = [[id_ for id_, _ in run] for _, run in groupby(zip(ids, mask, strict=True), key=itemgetter(1))]
             texts = trainer.processing_class.batch_decode(runs, skip_special_tokens=True)
             assert texts[::2] == [each.reply for each in episode.steps] and "Nothing happens." in texts[1]
+
+
+def test_grpo_keeps_one_chat_where_the_template_writes_the_last_reply_in_another_way(tiny_qwen):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_qwen)
+    tokenizer.chat_template = (
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ '<think></think>' * (loop.last and m.role == 'assistant') }}"
+        "{{ m.content }}<|im_end|>\n{% endfor %}{{ '<|im_start|>assistant\n' * add_generation_prompt }}"
+    )
+    tokens = runpy.run_path(str(ROOT / "examples/grpo.py"))["Tokens"]()
+    with open_sync_rollouts("alfworld_demo", prompt="dialogue") as rollouts:
+        (rollout,) = rollouts.reset(rollouts.tasks[:1])
+        for _ in range(2):
+            tokens.add_turn(rollout.turn, tokenizer)
+            tokens.add(tokenizer.encode("look<|im_end|>", add_special_tokens=False), written=True)
+            rollouts.step([rollout], ["look"])
+        tokens.add_turn(rollout.turn, tokenizer)
+        chat = [{"role": message.role, "content": message.text} for message in rollout.turn.messages]
+    assert tokens.ids == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]

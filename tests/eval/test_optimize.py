@@ -14,7 +14,7 @@ from agent_eval.prompts.rewriting import Rewriter, clean
 from agent_eval.prompts.template import Prompt
 from support.play import cli, flags, play, start_cli, wait_for
 from support.reports import HOSTILE
-from support.server import ScriptedServer, completion, refusal, text_of
+from support.server import Answer, ScriptedServer, completion, refusal, text_of
 
 SENTENCE = "Shoot only when it is in front of you."
 RUN = {"model": "scripted", "env": "basic", "observation": "text", "max_steps": 12, "frames": False, "concurrency": 1}
@@ -207,3 +207,13 @@ def test_any_text_reaches_the_model_as_it_was_written(text):
     child = Rewriter(Prompt("default", WORLD)).child({"role": f"<{text}>"})
     seen = Observation(("look",), ("look",), "A room.", variables={"task": "Look."})
     assert Prompt(child, WORLD).render(seen, 0, [])[0].text.startswith(f"<{text}>\nFirst reason")
+
+
+def test_a_finished_search_keeps_the_users_edits_and_takes_no_other_weights_for_its_own(search, server):
+    server.pages["/v1/models"] = Answer({"data": [{"id": "scripted", "root": "/weights/a"}]})
+    found = search()
+    found.best.write_text(edited := found.best.read_text() + "{# Mine. #}")
+    assert search().verdict == found.verdict and found.best.read_text() == edited
+    server.pages["/v1/models"] = Answer({"data": [{"id": "scripted", "root": "/weights/b"}]})
+    with pytest.raises(InputError, match="other values of weights"):
+        search()

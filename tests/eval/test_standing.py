@@ -8,7 +8,7 @@ from agent_eval.eval import compare, load_run
 from support.games import SOLUTIONS
 from support.play import by_task, cli, play
 from support.records import write_run
-from support.server import completion, refusal
+from support.server import completion, refusal, text_of
 
 
 def test_a_model_is_shown_between_floors_and_expert_on_the_tasks_that_it_has_a_score_for(server):
@@ -74,3 +74,17 @@ def test_expert_labels_leave_a_doom_episode_as_it_was():
     )
     assert [step.frame_sha256 for step in plain.steps] == [step.frame_sha256 for step in labelled.steps]
     assert all(step.expert_action for step in labelled.steps) and not any(step.expert_action for step in plain.steps)
+
+
+def test_a_blind_control_that_ties_on_wins_is_tested_on_progress(server):
+    def halfway_if_it_sees(request):
+        text = text_of(request)
+        solution = next((each for each in SOLUTIONS.values() if f"You arrive at {each[0][6:]}" in text), None)
+        return completion(solution[1] if solution else SOLUTIONS["pick"][0])
+
+    server.respond = halfway_if_it_sees
+    settings = {"env": "alfworld_demo", "episodes": 1, "max_steps": 3, "blind_control": True}
+    (split,) = play(model="scripted", base_url=server.url, **settings).summary.splits.values()
+    seeing, blind = split.metrics["progress"].mean, split.baselines["blind"].metrics["progress"].mean
+    (note,) = (note for note in split.notes if "blind" in note)
+    assert seeing > blind and f"progress {seeing:.3g} against {blind:.3g} (p = 1)" in note and "nothing" not in note

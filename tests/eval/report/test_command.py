@@ -2,7 +2,9 @@
 
 import json
 import re
+import resource
 import shutil
+import subprocess
 import tracemalloc
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,7 +18,7 @@ from agent_eval.eval.cli.report import report
 from agent_eval.eval.comparison import compare
 from agent_eval.eval.report.contents import read_contents
 from agent_eval.eval.report.page import write_page
-from support.play import cli
+from support.play import COMMAND, cli
 from support.reports import KEY, edited_copy
 
 
@@ -44,7 +46,7 @@ def test_a_second_report_replaces_the_first_with_the_same_bytes(household):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"out": Path("edited/run.json")}, "not from an earlier report. Choose another --out"),
+        ({"out": Path("edited/run.json")}, "not as an earlier report of edited left it. Choose another --out"),
         ({"out": Path("edited")}, "Choose another --out"),
         ({"out": Path("edited/run.json/page.html")}, "Cannot write into"),
         ({"plots": Path("edited")}, "actions.svg exists, and is not from an earlier report. Choose another --plots"),
@@ -58,6 +60,28 @@ def test_a_bad_destination_is_refused_and_nothing_changes(household, options, me
     with pytest.raises(InputError, match=message):
         report(folder, **options)
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_plots_of_another_run_and_edited_ones_stay(household, corridor):
+    folder = edited_copy(household)
+    report(folder, plots=folder)
+    before = (folder / "actions.svg").read_bytes()
+    with pytest.raises(InputError, match="Choose another --plots"):
+        report(corridor / "ahead", out=Path("page.html"), plots=folder)
+    (folder / "actions.svg").write_bytes(edited := before.replace(b"Decisions", b"Moves"))
+    with pytest.raises(InputError, match=r"actions\.svg exists"):
+        report(folder, plots=folder)
+    assert (folder / "actions.svg").read_bytes() == edited != before
+
+
+def test_a_full_disk_is_reported_with_the_file(household):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    done = subprocess.run(
+        [COMMAND, "report", household, "--out", "page.html"], preexec_fn=small_disk, capture_output=True
+    )
+    assert done.returncode == 1 and b"Cannot write page.html" in done.stderr and not list(Path().iterdir())
 
 
 @pytest.mark.parametrize(("folders", "message"), [((), "Name a run folder"), ((Path("no"),), "is not a run folder")])
