@@ -42,7 +42,8 @@ def watch(module: str) -> None:
     """From now on, note what this module's package reads. Call it before the import."""
     if not _files:
         sys.addaudithook(_note)
-    _files.setdefault(module.partition(".")[0], set())
+    package = module.partition(".")[0]
+    _files[package] = _files.get(package, set()) if package in sys.modules else set()
 
 
 def files_of(module: str) -> set[str]:

@@ -71,7 +71,8 @@ def test_grpo_takes_two_steps_on_our_rollouts_and_moves_the_weights(tiny_qwen, m
 def test_grpo_keeps_one_chat_where_the_template_writes_the_last_reply_in_another_way(tiny_qwen):
     tokenizer = AutoTokenizer.from_pretrained(tiny_qwen)
     tokenizer.chat_template = (
-        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ '<think></think>' * (loop.last and m.role == 'assistant') }}"
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        "{{ '<think></think>' * (loop.last and m.role == 'assistant') }}"
         "{{ m.content }}<|im_end|>\n{% endfor %}{{ '<|im_start|>assistant\n' * add_generation_prompt }}"
     )
     tokens = runpy.run_path(str(ROOT / "examples/grpo.py"))["Tokens"]()

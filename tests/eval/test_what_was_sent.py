@@ -91,7 +91,7 @@ def test_ollama_sets_768_tokens_aside_for_each_image(server):
     counting(server)
     server.pages["/api/ps"] = Answer({"models": [{"name": "scripted:latest", "context_length": 4096}]})
     (episode,) = play(**BASIC | {"max_steps": 8}, prompt="frames", history=5, base_url=server.url).episodes()
-    assert episode.status == "error" and episode.rounds == 4 and "OLLAMA_CONTEXT_LENGTH" in episode.error
+    assert episode.status == "error" and episode.rounds == 5 and "OLLAMA_CONTEXT_LENGTH" in episode.error
 
 
 def test_a_thinking_flag_that_the_chat_template_never_reads_is_refused(server, tiny_qwen_vl):
