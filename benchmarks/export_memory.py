@@ -42,7 +42,7 @@ def _peak_mib(folder: str, *arguments: str) -> float:
 
 
 def _export(folder: str, *arguments: str) -> float:
-    peak_mib = _peak_mib(folder, "export", *arguments, "--out", "data")
+    peak_mib = _peak_mib(folder, "export", *arguments, "--evaluation-tasks", "--out", "data")
     splits = json.loads(Path(folder, "data", "export.json").read_text())["splits"].values()
     size_mib = sum(file.stat().st_size for file in Path(folder, "data").rglob("*.parquet")) / 2**20
     episodes, rows = (sum(split[count] for split in splits) for count in ("episodes", "rows"))

@@ -97,7 +97,8 @@ def test_the_commands_of_a_page_work_in_its_order(page, server, tiny_qwen, monke
                 subprocess.run([sys.executable, *words, *["--episodes=2"] * words[0].endswith(".py")], check=True)
             elif words[0] != "doctor":  # It imports every extra, and has a test of its own.
                 assert program == "agent-eval"
-                assert app(at_small_size(words, server, tiny_qwen), exit_on_error=False) == 0, line
+                status = 1 if words[0] == "score" else 0  # At this size a benchmark lacks its trials, and has no total.
+                assert app(at_small_size(words, server, tiny_qwen), exit_on_error=False) == status, line
             done += 1
     for module in ("catch", "careful", "examples", "examples.linear_policy"):
         sys.modules.pop(module, None)

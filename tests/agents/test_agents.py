@@ -190,7 +190,7 @@ def test_each_action_of_a_chunk_has_its_own_tic_and_is_no_answer_to_learn(served
         ("MOVE_LEFT", "planned", 0, 12, 14),
         ("ATTACK", "tag", 1, 16, 22),
     ]
-    assert command("export out --out data --format chat") == command("parse --run out") == 0
+    assert command("export out --out data --format chat --evaluation-tasks") == command("parse --run out") == 0
     rows = pq.read_table("data/data").to_pylist()
     assert [row["step"] for row in rows] == [0, 3] and "up to 3" not in str(rows[0]["prompt"])
     with pytest.raises(InputError, match="without a call"):

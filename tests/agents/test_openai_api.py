@@ -25,7 +25,7 @@ def test_sampling_settings_go_on_the_wire(server):
     step = first_step(ask(server))
     ask(server, temperature=0.7, top_p=0.9, stop=["\n"], max_tokens=5, thinking=False, omit=["seed"])
     plain, tuned = ({k: v for k, v in request.items() if k not in ("model", "messages")} for request in server.requests)
-    assert plain == {"temperature": 0, "max_tokens": 64, "seed": step.seed}
+    assert plain == {"temperature": 0, "max_tokens": 512, "seed": step.seed}
     assert tuned == {
         "temperature": 0.7,
         "max_tokens": 5,
@@ -129,7 +129,7 @@ def test_a_failure_that_would_repeat_stops_the_run(answer, fix, server):
 def test_the_token_limit_moves_to_the_field_that_the_server_wants(server, caplog):
     server.queued = [refusal(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")]
     assert ask(server, max_steps=2).summary.complete and "max_completion_tokens" in caplog.text
-    assert [request.get("max_completion_tokens") for request in server.requests] == [None, 64, 64]
+    assert [request.get("max_completion_tokens") for request in server.requests] == [None, 512, 512]
 
 
 def test_a_server_with_another_model_is_not_played_under_this_ones_name(server):
@@ -159,7 +159,8 @@ def test_keys_reach_the_server_and_nothing_else(user, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret-in-variable")
     server.queued = [refusal(401, f"secret-in-variable, secret-in-query and {user} are wrong")]
     url = server.url.replace("//", f"//{user}") + "?key=secret-in-query"
-    done = cli("--model", "scripted", "--env", "deadly_corridor", "--episodes", 1, "--base-url", url, "--out", "out")
+    reach = ("--base-url", url, "--api-key-env", "OPENAI_API_KEY")
+    done = cli("--model", "scripted", "--env", "deadly_corridor", "--episodes", 1, *reach, "--out", "out")
     assert done.returncode == 1
     path, authorization = server.seen[-1]
     assert path == "/v1/chat/completions?key=secret-in-query"

@@ -39,7 +39,8 @@ def test_the_example_trains_and_is_scored_from_its_checkpoint():
 def test_a_policy_sees_pixels_and_the_told_latency_and_cannot_disturb_json():
     model = policy("print(observation.shape, observation.dtype, sorted(info)) or info['latency']")
     done = cli("--model", model, "--env", "deadly_corridor", "--episodes", 1, "--told-latency", 6, "--json")
-    assert "(240, 320, 3) uint8 ['latency', 'repeat', 'seed', 'step', 'task', 'tic']" in done.stderr
+    keys = ["held_action", "latency", "pending_actions", "repeat", "seed", "step", "task", "tic"]
+    assert f"(240, 320, 3) uint8 {keys}" in done.stderr
     split = json.loads(done.stdout)["splits"]["deadly_corridor"]
     assert list(split["actions"]) == ["MOVE_FORWARD"] and split["endings"] == {"death": 1}
     assert split["cost"]["mean"] >= 100 and "It chose MOVE_FORWARD in 100% of its decisions." in split["notes"]

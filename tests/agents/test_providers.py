@@ -211,6 +211,7 @@ def test_a_key_is_redacted_however_it_is_escaped(spelt):
 
 def test_azure_gets_its_own_key_header(server, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.root)
     ask_server(server, base_url=f"{server.root}/openai/deployments/mine?api-version=2025-01-01")
     assert server.headers["api-key"] == "azure-key"
     assert server.seen[-1][0] == "/openai/deployments/mine/chat/completions?api-version=2025-01-01"

@@ -39,7 +39,7 @@ def test_a_world_keeps_the_contract(name, catch, monkeypatch):
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("Task(str(seed)", "Task(str(seed // 2)", "Two tasks have one id"),
+        ("Task(str(seed)", "Task(str(seed // 2)", "has the task id '0' more than once"),
         ("Task(str(seed)", "Task(str(random.random())", "another list each time"),
         ("def tasks(self):", "def tasks(self):\n        self.draw = lambda: 0", "must be picklable"),
         ("float(won), ending", "float(won) + random.random() / 1e12, ending", "differs after 1 steps"),

@@ -96,6 +96,6 @@ def test_a_split_leaves_the_hard_games_out(tmp_path):
     for task in (easy, hard):
         write_game(tmp_path / "alfworld", task)
     (tmp_path / "alfworld/train_hard.jsonl").write_text(json.dumps({"game_file": hard}))
-    for keywords, expected in (({}, {easy, hard}), ({"split": "alfworld_dev"}, {easy})):
+    for keywords, expected in (({}, {easy}), ({"split": "alfworld_train"}, {easy, hard})):
         with gymnasium.make(ALFWORLD, **keywords) as env:
             assert {env.reset(seed=seed)[1]["task"] for seed in range(12)} == expected

@@ -40,7 +40,13 @@ def test_the_example_gets_sweeps_comparisons_reports_replays_exports_and_resumin
     assert contrast["verdict"].startswith("Worse than the baseline on 20 tasks")
     assert json.loads(Path("out/base/run.json").read_text())["versions"]["number-game"] == "1.0"
     cut_short("out/base", 5)
-    for command in ("resume out/base", "compare out", "report out", "replay out", "export out/base --out data"):
+    for command in (
+        "resume out/base",
+        "compare out",
+        "report out",
+        "replay out",
+        "export out/base --out data --evaluation-tasks",
+    ):
         assert cli(*command.split()).returncode == 0, command
     assert json.loads(Path("out/base/summary.json").read_text())["splits"]["number_game"]["normalised_score"] == 1
 
@@ -104,7 +110,7 @@ def test_a_broken_package_is_named_and_harms_no_other_environment(source, messag
 def test_the_example_says_which_of_its_tasks_evaluation_plays(site, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site))
     cli("--model", "expert", "--env", "number_game", "--seed", 8, "--episodes", 15, "--out", "run")
-    assert "by default: 12 of number_game." in cli("export", "run", "--out", "all").stderr
+    assert "evaluation plays: 12 of number_game." in cli("export", "run", "--out", "all", "--evaluation-tasks").stderr
     assert "Left out: 12 episodes" in cli("export", "run", "--no-evaluation-tasks", "--out", "rest").stdout
 
 

@@ -51,7 +51,7 @@ def test_it_goes_through_a_sweep_a_comparison_a_report_resuming_a_replay_and_an_
     page = html.unescape(Path("out/report.html").read_text())
     assert '{"width": 9}' in page and "Gap to the ball" in page
 
-    assert command("export out/width-9 --out data --target expert --validation 0") == 0
+    assert command("export out/width-9 --out data --target expert --validation 0 --evaluation-tasks") == 0
     labels = json.loads(Path("data/export.json").read_text())["action_labels"]
     rows = pq.read_table(next(Path("data").rglob("*.parquet"))).to_pylist()
     assert labels == ["STAY", "LEFT", "RIGHT"] and len(rows) == 12

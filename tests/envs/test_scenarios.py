@@ -113,7 +113,12 @@ def test_the_suite_plays_each_scenario_as_it_is_played_alone(server):
         assert seen[0] == seen[1]
     cut_short("suite", 8)
     assert resume("suite").summary.complete
-    for command in (["replay", "suite"], ["report", "suite"], ["export", "suite", "--out", "data"], ["table", "suite"]):
+    for command in (
+        ["replay", "suite"],
+        ["report", "suite"],
+        ["export", "suite", "--out", "data", "--evaluation-tasks"],
+        ["table", "suite"],
+    ):
         assert (done := cli(*command)).returncode == 0, done.stderr
     assert [contrast.split for contrast in compare("suite", "suite").contrasts] == list(SCENARIOS)
 
@@ -121,7 +126,7 @@ def test_the_suite_plays_each_scenario_as_it_is_played_alone(server):
 def test_in_the_suite_each_scenario_has_its_own_baselines():
     summary = play(model="constant:NOOP", env="doom", episodes=1, max_steps=1, baselines=True, concurrency=1).summary
     assert summary.complete
-    assert set(summary.splits["basic"].baselines) == {"random", "constant:MOVE_LEFT + ATTACK", "expert"}
+    assert set(summary.splits["basic"].baselines) == {"random", "constant:MOVE_LEFT + ATTACK", "expert", "tape"}
     assert set(summary.splits["take_cover"].baselines) == {"random", "constant:MOVE_LEFT"}
 
 
@@ -159,7 +164,7 @@ def test_a_file_of_the_users_plays_and_is_recorded_by_its_hashes(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("available_buttons += { TURN_LEFT_RIGHT_DELTA USE }", "has TURN_LEFT_RIGHT_DELTA, USE, which cannot be"),
+        ("available_buttons += { TURN_LEFT_RIGHT_DELTA USE }", "has TURN_LEFT_RIGHT_DELTA, which takes an amount"),
         ("available_buttons = { }", "has no button"),
         ("doom_skil = 3", r"Unsupported key: doom_skil in line #\d+\. Correct it"),
         ("doom_scenario_path = other.wad", "other.wad, which is not there"),

@@ -35,9 +35,8 @@ def export(source, out="data", player=None, **settings):
     if isinstance(source, dict):
         Path("config.json").write_text(json.dumps(source))
         source = "config.json"
-    return asyncio.run(
-        export_dataset(Path(source), Path(out), ExportSettings(**settings), PlaySettings(**player or {}))
-    )
+    chosen = ExportSettings(**{"evaluation_tasks": True} | settings)
+    return asyncio.run(export_dataset([Path(source)], Path(out), chosen, PlaySettings(**player or {})))
 
 
 def load(folder="data"):
@@ -68,7 +67,7 @@ def targets(folder="data"):
 
 @pytest.fixture(scope="module")
 def random_run(tmp_path_factory):
-    settings = {"episodes": 4, "seed": 8, "repeats": 2, "max_steps": 4, "latency": "mixed:1,6", "prompt": "mixed"}
+    settings = {"episodes": 4, "seed": 98, "repeats": 2, "max_steps": 4, "latency": "mixed:1,6", "prompt": "mixed"}
     return play(model="random", **DOOM, **settings, out=tmp_path_factory.mktemp("random")).folder
 
 
@@ -78,9 +77,9 @@ def test_a_rollout_has_a_row_for_each_decision_and_no_task_in_both_splits(random
     export(edited)
     data, recorded = load(), {(e.task, e.repeat): e for e in load_run(random_run).episodes()}
     assert (len(data["train"]), len(data["validation"])) == (24, 8)
-    assert set(data["train"]["seed"]) ^ set(data["validation"]["seed"]) == {8, 9, 10, 11}
+    assert set(data["train"]["seed"]) ^ set(data["validation"]["seed"]) == {98, 99, 100, 101}
     rows = sorted([*data["train"], *data["validation"]], key=lambda row: row["episode"])
-    assert [(r["episode"], r["seed"], r["repeat"]) for r in rows[::4]] == [(n, 8 + n // 2, n % 2) for n in range(8)]
+    assert [(r["episode"], r["seed"], r["repeat"]) for r in rows[::4]] == [(n, 98 + n // 2, n % 2) for n in range(8)]
     for row in rows:
         step = recorded[row["task"], row["repeat"]].steps[row["step"]]
         assert hashlib.sha256(row["image"].tobytes()).hexdigest() == step.frame_sha256
@@ -89,9 +88,9 @@ def test_a_rollout_has_a_row_for_each_decision_and_no_task_in_both_splits(random
         assert f"latency is {step.latency_tics} raw frames" in row["prompt"]
         assert row["done"] == (row["step"] == 3)
     metadata = json.loads(Path("data/export.json").read_text())
-    assert (metadata["format_version"], metadata["action_labels"]) == (1, list(LABELS))
+    assert (metadata["format_version"], metadata["action_labels"]) == (2, list(LABELS))
     assert "green armor vest" in metadata["runs"][0]["template"]["parents"]["base"]
-    assert "evaluation plays by default: 2 of deadly_corridor" in caplog.text
+    assert "evaluation plays: 2 of deadly_corridor" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -169,9 +168,9 @@ def test_filters_and_failed_episodes_are_counted(random_run):
     def kept(**settings):
         return sorted(episode.return_ for episode in Selection(ExportSettings(**settings)).episodes(load_run("run")))
 
-    assert kept(min_return=4) == [4, 5, 6]
-    assert kept(only_successes=True) == [0, 2, 4, 6]
-    assert kept(evaluation_tasks=False) == [2, 3, 6]
+    assert kept(min_return=4, evaluation_tasks=True) == [4, 5, 6]
+    assert kept(only_successes=True, evaluation_tasks=True) == [0, 2, 4, 6]
+    assert kept() == [2, 3, 6]
     with pytest.raises(AgentEvalError, match="success is True in the record"):
         export("run")
     assert list(Path().iterdir()) == [Path("run")]
@@ -204,7 +203,7 @@ def test_alfworlds_evaluation_tasks_include_the_hard_part_of_train(tmp_path, cap
 @pytest.mark.parametrize("out", ["plain", "data [1]", "a*b?/[x]", "json", "it's.py", "é #1"])
 def test_the_printed_line_loads_the_data(out, random_run, capsys, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("cache").absolute())
-    export_command(random_run, out=Path(out))
+    export_command(random_run, out=Path(out), settings=ExportSettings(evaluation_tasks=True))
     loaded = eval(capsys.readouterr().out.partition("Load it with: ")[2])
     counts = json.loads(Path(out, "export.json").read_text())["splits"]
     assert loaded.num_rows == {split: count["rows"] for split, count in counts.items()}
@@ -301,7 +300,7 @@ def test_a_cut_off_export_does_not_load(stop, random_run):
         episodes[:] = [episodes[0] | {"repeat": repeat} for repeat in range(2000)]
 
     edit_episodes(shutil.copytree(random_run, Path("run")), many_repeats)
-    with start_cli("export", "run", "--out", "sets/data") as process:
+    with start_cli("export", "run", "--out", "sets/data", "--evaluation-tasks") as process:
         wait_for(lambda: list(Path("sets").rglob("*.parquet")))
         process.send_signal(stop)
         process.communicate()

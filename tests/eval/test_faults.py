@@ -74,7 +74,7 @@ def test_reasoning_null_content_and_missing_usage_are_read_and_settings_are_sent
     read = [(step.action, step.reasoning) for step in steps()]
     assert read == [("ATTACK", "one"), (None, "two"), ("NOOP", "three"), ("TURN_LEFT", "four")]
     assert done.returncode == 0 and "(8 cached)" in done.stdout and "max_completion_tokens" in done.stderr
-    sent = {"temperature": 0, "max_completion_tokens": 64, "chat_template_kwargs": {"enable_thinking": False}}
+    sent = {"temperature": 0, "max_completion_tokens": 512, "chat_template_kwargs": {"enable_thinking": False}}
     assert sent.items() <= server.requests[-1].items()
 
 
@@ -196,7 +196,10 @@ def test_few_shot_examples_follow_the_games_wording(wording, used, unused, real_
 def test_a_key_that_the_server_echoes_reaches_no_record_log_or_page(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-secret-0123456789abcdef")
     server.queued = [completion(f"look {key}"), refusal(400, f"bad {key}")]
-    said = [command(server, f"{DEMO} --max-steps 1 --watch --cache out/cache"), cli("report", "out")]
+    said = [
+        command(server, f"{DEMO} --max-steps 1 --watch --cache out/cache --api-key-env OPENAI_API_KEY"),
+        cli("report", "out"),
+    ]
     written = [file.read_text() for file in Path("out").rglob("*.*")]
     assert steps()[0].reply == "look ***" and len(written) > 5
     assert key not in "".join([*written, *(done.stdout + done.stderr for done in said)])

@@ -144,12 +144,11 @@ def test_bad_input_is_refused_before_any_request(settings, file, message, server
     assert not server.requests
 
 
-def test_examples_in_the_other_wording_are_warned_of(server, caplog):
+def test_examples_in_the_other_wording_are_refused(server):
     Path("e.json").write_text('{"pick": "> put key 1 in/on shelf 1"}')
     played(server, protocol="react", examples="e.json")
-    assert "in/on" not in caplog.text
-    played(server, protocol="react", examples="e.json", wording="new")
-    assert "Try --wording old" in caplog.text
+    with pytest.raises(InputError, match="Pass --wording old"):
+        played(server, protocol="react", examples="e.json", wording="new")
 
 
 def test_a_server_with_no_completions_stops_the_run_with_the_fix(server):

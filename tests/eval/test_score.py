@@ -80,7 +80,8 @@ def test_the_command_scores_a_real_run_for_its_own_latency_alone():
     ]
     done = cli("score", "doom_latency", "run", "--json")
     result = json.loads(done.stdout)
-    assert (done.returncode, result["score"]) == (0, pytest.approx((mean + 116) / (2270 + 116) / 4))
+    assert (done.returncode, result["score"]) == (1, None)
+    assert result["tasks"][1]["score"] == pytest.approx((mean + 116) / (2270 + 116))
     assert [task["missing_trials"] for task in result["tasks"]] == [1, 0, 1, 1]
 
 
@@ -99,7 +100,7 @@ def test_the_command_scores_a_real_run_for_its_own_latency_alone():
 )
 def test_a_doom_run_with_other_rules_does_not_count(episodes, settings, reason):
     result = score("doom_latency", write_run("run", [2280] * episodes, **DOOM, **settings))
-    assert result.score == 0 and reason in result.notes[0]
+    assert result.score is None and reason in result.notes[0]
 
 
 def test_the_view_is_free_and_further_seeds_are_passed_over():
@@ -108,19 +109,20 @@ def test_the_view_is_free_and_further_seeds_are_passed_over():
         for tics in (6, 4, 2, 0)
     ]
     result = score("doom_latency", *runs)
-    assert (result.score, result.num_envs_solved, result.notes) == (1, 4, [])
+    assert (result.score, result.num_envs_solved) == (1, 4)
+    assert result.notes == ["run0; run2; run4; run6: It chose look in 100% of its decisions."]
 
 
 def test_a_run_gives_one_evaluation_for_each_split():
     splits = {"alfworld_seen": [1] * 35 + [0] * 105, "alfworld_unseen": [1] * 134, "alfworld_hard": [1] * 120}
     result = score("alfworld", write_run("run", splits, env="alfworld"))
     assert ([task.score for task in result.tasks], result.num_envs_solved) == ([0.25, 1, 0], 1)
-    assert result.notes == ["run does not count for alfworld_hard: it has 120 games, where it needs 121."]
+    assert result.notes[0] == "run does not count for alfworld_hard: it has 120 games, where it needs 121."
     listed = write_run("listed", [1] * 140, games="mine.txt")
     assert "a --games list" in score("alfworld_seen", listed).notes[0]
     for name, value in {"sample": 140, "task_type": "heat", "goals": "human"}.items():
         refused = score("alfworld_seen", write_run(name, [1] * 140, **{name: value}))
-        assert refused.score == 0 and f"--{name.replace('_', '-')}" in refused.notes[0]
+        assert refused.score is None and f"--{name.replace('_', '-')}" in refused.notes[0]
 
 
 def test_a_runs_episodes_count_in_planned_order_with_their_own_durations():
@@ -134,7 +136,7 @@ def test_a_runs_episodes_count_in_planned_order_with_their_own_durations():
 
 def test_an_incomplete_run_does_not_count_and_says_so():
     done = cli("score", "doom_latency", write_run("run", [2280] * 7 + [FAILED, FAILED, UNPLAYED], latency=2, **DOOM))
-    assert done.returncode == 1 and "Score: 0\n" in done.stdout
+    assert done.returncode == 1 and "Score:" not in done.stdout
     assert "latency=2: it is incomplete: of 10 episodes, 2 failed and 1 were not played" in done.stderr
 
 
@@ -146,17 +148,18 @@ def test_inputs_that_do_not_count_and_mixed_players_are_named():
         "b does not count for deadly_corridor latency=0: earlier inputs fill its trials.",
         "evaluation.json does not count for A: the benchmark has no task with that env_id.",
         "The score mixes several players: a; c.",
+        "a; c: It chose look in 100% of its decisions.",
     ]
     with pytest.raises(InputError, match="given twice"):
         score("doom_latency", "a", "./a")
 
 
 @pytest.mark.parametrize(
-    ("episodes", "settings", "expected"), [(10, {"latency": 2}, 0.25), (10, None, 0), (9, {"latency": 2}, 0)]
+    ("episodes", "settings", "expected"), [(10, {"latency": 2}, 1), (10, None, 0), (9, {"latency": 2}, 0)]
 )
 def test_an_evaluation_file_must_state_its_latency(episodes, settings, expected):
     file = evaluation([2280] * episodes, env_id="deadly_corridor", settings=settings)
-    assert score("doom_latency", file).score == expected
+    assert score("doom_latency", file).tasks[1].score == expected
 
 
 def test_toml_with_a_byte_order_mark_and_crlf_reads_as_json_does():

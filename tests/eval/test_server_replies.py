@@ -27,7 +27,7 @@ def counted(prompt, reply, total, **more):
     return {"prompt_tokens": prompt, "completion_tokens": reply, "total_tokens": total, **more}
 
 
-THOUGHT_ONLY = body("length", "", usage=counted(300, 64, 364, completion_tokens_details={"reasoning_tokens": 64}))
+THOUGHT_ONLY = body("length", "", usage=counted(20, 64, 84, completion_tokens_details={"reasoning_tokens": 64}))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_run_whose_replies_are_all_cut_off_stops_early_and_its_advice_works(de
     result = resume("out", max_tokens=2000)
     assert result.summary.complete and result.manifest.config.max_tokens == server.requests[-1]["max_tokens"] == 2000
     assert {step.action for episode in result.episodes() for step in episode.steps} == {"look"}
-    assert result.summary.paid_tokens == 10 * 364 + 18 * 12
+    assert result.summary.paid_tokens == 10 * 84 + 18 * 12
 
 
 def test_whole_notes_do_not_make_up_for_actions_that_are_all_cut_off(demo, server):
@@ -103,9 +103,9 @@ def test_an_arm_has_one_served_model_within_a_run_and_between_runs_of_a_sweep(de
     other = Answer(completion(LOOK).body | {"model": "newer"})
     server.queued = [completion(LOOK), other]
     within = play(**demo).summary
-    sweep(base=demo)
+    sweep(base=demo | {"out": "out"})
     server.respond = lambda _: other
-    (later,) = (run.summary for run in sweep(base=demo | {"episodes": 2}).runs.values())
+    (later,) = (run.summary for run in sweep(base=demo | {"episodes": 2, "out": "out"}).runs.values())
     for summary, scored in ((within, 0), (later, 1)):
         assert (summary.scored, summary.served_models) == (scored, ["scripted"])
         assert "answers as 'newer'" in next(iter(summary.errors))
@@ -131,13 +131,17 @@ def test_effort_and_extra_body_are_sent_recorded_and_axes_and_in_the_caches_key(
 def test_a_header_is_sent_is_a_secret_and_is_asked_for_again(demo, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret/in-variable")
     server.queued = [completion(LOOK), Answer(rb'{"error": "secret\/in-variable and secret-in-header"}', 400)]
-    said = [cli(*flags(demo), "--header", "X-Team: secret-in-header", "--out", "out"), cli("report", "out")]
+    said = [
+        cli(*flags(demo), "--api-key-env", "OPENAI_API_KEY", "--header", "X-Team: secret-in-header", "--out", "out"),
+        cli("report", "out"),
+    ]
     assert server.headers["X-Team"] == "secret-in-header" and "*** and ***" in said[0].stderr
     written = [file.read_text() for file in Path("out").rglob("*.*")] + [d.stdout + d.stderr for d in said]
     assert "secret-in" not in "".join(written) and "in-variable" not in "".join(written)
+    key = {"api_key_env": "OPENAI_API_KEY"}
     with pytest.raises(InputError, match="Give it again with --header"):
-        resume("out")
-    assert resume("out", header=["X-Team: again"]).summary.complete and server.headers["X-Team"] == "again"
+        resume("out", **key)
+    assert resume("out", header=["X-Team: again"], **key).summary.complete and server.headers["X-Team"] == "again"
 
 
 def test_a_stop_string_that_would_lose_every_action_is_refused(demo, server):

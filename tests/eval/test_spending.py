@@ -33,7 +33,7 @@ def test_a_limit_that_is_just_enough_costs_no_episode(demo):
 
 
 def test_the_limit_of_a_sweep_is_for_all_its_arms(demo, server):
-    grid = {"axes": {"history": [0, 1]}}
+    demo, grid = demo | {"out": "out"}, {"axes": {"history": [0, 1]}}
     stopped = sweep(base=demo | {"token_limit": 8 * EPISODE_TOKENS}, **grid)
     assert [run.summary.scored for run in stopped.runs.values()] == [6, 2]
     assert not sweep(base=demo | {"token_limit": 11 * EPISODE_TOKENS}, **grid).complete

@@ -78,12 +78,10 @@ def test_expert_labels_leave_a_doom_episode_as_it_was():
 
 def test_a_blind_control_that_ties_on_wins_is_tested_on_progress(server):
     def halfway_if_it_sees(request):
-        text = text_of(request)
-        solution = next((each for each in SOLUTIONS.values() if f"You arrive at {each[0][6:]}" in text), None)
-        return completion(solution[1] if solution else SOLUTIONS["pick"][0])
+        return completion("open drawer 1" if "drawer 1 is shut" in text_of(request) else "go to drawer 1")
 
     server.respond = halfway_if_it_sees
-    settings = {"env": "alfworld_demo", "episodes": 1, "max_steps": 3, "blind_control": True}
+    settings = {"env": "alfworld_demo", "task_type": ["pick"], "max_steps": 3, "blind_control": True}
     (split,) = play(model="scripted", base_url=server.url, **settings).summary.splits.values()
     seeing, blind = split.metrics["progress"].mean, split.baselines["blind"].metrics["progress"].mean
     (note,) = (note for note in split.notes if "blind" in note)

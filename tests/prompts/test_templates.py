@@ -23,6 +23,7 @@ DEFAULT = Prompt("default", ALFWORLD)
 
 def frame(step):
     variables = {"buttons": (), "latency": 0, "latency_ms": 0, "frame_skip": 4}
+    variables |= {"held_action": "NOOP", "pending_actions": ()}
     return Observation((), (), frame=Frame(bytes([step]), "png", ""), variables=variables)
 
 

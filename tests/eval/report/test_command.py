@@ -49,7 +49,7 @@ def test_a_second_report_replaces_the_first_with_the_same_bytes(household):
         ({"out": Path("edited/run.json")}, "not as an earlier report of edited left it. Choose another --out"),
         ({"out": Path("edited")}, "Choose another --out"),
         ({"out": Path("edited/run.json/page.html")}, "Cannot write into"),
-        ({"plots": Path("edited")}, "actions.svg exists, and is not from an earlier report. Choose another --plots"),
+        ({"plots": Path("edited")}, "actions.svg exists, and is not as an earlier report of edited left it"),
         ({"plot_format": "png"}, "Add --plots DIR"),
     ],
 )
