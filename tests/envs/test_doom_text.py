@@ -146,7 +146,7 @@ def test_the_blind_control_shows_whether_a_model_looks(respond, looking, server)
     split = result.summary.splits["basic"]
     assert list(split.baselines) == ["blind"] and "cacodemon" not in text_of(last)
     assert (split.return_.mean > split.baselines["blind"].return_.mean) == looking
-    assert ("its score owes nothing to what it is shown" in " ".join(split.notes)) != looking
+    assert ("return -32 against -32" in " ".join(split.notes)) != looking
     asked = len(server.requests)
     Path("run/summary.json").unlink()
     assert resume("run").summary.complete and len(server.requests) == asked

@@ -177,7 +177,8 @@ def test_filters_and_failed_episodes_are_counted(random_run):
 
     edit_episodes(shutil.copytree(random_run, Path("cut")), lambda episodes: episodes.pop())
     metadata = export("cut", evaluation_tasks=False, validation=0)
-    assert dict(metadata.left_out) == {"unscored_episodes": 1, "filtered_episodes": 4, "steps_without_target": 0}
+    counts = {name: count for name, count in metadata.left_out if count}
+    assert counts == {"unscored_episodes": 1, "evaluation_episodes": 4}
     assert (list(load()), metadata.splits["train"].episodes, metadata.evaluation_tasks) == (["train"], 3, {})
 
 
