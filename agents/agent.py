@@ -9,9 +9,9 @@ from typing import Any, Protocol
 from ..envs.actions import ActionSpace
 from ..envs.core import Observation, Task
 from ..prompts.agent_templates import AgentTemplates
-from ..prompts.messages import Message, in_chat, joined
+from ..prompts.conversation import Conversation, Round
+from ..prompts.messages import Message, joined
 from ..prompts.template import Prompt
-from ..prompts.variables import Round
 from .core import PlayerInfo, Reply
 from .episode import Call
 from .parsing.parser import parse
@@ -70,10 +70,9 @@ class Turn:
     expert_action: str | None
     """For a privileged player only."""
     _format: TextFormat = field(repr=False)
+    conversation: Conversation = field(repr=False)
     added: Sequence[Message] = ()
     """What the agents around this one have put after the prompt."""
-    chat: Sequence[Message] = ()
-    """With `--keep-chat`, the messages and replies of the earlier rounds."""
     values: Mapping[str, Any] = field(default_factory=dict)
     """The agent's values for the template variables `reflections` and `lost_trial`."""
 
@@ -85,7 +84,7 @@ class Turn:
     @cached_property
     def messages(self) -> list[Message]:
         """What the run's template makes of the observation and the history, and then what was `added`."""
-        return joined(in_chat(self.chat, self.render(self.history)), self.added)
+        return joined(self.conversation.request(self.render(self.history)), self.added)
 
     def adding(self, messages: Sequence[Message]) -> "Turn":
         """This turn with more messages after its own. A user message runs on from a user message."""

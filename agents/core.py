@@ -2,17 +2,20 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, Protocol
 
 from pydantic import BaseModel, Field, JsonValue
 
 from ..prompts.messages import Message
-from .parsing.reasoning import split_reasoning
+from .parsing.reasoning import after_thinking, split_reasoning
 from .settings import SamplingSettings
 
+MALFORMED = "malformed_call"
+"""The `finish_reason` of a reply that the server could not read as a tool call."""
 OWN_ENDINGS = (
+    MALFORMED,
     "stop",
     "length",
     "tool_calls",
@@ -87,8 +90,8 @@ class Request:
     """Whether the template asks for the action inside `<action>` tags."""
     episode: tuple[str, int]
     """The task and the repeat."""
-    history: int
-    """The run's setting, for the messages of errors that it can cause."""
+    history: int | None
+    """The run's setting, or `None` in a kept chat, for the messages of errors that they can cause."""
     slot: int = 0
     """The episode's place among those in flight. It keeps it to its end."""
     tools: Sequence[dict[str, Any]] = ()
@@ -125,6 +128,20 @@ class Reply:
     """Whom a router such as OpenRouter passed the request to."""
     discarded_tokens: int = 0
     """Billed for the tries that failed."""
+    native: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The rest of the server's message, which goes back to it unread: ids, reasoning, signatures and so on."""
+    server_error: str | None = None
+    """Where the server reported a malformed or cut-off reply as an error, its words."""
+
+    @property
+    def message(self) -> Message:
+        """The assistant's turn, as it came."""
+        return Message("assistant", (self.text,) if self.text else (), self.tool_calls, self.native)
+
+    @property
+    def free_text(self) -> str:
+        """All that it wrote after its thinking. It is empty where that was cut off, or is no text."""
+        return "" if self.finish_reason in ("length", MALFORMED) else after_thinking(self.text).strip()
 
     @property
     def tokens(self) -> int:

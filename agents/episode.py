@@ -21,6 +21,7 @@ class RecordedMessage(BaseModel):
     role: Role
     parts: list[str | FrameOf]
     tool_calls: tuple[str, ...] = Field(default=(), exclude_if=lambda calls: not calls)
+    native: dict[str, Any] = Field(default_factory=dict, exclude_if=lambda native: not native)
 
 
 def recorded(messages: Sequence[Message]) -> list[RecordedMessage]:
@@ -29,6 +30,7 @@ def recorded(messages: Sequence[Message]) -> list[RecordedMessage]:
             role=m.role,
             parts=[p if isinstance(p, str) else FrameOf(step=p.step) for p in m.parts],
             tool_calls=m.tool_calls,
+            native=dict(m.native),
         )
         for m in messages
     ]
@@ -55,6 +57,11 @@ class Exchange(BaseModel):
     retries: int
     server: int | None = None
     from_cache: bool = False
+    native: dict[str, Any] = Field(default_factory=dict, exclude_if=lambda native: not native)
+    server_error: str | None = Field(default=None, exclude_if=lambda error: not error)
+
+    def as_reply(self) -> Reply:
+        return Reply(self.reply or "", **{name: getattr(self, name) for name in _AS_IN_A_REPLY})
 
 
 _AS_IN_A_REPLY = tuple(name for name in Exchange.model_fields if name not in ("request", "seed", "reply"))
@@ -73,9 +80,6 @@ class Call(Exchange):
     @property
     def paid_tokens(self) -> int:
         return 0 if self.from_cache else (self.prompt_tokens or 0) + (self.completion_tokens or 0)
-
-    def as_reply(self) -> Reply:
-        return Reply(self.reply or "", **{name: getattr(self, name) for name in _AS_IN_A_REPLY})
 
 
 class Step(Exchange):
@@ -131,6 +135,7 @@ class Episode(BaseModel):
     privileged: bool
     status: Literal["ok", "error"]
     error: str | None = None
+    error_repeats: bool = Field(default=False, exclude_if=lambda repeats: not repeats)
     success: bool | None = None
     return_: float | None = Field(default=None, validation_alias="return", serialization_alias="return")
     rounds: int

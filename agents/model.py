@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ..envs.core import Task
-from ..envs.errors import AgentEvalError, FatalModelError, ModelError, did_you_mean, place_of, where_and_what
-from ..prompts.catalog import after_reasoning
+from ..envs.errors import AgentEvalError, ModelError, SettingError, did_you_mean, place_of, where_and_what
+from ..prompts.catalog import stock_text
+from ..prompts.conversation import well_formed
 from ..prompts.messages import Message
 from .agent import PLANNED, Agent, Decision, Turn
 from .core import Backend, Reply, Request, total_tokens
@@ -20,7 +21,6 @@ from .reply_cache import ReplyCache
 from .reply_checks import REASON, ReplyChecks, lacks_answer
 from .settings import SamplingSettings
 
-_FOLLOW_UP = Message("user", (after_reasoning(),))
 _ROOM_TO_WRITE = 256
 _OF_A_DECISION = {
     "action": (str | None, "text or None"),
@@ -52,7 +52,7 @@ class ModelSource:
     sampling: SamplingSettings
     cache: ReplyCache | None
     tagged: bool
-    history: int
+    history: int | None
 
 
 @dataclass
@@ -121,6 +121,7 @@ class Model:
         turn, source, caller = step.turn, self._source, asyncio.current_task()
         settings = _changed(source.sampling, sampling) if sampling else source.sampling
         _require_possible(messages, tools, settings, source.backend)
+        messages = tuple(well_formed(messages, bool(tools)))
         tools = json.loads(json.dumps(list(tools))) if tools else []  # As the record will give them back.
         seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
         choices = turn.observation.choices
@@ -148,12 +149,12 @@ class Model:
         return reply
 
     async def write(self, messages: Sequence[Message], *, purpose: str) -> str:
-        """Text that is no action, such as notes, without its reasoning.
+        """Text that is no action, such as notes: all that follows the model's thinking, or nothing if it was cut off.
 
         It is decoded freely, ignores `--stop`, and may have 256 tokens where `--max-tokens` is lower.
         """
         room = max(self._source.sampling.max_tokens or 0, _ROOM_TO_WRITE)
-        return (await self.generate(messages, purpose=purpose, decode="free", stop=(), max_tokens=room)).answer
+        return (await self.generate(messages, purpose=purpose, decode="free", stop=(), max_tokens=room)).free_text
 
     async def _reason_then_choose(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
         """On a server, reasoning is a request of its own. Running out of tokens in it still ends in an action."""
@@ -163,7 +164,9 @@ class Model:
         split = split_reasoning(written)
         # Without its tags, because the chat templates of Qwen and others drop <think> blocks from earlier turns.
         reasoning = "\n".join(filter(None, (thought.reasoning, split.reasoning, split.answer.strip())))
-        said = [Message("assistant", (reasoning,)), _FOLLOW_UP] if reasoning else []
+        said = (
+            [Message("assistant", (reasoning,)), Message("user", (stock_text("after_reasoning"),))] if reasoning else []
+        )
         bound = request.sampling.model_copy(update={"reasoning": False})
         chosen = await self._call(step, purpose, replace(request, messages=[*request.messages, *said], sampling=bound))
         return replace(
@@ -171,6 +174,7 @@ class Model:
             text=written + "</think>" * split.unfinished + chosen.text,
             reasoning=reasoning or chosen.reasoning,
             finish_reason=thought.finish_reason,
+            native={},
         )
 
     async def _call(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
@@ -229,7 +233,7 @@ def start_agent(make: MakeAgent, model: Model, task: Task, earlier: Sequence[Epi
     except AgentEvalError:
         raise
     except (Exception, SystemExit) as error:
-        raise FatalModelError(f"The agent failed: {where_and_what(error)}") from error
+        raise SettingError(f"The agent failed: {where_and_what(error)}") from error
 
 
 async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_on_record: bool = False) -> Decision:
@@ -242,11 +246,11 @@ async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_
     try:
         decision = await agent.act(turn)
         if slip := _slip_in(decision):
-            raise FatalModelError(f"The agent failed: {slip}{place_of(agent.act)}.")
+            raise SettingError(f"The agent failed: {slip}{place_of(agent.act)}.")
     except AgentEvalError as error:
         step.error = step.error or error
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        step.error = step.error or FatalModelError(f"The agent failed: {where_and_what(error)}")
+        step.error = step.error or SettingError(f"The agent failed: {where_and_what(error)}")
     finally:
         _STEP.reset(before)
     if (task := asyncio.current_task()) and task.cancelling():  # Also if the agent has caught that.

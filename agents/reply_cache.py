@@ -75,7 +75,7 @@ class ReplyCache:
             raise FatalModelError(f"Cannot write to {self._folder}: {error.strerror}. Change --cache.") from None
 
     def _file(self, player: object, request: Request) -> Path:
-        messages = [(m.role, list(map(_part, m.parts)), *m.tool_calls) for m in request.messages]
+        messages = [(m.role, list(map(_part, m.parts)), *m.tool_calls, *m.native.items()) for m in request.messages]
         choices = None if request.sampling.decode == "free" else (request.actions, request.tagged)
         sampling = request.sampling.model_dump(include=_SAMPLING)
         sampling |= request.sampling.model_dump(include=_ADDED_SAMPLING, exclude_none=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..envs.errors import FatalModelError
+from ..envs.errors import FatalModelError, SettingError
 from .core import Reply
 from .episode import Step
 
@@ -46,7 +46,7 @@ class CutOffs:
     def error(self) -> FatalModelError | None:
         if not self.nearly_all or self.decisions < _FEWEST_DECISIONS:
             return None
-        return FatalModelError(
+        return SettingError(
             "Nearly all replies were cut off before they gave an action, so a score would measure the limit on tokens. "
             "Raise --max-tokens, or use --decode constrained."
         )
@@ -104,7 +104,7 @@ class ReplyChecks:
         if counts.answers or not (counts.cut_off or counts.only_reasoning):
             return None
         if counts.cut_off >= counts.only_reasoning:
-            return FatalModelError(
+            return SettingError(
                 "No reply has held an answer: the model's reasoning used up the token limit each time. "
                 "Raise --max-tokens, or have it think less with --no-thinking or --reasoning-effort."
             )

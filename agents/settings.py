@@ -20,6 +20,7 @@ else:  # Given that union, Cyclopts would keep the first of several flags, and g
     JsonObject = str | None
 
 ParserName = Literal["lenient", "strict", "tcod", "gigpo", "react", "agentbench"]
+Omission = Literal["temperature", "seed", "top_p", "stop", "reasoning", "defaults"]
 
 _JSON = TypeAdapter(Any)
 _MAX_BODY_CHARACTERS = 2**16
@@ -107,7 +108,7 @@ class SamplingSettings(Settings):
 
 class BackendSettings(Settings):
     backend: Annotated[Literal["auto", "transformers", "vllm", "openai"], _MODELS] = "auto"
-    """What runs the model. auto takes vLLM where it is installed and there is a GPU, else transformers."""
+    """What runs the model. auto takes vLLM where it is installed, has a GPU and can do the run, else transformers."""
     base_url: Annotated[Addresses, Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=None, repr=False)
     """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat the flag to share the episodes among
     several servers of one model."""
@@ -128,9 +129,9 @@ class BackendSettings(Settings):
     was saved, but off for the published SmolVLMs."""
     vllm_args: Annotated[str | None, Trait.ADJUSTABLE, UsedBy({"vllm"})] = None
     """More arguments for `vllm serve`, as in --vllm-args='--tensor-parallel-size 2'."""
-    omit: Annotated[tuple[Literal["temperature", "seed", "defaults"], ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()
-    """Servers: a sampling setting not to send, for a model that rejects it: temperature, seed, or the defaults that
-    switch off a server's own top-k and penalties."""
+    omit: Annotated[tuple[Omission, ...], Trait.ADJUSTABLE, Trait.LIST, _SERVERS] = ()
+    """Servers: something not to send, for one that rejects it: temperature, seed, top_p, stop (which is then applied
+    here), the reasoning of earlier turns, or the defaults that switch off a server's own top-k and penalties."""
     timeout_s: Annotated[float, Trait.INCIDENTAL, _SERVERS] = Field(default=600, gt=0, allow_inf_nan=False)
     """Servers: seconds to wait for one reply."""
     retries: Annotated[int, Trait.INCIDENTAL, _SERVERS] = Field(default=5, ge=0, le=100)

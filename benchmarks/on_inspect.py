@@ -19,8 +19,8 @@ from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs.process import RemoteGame, Workers
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
+from agent_eval.prompts.conversation import Round
 from agent_eval.prompts.template import Prompt
-from agent_eval.prompts.variables import Round
 
 
 def inspect(url: str, concurrency: int, **settings: Any) -> tuple[float, float]:

@@ -8,7 +8,9 @@ AgentEvalError
 │   └── ContractError        its code has a slip, which is also an InputError; the run stops
 └── ModelError               the server or the model's runtime; the episode has no score
     ├── TransientError       as above, unless another try gets a reply
+    ├── RefusedError         as above, and the same request would fail again; five in a row stop the run
     └── FatalModelError      as above, and every later request would fail too; the run stops
+        └── SettingError     as above, and so would a resumed run
 """
 
 import difflib
@@ -22,9 +24,14 @@ from .user_code import is_library
 class AgentEvalError(Exception):
     """The base of every error that agent-eval raises on purpose."""
 
+    repeats = False
+    """Whether the run would meet it again if it were resumed as it is."""
+
 
 class InputError(AgentEvalError):
     """A setting, a file or the installation is wrong."""
+
+    repeats = True
 
 
 class StorageError(AgentEvalError):
@@ -58,8 +65,20 @@ class TransientError(ModelError):
         self.retry_after_s = retry_after_s
 
 
+class RefusedError(ModelError):
+    """The request itself is at fault."""
+
+    repeats = True
+
+
 class FatalModelError(ModelError):
     """No request to the model can get a reply until the user changes something."""
+
+
+class SettingError(FatalModelError):
+    """What has to change is the run's own settings or code."""
+
+    repeats = True
 
 
 def did_you_mean(given: str, known: Iterable[str]) -> str:

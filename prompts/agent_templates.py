@@ -10,11 +10,12 @@ from jinja2 import Template, TemplateSyntaxError, meta, nodes
 from ..envs.core import Observation, World
 from ..envs.errors import InputError, did_you_mean
 from .catalog import AGENT_TEMPLATES, read_template
+from .conversation import Round
 from .markup import to_messages
 from .messages import Message
 from .sandbox import Sandbox
 from .template import blaming
-from .variables import Round, frames_of, reserved_variables, template_values
+from .variables import frames_of, reserved_variables, template_values
 
 logger = logging.getLogger(__name__)
 

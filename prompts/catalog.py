@@ -3,6 +3,7 @@
 import logging
 import posixpath
 import re
+from functools import cache
 from pathlib import Path
 
 from ..envs.core import World
@@ -45,9 +46,10 @@ def without_line_end_spaces(source: str, name: str) -> str:
     return "\n".join(lines)
 
 
-def after_reasoning() -> str:
-    """What asks a server for the action, once the model has reasoned."""
-    return read_template(_FOLDER / "decoding" / "after_reasoning.jinja").strip()
+@cache
+def stock_text(name: str) -> str:
+    """One of the fixed texts with which the harness fills a place in a chat, without its opening comment."""
+    return read_template(_FOLDER / "chat" / f"{name}.jinja").rpartition("#}")[2].strip()
 
 
 def proposal_request() -> str:

@@ -1,8 +1,8 @@
 """Chat messages, independent of any back end."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from ..envs.core import Frame
 
@@ -18,12 +18,17 @@ class Picture:
     frame: Frame
 
 
+Parts = tuple[str | Picture, ...]
+
+
 @dataclass(frozen=True)
 class Message:
     role: Role
-    parts: tuple[str | Picture, ...]
+    parts: Parts
     tool_calls: tuple[str, ...] = ()
     """Of an assistant, as in a `Reply`. The `tool` messages that follow hold their results, in the same order."""
+    native: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Of an assistant, as in a `Reply`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.parts, tuple):
@@ -39,21 +44,20 @@ class Message:
     def text(self) -> str:
         return "".join(part for part in self.parts if isinstance(part, str))
 
+    def with_parts(self, parts: Parts) -> "Message":
+        """They replace the content in the server's own form too."""
+        return replace(self, parts=parts, native={name: v for name, v in self.native.items() if name != "content"})
+
 
 def joined(first: Sequence[Message], then: Sequence[Message]) -> list[Message]:
-    """Where two user messages meet they become one, since many chat templates need the roles to alternate."""
-    if not (first and then and first[-1].role == then[0].role == "user"):
+    """Where two messages of one speaker meet they become one, since many chat templates need the roles to alternate."""
+    if not (first and then and first[-1].role == then[0].role != "tool") or first[-1].tool_calls:
         return [*first, *then]
-    before, after = first[-1].parts, then[0].parts
+    return [*first[:-1], then[0].with_parts(run_on(first[-1].parts, then[0].parts)), *then[1:]]
+
+
+def run_on(before: Parts, after: Parts) -> Parts:
+    """Two texts that meet become paragraphs of one."""
     if before and after and isinstance(before[-1], str) and isinstance(after[0], str):
-        before, after = before[:-1], (f"{before[-1]}\n\n{after[0]}", *after[1:])
-    return [*first[:-1], replace(first[-1], parts=before + after), *then[1:]]
-
-
-def in_chat(chat: Sequence[Message], new: Sequence[Message]) -> list[Message]:
-    """A round's messages after those of the earlier rounds. Only the first round's system message is kept."""
-    return [*chat, *(message for message in new if not (chat and message.role == "system"))]
-
-
-def answered(request: Sequence[Message], reply: str) -> list[Message]:
-    return [*request, Message("assistant", (reply,) if reply else ())]
+        return (*before[:-1], f"{before[-1]}\n\n{after[0]}", *after[1:])
+    return before + after

@@ -25,6 +25,8 @@ class PromptSettings(Settings):
     """A JSON file of worked examples by task type, as ReAct and AgentBench have them, for a template that shows any."""
     keep_chat: bool = False
     """Send the whole chat so far before each round's messages."""
+    system: Annotated[bool, Trait.ADJUSTABLE] = True
+    """Send a template's system message in that role. --no-system puts it at the start of the user's message."""
     verbatim: bool = False
     """Keep the white space at the ends of each message, which is otherwise trimmed."""
 

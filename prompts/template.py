@@ -10,6 +10,7 @@ from jinja2 import TemplateError, TemplateSyntaxError, meta, nodes
 
 from ..envs.core import Observation, World
 from ..envs.errors import InputError, did_you_mean
+from .conversation import Round, without_system_role
 from .examples import Examples, example_values, read_examples
 from .markup import prose_of, to_messages
 from .messages import Message
@@ -18,7 +19,6 @@ from .settings import MAX_HISTORY, PromptSettings
 from .sources import Sources
 from .variables import (
     PUBLISHED_FIELDS,
-    Round,
     describe_variables,
     frames_of,
     optional_variables,
@@ -48,6 +48,7 @@ class Prompt:
         sources: Mapping[str, str] | None = None,
         examples: Examples | None = None,
         verbatim: bool = False,
+        system: bool = True,
     ) -> None:
         """`name_or_file` may also be the template's text, and `variables` are the user's own.
 
@@ -55,7 +56,7 @@ class Prompt:
         """
         self.world = world
         self.examples = examples or {}
-        self._verbatim = verbatim
+        self._verbatim, self._system = verbatim, system
         self._given = dict(variables or {})
         self._finder = Sources(name_or_file, world, [*describe_variables(world), *self._given], sources, verbatim)
         self.name, self.is_built_in = self._finder.name, self._finder.is_built_in
@@ -108,6 +109,7 @@ class Prompt:
             sources=sources,
             examples=examples,
             verbatim=settings.verbatim,
+            system=settings.system,
         )
 
     @property
@@ -135,11 +137,11 @@ class Prompt:
                 values[name] = of_episode[name] if name in of_episode else PUBLISHED_FIELDS[name].value(values)
             self._template.blocks = blocks | dict.fromkeys(without, _emptied)
             try:
-                return to_messages(
-                    self._jinja.render(self._template, {**values, **self._given}), frames, self._verbatim
-                )
+                rendered = self._jinja.render(self._template, {**values, **self._given})
             finally:
                 self._template.blocks = blocks
+            messages = to_messages(rendered, frames, self._verbatim)
+        return messages if self._system else without_system_role(messages)
 
     def _parse(self, name: str, trees: dict[str, nodes.Template]) -> None:
         trees[name] = self._jinja.parse(self._finder.source(name), name, name)

@@ -1,21 +1,11 @@
 """The values that a template sees."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..envs.core import Frame, Observation, World
+from .conversation import Round
 from .markup import ImageSlot
-
-
-@dataclass(frozen=True)
-class Round:
-    """An earlier decision of the episode. `step` counts from 0."""
-
-    step: int
-    observation: Observation
-    reply: str
-    action: str | None
 
 
 class Derived(NamedTuple):

@@ -62,13 +62,21 @@ def real_games(reference, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_qwen_vl(tmp_path_factory):
-    from support.tiny_models import save_qwen3_vl
+    from support.published_qwen import save_published
 
-    return save_qwen3_vl(tmp_path_factory.mktemp("tiny-qwen3-vl"))
+    return save_published(tmp_path_factory.mktemp("tiny-qwen3-vl"), "qwen3_vl")
 
 
 @pytest.fixture(scope="session")
 def tiny_qwen(tmp_path_factory):
-    from support.tiny_models import save_qwen2
+    from support.published_qwen import save_published
 
-    return save_qwen2(tmp_path_factory.mktemp("tiny-qwen2"))
+    return save_published(tmp_path_factory.mktemp("tiny-qwen2"), "qwen2_5")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """In float32, as transformers saves it, with a short window and a template that has a switch for thinking."""
+    from support.tiny_models import save_text_model
+
+    return save_text_model(tmp_path_factory.mktemp("tiny-model"), "qwen2")

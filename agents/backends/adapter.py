@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from ...envs.errors import InputError
+from .layouts import INNER_ADAPTERS, VOCABULARIES, WHOLE_WEIGHTS, holds
 
 MERGE_IT = "Merge it into its base with PEFT's merge_and_unload, and pass the saved model."
 
 _CONFIG = "adapter_config.json"
 _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-_WHOLE_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 # A trainer's checkpoint also holds its optimizer and logs, which shape no reply.
 _SHAPING = ("adapter_*", "*token*", "vocab.*", "merges.txt", "chat_template.*", "*processor_config.json")
 # These change single layers, token by token. Other kinds add virtual tokens or need PEFT's own forward pass.
@@ -29,6 +29,7 @@ class AdapterConfig(BaseModel, extra="allow"):
     revision: str | None = None
     """Of the base."""
     r: int | None = None
+    lora_alpha: float | None = None
     rank_pattern: dict[str, int] | None = None
 
 
@@ -45,7 +46,7 @@ class Adapter:
 
     @property
     def has_tokenizer(self) -> bool:
-        return (self.folder / "tokenizer_config.json").is_file()
+        return (self.folder / "tokenizer_config.json").is_file() and holds(self.folder, VOCABULARIES)
 
     @property
     def has_processor(self) -> bool:
@@ -73,12 +74,25 @@ class Adapter:
                 raise InputError(f"{self.weights} is not a safetensors file. Copy or save it again.") from None
 
 
+def inner_adapter(folder: Path) -> Adapter | None:
+    """One in a subfolder beside whole weights. verl's merger leaves that, with the weights those of the base."""
+    found = (read_adapter(folder / name) for name in INNER_ADAPTERS if holds(folder, WHOLE_WEIGHTS))
+    adapter = next(filter(None, found), None)
+    named = adapter and adapter.config.base_model_name_or_path
+    if adapter and named and Path(named).expanduser().resolve() != folder.resolve():
+        raise InputError(
+            f"{folder} holds whole weights and the adapter {adapter.folder.name}, which may or may not be merged into "
+            f"them. Pass --model {adapter.folder} to apply it to {named}, or move it out to play the weights."
+        )
+    return adapter
+
+
 def read_adapter(folder: Path) -> Adapter | None:
     """`None` if the folder holds no adapter."""
     if not (folder / _CONFIG).is_file():
         return None
     weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
-    if any(any(folder.glob(pattern)) for pattern in _WHOLE_WEIGHTS):
+    if holds(folder, WHOLE_WEIGHTS):
         if weights:
             raise InputError(f"{folder} holds both a whole model and an adapter. Give each a folder of its own.")
         return None
@@ -95,6 +109,11 @@ def read_adapter(folder: Path) -> Adapter | None:
         )
     if option := next((name for name in _UNSUPPORTED_OPTIONS if getattr(config, name, None)), None):
         raise InputError(f"{folder} uses {option}, which cannot be applied. Serve it yourself and pass --base-url.")
+    if config.peft_type == "LORA" and config.lora_alpha == 0:
+        raise InputError(
+            f"{folder / _CONFIG} has lora_alpha 0, as verl's merger writes it, so the adapter would change nothing. "
+            "Set it to the value that you trained with."
+        )
     if config.task_type not in (None, "CAUSAL_LM", "SEQ_2_SEQ_LM"):
         raise InputError(f"{folder} was trained for {config.task_type}, not to write text. Pass another adapter.")
     return Adapter(folder, weights, config)

@@ -1,4 +1,4 @@
-"""A model's own chat template, with a fixed date. Llama 3's and SmolLM3's write today's into every prompt."""
+"""Finding a model's own chat template, learning what it does, and fixing the date that it writes."""
 
 import json
 import re
@@ -9,8 +9,28 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from ...envs.errors import InputError
+from ...prompts.messages import Message
 
 DATE = date(2026, 1, 1)
+"""Llama 3's and SmolLM3's templates would write today's into every prompt."""
+SAID = "PLACEHOLDER"
+ANSWERED = (Message("user", ("?",)), Message("assistant", (SAID,)), Message("user", ("!",)))
+WITH_A_CALL = (
+    Message("user", ("?",)),
+    Message("assistant", (), (json.dumps({"name": "act", "arguments": {"action": SAID}}),)),
+    Message("tool", ("!",)),
+)
+
+
+def end_of_turn(rendered: str) -> str | None:
+    """The marker that follows the assistant's words, in what a template makes of `ANSWERED`."""
+    marker = re.match(r"\s*(<[^\s<>]+>)", rendered.partition(SAID)[2])
+    return marker and marker[1]
+
+
+def drops_calls(rendered: str | None) -> bool:
+    """Whether a template leaves a model's earlier calls out of `WITH_A_CALL`, as SmolLM3's does."""
+    return rendered is not None and SAID not in rendered
 
 
 def find_template(locate: Callable[[str], Path | None], vision: bool) -> str | None:

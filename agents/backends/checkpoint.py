@@ -14,8 +14,9 @@ from pydantic import JsonValue
 from ...envs.errors import InputError, did_you_mean
 from ..aliases import ALIASES, model_id
 from ..settings import AgentSettings
-from .adapter import Adapter, read_adapter
+from .adapter import Adapter, inner_adapter, read_adapter
 from .chat_template import find_template
+from .layouts import INNER_ADAPTERS, VOCABULARIES, WHOLE_WEIGHTS, holds, require_weights
 
 _SMOLVLM_PUBLISHER = "HuggingFaceTB/"
 _HUB_ID = r"\w[\w.-]*/[\w.-]+"
@@ -49,6 +50,22 @@ class Checkpoint:
         """An adapter's own comes first, because it was trained with it."""
         own = self.adapter and find_template(self.adapter.folder.joinpath, self.vision)
         return own or find_template(self._file, self.vision)
+
+    def require_whole(self, tokenizer: bool) -> None:
+        """`tokenizer` is false where the user or the model's own code brings one."""
+        if tokenizer and not ((self.adapter and self.adapter.has_tokenizer) or any(map(self._has, VOCABULARIES))):
+            raise InputError(
+                f"{self.base} has no tokenizer. Copy the tokenizer's files of the model that it was trained from into "
+                "its folder, or save them there with save_pretrained."
+            )
+        if self.commit and not self.adapter and self._has(f"{INNER_ADAPTERS[0]}/adapter_config.json"):
+            raise InputError(
+                f"{self.base} has an adapter beside its weights. Run `hf download {self.base} --local-dir FOLDER`, "
+                "and pass --model FOLDER."
+            )
+
+    def _has(self, name: str) -> bool:
+        return bool((file := self._file(name)) and file.is_file())
 
     def splits_images(self) -> bool:
         """As its processor was saved, and so as it was trained.
@@ -89,7 +106,7 @@ def find_checkpoint(settings: AgentSettings) -> Checkpoint:
     """Reads configuration files alone. An alias wins over a folder of the same name."""
     name = model_id(settings.model)
     folder = Path(name).expanduser()
-    if folder.is_dir() and (adapter := read_adapter(folder.absolute())):
+    if folder.is_dir() and (adapter := read_adapter(folder.absolute()) or inner_adapter(folder.absolute())):
         return replace(_base_of(adapter, settings.revision), adapter=adapter)
     if not _may_exist(name):
         raise InputError(
@@ -105,7 +122,8 @@ def _may_exist(name: str) -> bool:
 
 
 def _base_of(adapter: Adapter, revision: str | None) -> Checkpoint:
-    name = adapter.config.base_model_name_or_path
+    name, around = adapter.config.base_model_name_or_path, adapter.folder.parent
+    name = name or (str(around) if adapter.folder.name in INNER_ADAPTERS and holds(around, WHOLE_WEIGHTS) else None)
     fix = "Set base_model_name_or_path in its adapter_config.json to the base model's Hugging Face id or folder."
     if not name:
         raise InputError(f"The adapter {adapter.folder} names no base model. {fix}")
@@ -125,6 +143,7 @@ def _whole_model(name: str, revision: str | None) -> Checkpoint:
     if folder.is_dir():
         if revision:
             raise InputError(f"--revision has no meaning for the folder {name}. Leave it out.")
+        require_weights(folder.absolute())
         name, config_file, commit = str(folder.absolute()), folder / "config.json", None
     else:
         config_file = _fetch_config(name, revision)
@@ -133,6 +152,8 @@ def _whole_model(name: str, revision: str | None) -> Checkpoint:
         config = dict(json.loads(config_file.read_bytes()))
     except (OSError, ValueError, TypeError):
         raise InputError(f"{name} has no readable config.json. Pass a folder written by save_pretrained.") from None
+    if scorer := re.search(r"\w+For(?:Sequence|Token)Classification", str(config.get("architectures"))):
+        raise InputError(f"{name} is a {scorer[0]}, such as a reward model, and writes no text. Pass the policy.")
     vision = any(re.search("vision|visual|image|img", key) for key in config)
     return Checkpoint(name, commit, str(config.get("model_type")), vision)
 

@@ -2,8 +2,6 @@
 
 import logging
 import os
-import shutil
-import subprocess
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Literal
 
@@ -15,6 +13,7 @@ from ..aliases import known_alias, known_text_only, model_id, text_only_message
 from ..baselines import names_baseline
 from ..core import Backend, PlayerInfo
 from ..settings import AgentSettings, BackendSettings, UsedBy
+from .gpus import nvidia_gpus
 
 logger = logging.getLogger(__name__)
 
@@ -41,11 +40,11 @@ def reject_unused_settings(settings: AgentSettings, backend: str) -> None:
             raise InputError(f"{flag(name)} has no meaning for {player}. Leave it out.")
 
 
-def choose_backend(settings: AgentSettings) -> dict[str, object]:
+def choose_backend(settings: AgentSettings, tools: bool = False) -> dict[str, object]:
     """The settings that `auto`, the environment and the checkpoint decide."""
     backend, base_url = settings.backend, settings.base_url
     if backend == "auto":
-        backend, why = ("openai", "--base-url is given") if base_url else _local_backend(settings)
+        backend, why = ("openai", "--base-url is given") if base_url else _local_backend(settings, tools)
         logger.info("Back end: %s, because %s.", backend, why)
     reject_unused_settings(settings, backend)
     if backend == "openai":
@@ -65,24 +64,44 @@ def _usual_address() -> str:
         raise InputError("OPENAI_BASE_URL should be an address such as http://localhost:8000/v1.") from None
 
 
-def _local_backend(settings: AgentSettings) -> tuple[str, str]:
+def _local_backend(settings: AgentSettings, tools: bool) -> tuple[str, str]:
+    """vLLM, where it is at hand and can do this run."""
     from .vllm_server import find_vllm
 
-    if settings.device:
-        return "transformers", "--device is given"
     if not find_vllm():
         return "transformers", "vLLM is not installed"
+    if settings.vllm_args:
+        return "vllm", "--vllm-args is given"
     if not nvidia_gpus():
         return "transformers", "there is no NVIDIA GPU for vLLM"
+    try:
+        reject_unused_settings(settings, "vllm")
+        _require_servable(settings, tools)
+    except InputError as error:
+        return "transformers", f"vLLM cannot do this run ({str(error).partition('. ')[0]})"
     return "vllm", "it is installed and there is a GPU"
 
 
-def nvidia_gpus() -> list[str]:
-    """Asks the driver, because torch takes seconds to import and may be in vLLM's environment only."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
-    return [line.partition(" (UUID")[0] for line in listing.splitlines() if line.startswith("GPU")]
+def _require_servable(settings: AgentSettings, tools: bool) -> None:
+    from .checkpoint import find_checkpoint
+    from .vllm_arguments import plan_serving
+
+    _require_no_scores(settings)
+    own = (settings.vllm_args or "").replace("_", "-")
+    if tools and not ("--enable-auto-tool" in own or "--config" in own):
+        raise InputError(
+            "vLLM takes tools only with a parser for the model's calls. For Qwen, add "
+            "--vllm-args='--enable-auto-tool-choice --tool-call-parser hermes'."
+        )
+    plan_serving(settings, find_checkpoint(settings))
+
+
+def _require_no_scores(settings: AgentSettings) -> None:
+    if settings.decode == "score":
+        raise InputError(
+            "--decode score needs the likelihood of every legal action from one pass, which a chat server does not "
+            "give. Use --backend transformers, or --decode constrained."
+        )
 
 
 async def reads_only_text(settings: AgentSettings) -> bool:
@@ -103,11 +122,8 @@ def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> s
     """Raise for whatever can be known before the model is loaded. Returns the fingerprint of local weights."""
     if images and known_text_only(settings.model):
         raise InputError(text_only_message(settings.model))
-    if settings.decode == "score" and settings.backend != "transformers":
-        raise InputError(
-            "--decode score needs the likelihood of every legal action from one pass, which a chat server does not "
-            "give. Use --backend transformers, or --decode constrained."
-        )
+    if settings.backend != "transformers":
+        _require_no_scores(settings)
     if settings.backend == "openai":
         return None
 
@@ -123,11 +139,9 @@ def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> s
     vllm_args = (settings.vllm_args or "").replace("_", "-")
     if tools and "--chat-template" not in vllm_args:
         require_tools(checkpoint.chat_template(), checkpoint.id)
-    if tools and settings.backend == "vllm" and not ("--enable-auto-tool" in vllm_args or "--config" in vllm_args):
-        raise InputError(
-            "vLLM takes tools only with a parser for the model's calls. For Qwen, add "
-            "--vllm-args='--enable-auto-tool-choice --tool-call-parser hermes'."
-        )
+    checkpoint.require_whole(tokenizer="--tokenizer" not in vllm_args and not settings.trust_remote_code)
+    if settings.backend == "vllm":
+        _require_servable(settings, tools)
     if settings.backend == "transformers":
         require_extra("transformers", "The transformers back end")
     return checkpoint.fingerprint()

@@ -19,7 +19,7 @@ import openai
 from pydantic import TypeAdapter
 
 from ...envs.errors import ModelError, TransientError
-from .keys import azure_keys_for, is_openai
+from .keys import ANTHROPIC_HOSTS, azure_keys_for, is_openai
 from .redaction import redact, redact_url, url_secrets
 from .refusals import excerpt
 
@@ -54,6 +54,11 @@ class Connection:
         self.shown_url, self.host = redact_url(url), parts.hostname or ""
         self.root = base_url.removesuffix("/v1")
         """Where a server has the paths that are no part of OpenAI's API."""
+        resource, self.is_deployment, _ = base_url.partition("/deployments/")
+        self.models_url = f"{resource}/models"
+        """Azure has one list for all deployments, and it names only the models behind them."""
+        if key and self.host in ANTHROPIC_HOSTS:  # Its list of models is no part of its compatible API.
+            headers = {"x-api-key": key, "anthropic-version": "2023-06-01"} | headers
         self._built: dict[str, httpx2.Request] = {}
         self._transport = openai.DefaultAioHttpClient(
             auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...envs.errors import InputError
 from ..settings import SamplingSettings
+from .keys import ANTHROPIC_HOSTS, OPENAI_HOSTS, is_under
 
 Body = dict[str, Any]
 
@@ -36,7 +37,10 @@ class Dialect:
 
     def is_at(self, host: str) -> bool:
         """Whether that is its maker's own service."""
-        return any(f".{host}".endswith(f".{end}") for end in self.hosts)
+        return is_under(host, self.hosts)
+
+    def sent_defaults(self, omit: tuple[str, ...]) -> Body:
+        return {name: value for name, value in self.defaults.items() if name not in omit and "defaults" not in omit}
 
     def body(self, sampling: SamplingSettings, seed: int, omit: tuple[str, ...]) -> Body:
         """The fields for these settings, without the token limit. Raises `InputError` if one would have no effect."""
@@ -49,16 +53,18 @@ class Dialect:
         if switch is None:
             raise InputError(f"{self.name} has no switch for --thinking. Use --reasoning-effort or --extra-body.")
         given = {
-            "temperature": None if "temperature" in omit else sampling.temperature,
+            "temperature": sampling.temperature,
             self.seed: None if "seed" in omit else seed,
             "top_p": sampling.top_p,
             "stop": list(sampling.stop) or None,
             "reasoning_effort": sampling.reasoning_effort,
         }
-        body = switch | {name: value for name, value in given.items() if name and value is not None}
+        body = switch | {
+            name: value for name, value in given.items() if name and name not in omit and value is not None
+        }
         for name, value in (sampling.extra_body or {}).items():
             body[name] = _merged(name, body[name], value) if name in body else value
-        for name, value in () if "defaults" in omit else self.defaults.items():
+        for name, value in self.sent_defaults(omit).items():
             both = isinstance(value, dict) and isinstance(body.get(name), dict)
             body[name] = value | body[name] if both else body.get(name, value)
         for name, fix in self.ignores(body).items():
@@ -83,7 +89,7 @@ def _deepseek_ignores(body: Body) -> dict[str, str]:
         return {}
     return {
         "temperature": "It does so while the model thinks. Pass --omit temperature, or --no-thinking.",
-        "top_p": "It does so while the model thinks. Leave out --top-p, or pass --no-thinking.",
+        "top_p": "It does so while the model thinks. Pass --omit top_p, or --no-thinking.",
     }
 
 
@@ -107,11 +113,11 @@ OLLAMA = Dialect(
 )
 DIALECTS = (
     *(VLLM, SGLANG, LLAMA_CPP, OLLAMA),
-    Dialect("OpenAI", ("api.openai.com", "openai.azure.com"), thinking=_by_effort),
+    Dialect("OpenAI", (*OPENAI_HOSTS, "openai.azure.com"), thinking=_by_effort),
     Dialect("Gemini", ("generativelanguage.googleapis.com",), "google", thinking=_by_effort, seed=None),
     Dialect(
         "Anthropic",
-        ("api.anthropic.com",),
+        ANTHROPIC_HOSTS,
         thinking=lambda on: None if on else {"thinking": {"type": "disabled"}},
         seed=None,
         ignores=_anthropic_ignores,

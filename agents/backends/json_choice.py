@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...envs.errors import FatalModelError, ModelError
+from ...envs.errors import FatalModelError, RefusedError
 from ..core import Reply, Request
 from ..parsing.reasoning import split_reasoning
 from .refusals import excerpt
@@ -40,7 +40,7 @@ def with_action(request: Request, reply: Reply) -> Reply:
         return replace(reply, action=action)
     if reply.cut_off and answer[:1] in ("", "{"):
         room = request.sampling.max_tokens
-        error = ModelError(
+        error = RefusedError(
             f"The model gave no whole action in {room} tokens. Raise --max-tokens, or pass --no-thinking."
         )
     else:

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 from ...envs.errors import InputError
 
-_OPENAI_HOSTS = ("api.openai.com",)
+OPENAI_HOSTS = ("api.openai.com",)
+ANTHROPIC_HOSTS = ("api.anthropic.com",)
 _AZURE_HOSTS = ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "azure-api.net")
 
 
@@ -26,12 +27,16 @@ def azure_keys_for(url: str) -> list[str]:
 
 def is_openai(url: str) -> bool:
     """Or the gateway that the user has put in its place, as OpenAI's own client would take it."""
-    return _is_at(url, _OPENAI_HOSTS, "OPENAI_BASE_URL")
+    return _is_at(url, OPENAI_HOSTS, "OPENAI_BASE_URL")
+
+
+def is_under(host: str, domains: tuple[str, ...]) -> bool:
+    return any(f".{host}".endswith(f".{domain}") for domain in domains)
 
 
 def _is_at(url: str, hosts: tuple[str, ...], variable: str) -> bool:
     parts = urlsplit(url)
-    if parts.scheme == "https" and any(f".{parts.hostname}".endswith(f".{host}") for host in hosts):
+    if parts.scheme == "https" and is_under(parts.hostname or "", hosts):
         return True
     return f"{os.environ.get(variable, '').strip()}/".startswith(f"{parts.scheme}://{parts.netloc}/")
 

@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ...envs.errors import FatalModelError, InputError, ModelError, TransientError
+from ...prompts.conversation import calls_as_text
 from ...prompts.messages import Message
 from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
 from ..parsing.reasoning import closes_reasoning, open_reasoning, split_reasoning
 from ..settings import AgentSettings, SamplingSettings
 from . import dialects, json_choice, ollama
-from .chat_template import no_thinking_switch
+from .chat_template import ANSWERED, WITH_A_CALL, drops_calls, end_of_turn, no_thinking_switch
 from .connection import Connection, Response
 from .endings import require_own_ending
 from .model_list import Listing
 from .pace import Pace
-from .past_calls import WITH_A_CALL, calls_also_as_text, drops_calls
-from .refusals import classify
+from .refusals import bad_play, classify
 from .retrying import Retrier
 from .whole_requests import WholeRequests, Wire
 from .wire import ErrorInBody, from_wire, to_wire
@@ -92,12 +92,13 @@ class OpenAIBackend:
         self._whole_prompts = ollama.WholePrompts()
         self._whole_requests = WholeRequests()
         self._drops_calls: bool | None = None
+        self._end_of_turn: dict[str, Any] = {}
         self._templates: dict[str, _ChatTemplate] = {}
         """For each way of switching thinking."""
 
     async def listing(self) -> Listing:
         try:
-            response = await self._connection.send("/models", None, _PAGE_TIMEOUT_S)
+            response = await self._connection.send(self._connection.models_url, None, _PAGE_TIMEOUT_S)
         except (TransientError, TimeoutError) as error:
             raise FatalModelError(
                 f"Cannot reach {self._connection.shown_url} ({str(error) or 'timed out'}). "
@@ -116,8 +117,10 @@ class OpenAIBackend:
         """Returns whether the model is in the server's list. This sends no completion request."""
         listing, url = await self.listing(), self._connection.shown_url
         self._dialect = await self._recognise(listing)
+        if self._connection.is_deployment:  # The address chooses the model, whatever its name.
+            listing = Listing.model_validate({"data": [{"id": self.info.id}]})
         self._listing, self.info.server = listing, self._dialect.name
-        self.info.sampling_defaults = {} if "defaults" in self._omit else dict(self._dialect.defaults)
+        self.info.sampling_defaults = self._dialect.sent_defaults(self._omit)
         if "seed" not in self._omit and not await self._takes_a_seed():
             self.info.unsent, self._omit = ("seed",), (*self._omit, "seed")
             logger.warning("%s takes no seed, so none is sent and replies differ from run to run.", self._dialect.name)
@@ -133,6 +136,7 @@ class OpenAIBackend:
             logger.warning("%s does not list %s. Among its models: %s.", url, self.info.id, some)
         await self._check_sampling(self._settings)
         self.info.weights, self.info.rendering = await self._weights(listing), await self._rendered(SamplingSettings())
+        self._end_of_turn = await self._vllm_end_of_turn() if self._dialect is dialects.VLLM else {}
         return found is not None
 
     async def require_thinking_switch(self) -> None:
@@ -155,11 +159,20 @@ class OpenAIBackend:
             return tags.find(self.info.id).digest
         return None
 
+    async def _vllm_end_of_turn(self) -> dict[str, Any]:
+        """vLLM stops only at the eos, and a model that was tuned from a base ends its turn with another token."""
+        if not (marker := end_of_turn(await self._rendered(SamplingSettings(), ANSWERED) or "")):
+            return {}
+        found = await self._page(
+            "/tokenize", {"model": self.info.id, "prompt": marker, "add_special_tokens": False}, _Tokens
+        )
+        return {"stop_token_ids": found.tokens} if found and len(found.tokens) == 1 else {}
+
     async def complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
         if request.sampling.completions:
             return await self._ask(request, {"model": self.info.id, "prompt": request.messages[0].text})
-        body = {"model": self.info.id, "messages": to_wire(await self._with_calls_shown(request))}
+        body = {"model": self.info.id, "messages": to_wire(await self._as_it_takes_them(request)), **self._end_of_turn}
         body |= {"tools": request.tools} if request.tools else {}
         if request.sampling.decode == "free":
             return template.with_reasoning_apart(await self._ask(request, body), request.sampling.thinking)
@@ -167,12 +180,13 @@ class OpenAIBackend:
         reply = await self._ask(request, body | {"response_format": json_choice.response_format(request.actions)})
         return json_choice.with_action(request, reply)
 
-    async def _with_calls_shown(self, request: Request) -> Sequence[Message]:
-        if not any(message.tool_calls for message in request.messages):
-            return request.messages
-        if self._drops_calls is None:
+    async def _as_it_takes_them(self, request: Request) -> Sequence[Message]:
+        messages = request.messages
+        if "reasoning" in self._omit:
+            messages = [replace(m, native={k: v for k, v in m.native.items() if k == "tool_calls"}) for m in messages]
+        if self._drops_calls is None and any(message.tool_calls for message in messages):
             self._drops_calls = drops_calls(await self._rendered(request.sampling, WITH_A_CALL))
-        return calls_also_as_text(request.messages) if self._drops_calls else request.messages
+        return list(map(calls_as_text, messages)) if self._drops_calls else messages
 
     async def _recognise(self, listing: Listing) -> dialects.Dialect:
         dialect = dialects.recognise(self._connection.host, {model.owned_by for model in listing.data})
@@ -222,6 +236,7 @@ class OpenAIBackend:
     async def _ask(self, request: Request, body: dict[str, Any]) -> Reply:
         body |= self._dialect.body(request.sampling, request.seed, self._omit)
         reply = await self._retrier.until_reply(partial(self._attempt, request, body))
+        reply = _cut_at(request.sampling.stop, reply) if "stop" in self._omit else reply
         if self._dialect is dialects.OLLAMA:
             self._window = self._window or await self._ollama_window()
             self._whole_prompts.require(request, reply, self._window)
@@ -277,11 +292,16 @@ class OpenAIBackend:
         if response.status >= 300:
             if chat and "max_tokens" in sent and self._wants_other_limit_field(response):
                 return await self._attempt(request, body)
+            if request.sampling.decode == "free" and (played := bad_play(response.status, response.text)):
+                return replace(played, model_s=response.seconds)
             raise refusal(response.status, response.text, response.headers)
         try:
             reply = from_wire(response.text, response.seconds, chat)
         except ErrorInBody as inside:
-            error = refusal(inside.status, self._connection.redact(inside.text), response.headers)
+            text = self._connection.redact(inside.text)
+            if request.sampling.decode == "free" and (played := bad_play(inside.status, text)):
+                return replace(played, model_s=response.seconds, discarded_tokens=inside.billed_tokens)
+            error = refusal(inside.status, text, response.headers)
             error.billed_tokens = inside.billed_tokens
             raise error from None
         except (ValueError, RecursionError):
@@ -295,3 +315,9 @@ class OpenAIBackend:
             logger.warning("The server wants max_completion_tokens, so --max-tokens is sent under that name.")
             self._token_limit_field = "max_completion_tokens"
         return wants
+
+
+def _cut_at(stops: Sequence[str], reply: Reply) -> Reply:
+    """As a server would have ended it."""
+    at = min((reply.text.index(stop) for stop in stops if stop in reply.text), default=None)
+    return reply if at is None else replace(reply, text=reply.text[:at], finish_reason="stop")

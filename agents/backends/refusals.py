@@ -1,22 +1,21 @@
 """What a server's error means: wait, try again, give up on the episode, or stop the run."""
 
 import email.utils
+import json
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
-from ...envs.errors import FatalModelError, ModelError, TransientError
+from ...envs.errors import FatalModelError, ModelError, RefusedError, SettingError, TransientError
 from ..aliases import text_only_message
-from .context_window import context_error
+from ..core import MALFORMED, Reply
+from .context_window import context_error, shortening
 
 
 class RateLimitError(TransientError):
     """The server is up, and asks for fewer requests."""
-
-
-class RejectedError(ModelError):
-    """The server refused the request for a reason that is not known here."""
 
 
 class ServerDownError(FatalModelError):
@@ -41,7 +40,24 @@ _OVER_THE_RATE = _any_of("request too large")
 _CONTEXT = _any_of(
     "context[ _](length|size|window|limit)", "maximum model length", "prompt is too long", "input token count.* exceeds"
 )
-_IMAGE_LIMIT = _any_of(r"at most \d+ image", "too many images", "only (supports? )?(one|1|a single) image")
+_IMAGE_LIMIT = _any_of(
+    r"(at most|up to|more than) \d+ image",
+    "too many images|max(imum)? (allowed )?(number of )?images|number of images",
+    "only (supports? )?(one|1|a single) image",
+)
+_NO_SYSTEM_ROLE = _any_of(
+    "system (role|message|prompt|instruction)s?.{0,20}not (supported|enabled|allowed)",
+    "developer instruction is not enabled",
+    "(not support|unexpected role|invalid role|unsupported role)\\W{1,9}system",
+)
+_ROLE_ORDER = _any_of("roles must alternate", "successive user or assistant", "system message must be at the beginning")
+_BAD_CALL = _any_of(
+    "tool_use_failed|output_parse_failed",  # Groq
+    "model produced output that does not match|failed to parse input at pos",  # llama.cpp
+    "error parsing tool call",  # Ollama
+    "model produced invalid (content|sequence)",  # OpenAI, Bedrock
+)
+_CUT_OFF = _any_of("max_tokens or model output limit was reached")  # OpenAI
 _TEXT_ONLY = _any_of(
     "not a multimodal model", "at most 0 image", "image input is not supported", "image_url is only supported"
 )
@@ -58,27 +74,47 @@ _REJECTED = _any_of(
 )
 _FIXES = {
     # Anthropic names the temperature too when it rejects top_p beside it.
-    "top_p": "Leave out --top-p.",
+    "top_p": "Pass --omit top_p to use the server's own.",
     "temperature": "Pass a --temperature that it takes, or --omit temperature to use the server's own.",
     "seed": "Pass --omit seed. Replies will then differ from run to run.",
     "response_format": "Use a server that takes a JSON schema, or --decode free.",
-    "stop": "Leave out --stop.",
+    "stop": "Pass --omit stop. Replies are then written in full, and cut at the stop string here.",
     "chat_template_kwargs": "Leave out --thinking and --no-thinking. APIs take --reasoning-effort instead.",
     "reasoning_effort": "Change --reasoning-effort, or leave out it and --no-thinking.",
     "max_tokens": "Change --max-tokens.",
     "max_completion_tokens": "Change --max-tokens.",
 }
 _KEY_FIX = "Put its key in a variable, and pass --api-key-env NAME. OpenAI's own is read from OPENAI_API_KEY."
+_NOT_TAKEN_BACK = _any_of("unsupported|not (support|permitted|allowed)|unknown|unrecognized|extra|remove|intermediate")
+_OF_EVERY_CHAT = {"role", "content", "tool_calls", "tool_call_id"}
 _NOT_SETTINGS = ("model", "messages", "tools")
 
 
+def bad_play(status: int, text: str) -> Reply | None:
+    """The reply, where an error reports only that the model's own was malformed or cut off."""
+    written = ""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        error = json.loads(text)
+        written = str(error.get("error", error)["failed_generation"]) if isinstance(error, dict) else ""
+    ending = "length" if _CUT_OFF.search(text) else MALFORMED if _BAD_CALL.search(text) else None
+    if not ending or status not in (400, 422, 500, 502):
+        return None
+    return Reply(written.encode(errors="replace").decode(), finish_reason=ending, server_error=excerpt(text))
+
+
 def classify(
-    status: int, text: str, headers: Mapping[str, str], *, model: str, sent: Iterable[str] = (), history: int = 0
+    status: int,
+    text: str,
+    headers: Mapping[str, str],
+    *,
+    model: str,
+    sent: Mapping[str, Any] | None = None,
+    history: int | None = 0,
 ) -> ModelError:
-    """`text` is the body of the answer, with keys removed. `sent` are the fields of the request."""
-    said, text = f"HTTP {status}: {excerpt(text)}", text[:10_000]
+    """`text` is the body of the answer, with keys removed. `sent` is that of the request."""
+    said, text, sent = f"HTTP {status}: {excerpt(text)}", text[:10_000], sent or {}
     if status in (400, 403) and _FILTERED.search(text):
-        return ModelError(f"The server's content filter refused the request ({said}).")
+        return RefusedError(f"The server's content filter refused the request ({said}).")
     if status == 402 or _NO_CREDIT.search(text):
         return FatalModelError(f"The account is out of quota ({said}). Add credit or use another key.")
     if _NOT_FROM_HERE.search(text):
@@ -91,7 +127,7 @@ def classify(
             "--tool-call-parser, or llama.cpp with --jinja, or choose a model that calls tools or another --agent."
         )
     if "can handle the requested parameters" in text:
-        return FatalModelError(
+        return SettingError(
             f"No provider applies every setting of this run ({said}). Leave out those that the model does not list, "
             "as with --omit seed or --omit temperature."
         )
@@ -103,31 +139,50 @@ def classify(
     if status in (404, 405) or _NO_MODEL.search(text):
         return FatalModelError(f"The server has no such model or path ({said}). Check --model and --base-url.")
     if status == 429:
-        return _rate_limit(said, text, retry_after_s(headers, text))
+        return _rate_limit(said, text, retry_after_s(headers, text), history)
     # These come before the status, because llama.cpp answers 500 to some of them.
     if _TEXT_ONLY.search(text):
-        return FatalModelError(f"{text_only_message(model)} ({said})")
+        return SettingError(f"{text_only_message(model)} ({said})")
     if _IMAGE_LIMIT.search(text):
-        return FatalModelError(
-            f"The server takes fewer images than this prompt sends ({said}). Lower --history (now {history}), "
+        return SettingError(
+            f"The server takes fewer images than this run sends ({said}). {shortening(history)}, "
             "or raise the server's limit, which is --limit-mm-per-prompt in vLLM."
         )
     if _CONTEXT.search(text):
         return context_error(said, history)
+    messages = sent.get("messages", ())
+    if error := refused_chat(text, said, messages):
+        return error
     if status in (408, 409) or status >= 500:
         return TransientError(said, retry_after_s(headers, text))
     settings = [name for name in sent if name not in _NOT_SETTINGS]
     for name in (*(name for name in _FIXES if name in settings), *settings):
         if re.search(rf"\b{re.escape(name)}\b", text) and (_REJECTED.search(text) or name == "temperature"):
             fix = _FIXES.get(name, "Change --extra-body, or the flag that sets it.")
-            return FatalModelError(f"The server rejects {name} ({said}). {fix}")
-    return RejectedError(f"The server rejected the request ({said}).")
+            return SettingError(f"The server rejects {name} ({said}). {fix}")
+    earlier = history != 0 and any(message["role"] == "assistant" for message in messages)
+    fix = f"If it does not take earlier rounds as turns: {shortening(history)}." if earlier else "Mend what it names."
+    return RefusedError(f"The server rejected the request ({said}). {fix}")
 
 
-def _rate_limit(said: str, text: str, wait_s: float | None) -> ModelError:
+def refused_chat(text: str, said: str, messages: Sequence[Mapping[str, Any]]) -> SettingError | None:
+    """Where a server or a chat template does not take a role or a field of these messages."""
+    has_system = any(message["role"] == "system" for message in messages)
+    if has_system and (_NO_SYSTEM_ROLE.search(text) or _ROLE_ORDER.search(text)):
+        return SettingError(f"The model takes no system message there ({said}). Pass --no-system.")
+    if _ROLE_ORDER.search(text):
+        return SettingError(f"The model wants its roles in another order ({said}). Use another --prompt.")
+    for name in sorted({name for message in messages for name in message} - _OF_EVERY_CHAT):
+        if re.search(rf"\b{re.escape(name)}\b", text) and _NOT_TAKEN_BACK.search(text):
+            return SettingError(f"The server does not take its own {name} back ({said}). Pass --omit reasoning.")
+    return None
+
+
+def _rate_limit(said: str, text: str, wait_s: float | None, history: int | None) -> ModelError:
     if _OVER_THE_RATE.search(text):
-        return FatalModelError(
-            f"One request is over the account's limit for a minute ({said}). Lower --max-tokens or --history."
+        return SettingError(
+            f"One request is over the account's limit for a minute ({said}). {shortening(history)}, or lower "
+            "--max-tokens."
         )
     if _DAILY_LIMIT.search(text):
         return FatalModelError(f"The account has used its quota for the day ({said}). Try later.")

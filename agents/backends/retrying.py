@@ -1,4 +1,4 @@
-"""Trying a request again, and telling a server that is down, busy or unwilling from one bad request."""
+"""Trying a request again, and telling a server that is down or busy from one bad request."""
 
 import asyncio
 import logging
@@ -8,13 +8,12 @@ from dataclasses import replace
 
 from ...envs.errors import FatalModelError, ModelError, TransientError
 from ..core import Reply
-from .refusals import RateLimitError, RejectedError, ServerDownError
+from .refusals import RateLimitError, ServerDownError
 
 logger = logging.getLogger(__name__)
 
 MAX_WAIT_S = 600
 _DOWN_AFTER_TRIES = 10
-_MOST_REJECTIONS = 5
 _LEAST_COUNTED_WAIT_S = 3
 """A server that asks for a millisecond each time is so given up on after 200 tries, and not 600,000."""
 
@@ -25,7 +24,7 @@ class Retrier:
     def __init__(self, shown_url: str, retries: int) -> None:
         self._shown_url = shown_url
         self._retries = retries
-        self._replies = self._rejections = 0
+        self._replies = 0
         self._failed_tries = 0
         """In a row, of any requests."""
 
@@ -52,8 +51,6 @@ class Retrier:
                         raise self._give_up(failures + 1, error) from None
                     wait_s = _wait_s(error, failures)
                     failures += 1
-                except RejectedError as error:
-                    raise self._rejected(error) from None
                 await asyncio.sleep(wait_s)
         except ModelError as error:
             error.billed_tokens += discarded_tokens
@@ -82,14 +79,6 @@ class Retrier:
                 "Bring it back, or raise --retries to wait longer."
             )
         return ModelError(f"No reply from {self._shown_url} in {tries} tries ({last}).")
-
-    def _rejected(self, error: RejectedError) -> ModelError:
-        self._rejections += 1
-        if self._replies or self._rejections < _MOST_REJECTIONS:
-            return error
-        return FatalModelError(
-            f"{error} It has done so {self._rejections} times and answered none. Mend what it names."
-        )
 
 
 def _wait_s(error: TransientError, earlier_waits: int) -> float:

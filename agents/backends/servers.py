@@ -10,7 +10,7 @@ from ...envs.errors import AgentEvalError, InputError, ModelError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
 from .connection import Connection
-from .keys import key_for
+from .keys import OPENAI_HOSTS, key_for
 from .openai_api import OpenAIBackend
 from .pace import Pace
 from .redaction import body_secrets
@@ -57,7 +57,7 @@ class SharedServers:
 async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]:
     keys = [key_for(url, settings.api_key_env) for url in settings.base_urls]
     for url, key in zip(settings.base_urls, keys, strict=True):
-        if urlsplit(url).hostname == "api.openai.com" and not (key or settings.header):
+        if urlsplit(url).hostname in OPENAI_HOSTS and not (key or settings.header):
             raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
         pace, secrets = Pace(settings), body_secrets(settings.extra_body)

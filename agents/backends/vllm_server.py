@@ -57,7 +57,8 @@ class VllmBackend:
         )
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        # The key keeps other users of the machine out, and keeps us out of a server that took the port first.
+        # The key keeps us out of a server that took the port first. vLLM asks for it only under /v1, so other users of
+        # this machine can still reach the model through /invocations.
         self._key = secrets.token_hex(16)
         served = settings.model_copy(update={"model": checkpoint.id})
         self._connection = Connection(f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
@@ -69,13 +70,15 @@ class VllmBackend:
         if template:
             (file := self._folder / "chat_template.jinja").write_text(template, encoding="utf-8")
             arguments += ["--chat-template", str(file)]
+        # It compiles kernels with the ninja of its own environment, which need not be activated.
+        path = os.pathsep.join((str(Path(executable).resolve().parent), os.environ.get("PATH", os.defpath)))
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", lifeline.__file__, executable, *arguments, "--host=127.0.0.1", f"--port={port}"],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env={**os.environ, "VLLM_API_KEY": self._key, "PYTHONUNBUFFERED": "1"},
+                env={**os.environ, "PATH": path, "VLLM_API_KEY": self._key, "PYTHONUNBUFFERED": "1"},
                 start_new_session=True,
             )
 

@@ -34,17 +34,19 @@ class WholeRequests:
         self._drops_images: bool | None = None
         self._counts: bool | None = None
 
-    async def require(self, messages: Wire, tokens: int | None, count: Count, history: int) -> None:
+    async def require(self, messages: Wire, tokens: int | None, count: Count, history: int | None) -> None:
         """Raises `ModelError` unless the model has read all of `messages`, as far as can be told."""
         if not tokens or tokens < _FEWEST_TOKENS:
             return
         parts = [part for message in messages for part in _parts(message)]
-        characters, images = sum(len(part.get("text", "")) for part in parts), sum("text" not in part for part in parts)
+        characters, images = sum(len(part.get("text", "")) for part in parts), sum("image_url" in p for p in parts)
         self._longest = max(self._longest, (tokens, characters), key=lambda each: each[0])
         stuck = tokens == self._longest[0] and abs(characters - self._longest[1]) >= _SURELY_MORE_CHARACTERS
         async with self._lock:
             if images and self._drops_images is None:
-                without = await count([_with_parts(m, [p for p in _parts(m) if "text" in p]) for m in messages])
+                without = await count(
+                    [_with_parts(m, [p for p in _parts(m) if "image_url" not in p]) for m in messages]
+                )
                 same = without is not None and tokens - without <= _TOKENS_AROUND_AN_IMAGE * images
                 self._drops_images = same and await self._really_counts(tokens, count)
             if tokens not in self._is_cap and (stuck or characters > MOST_CHARACTERS_PER_TOKEN * tokens):
@@ -54,7 +56,7 @@ class WholeRequests:
         if error := self._error(tokens, bool(images), history):
             raise error
 
-    def _error(self, tokens: int, has_images: bool, history: int) -> ModelError | None:
+    def _error(self, tokens: int, has_images: bool, history: int | None) -> ModelError | None:
         if self._is_cap.get(tokens):
             return context_error(f"the server cut it to {tokens} tokens", history)
         if has_images and self._drops_images:
@@ -72,10 +74,10 @@ class WholeRequests:
 
 
 def _parts(message: dict[str, Any]) -> Wire:
-    content = message["content"]
+    content = message["content"] or ""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _with_parts(message: dict[str, Any], parts: Wire) -> dict[str, Any]:
     """In the form that it had, which a server may render in its own way."""
-    return message | {"content": "".join(p["text"] for p in parts) if isinstance(message["content"], str) else parts}
+    return message | {"content": parts if isinstance(message["content"], list) else "".join(p["text"] for p in parts)}

@@ -1,48 +1,67 @@
 """The JSON of OpenAI's chat completions, as servers really send it."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import count
+from contextlib import suppress
+from itertools import chain, count, repeat
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
 
 from ...prompts.messages import Message, Picture
-from ..core import Reply
+from ..core import MALFORMED, Reply
+from ..parsing.calls import load_json
 
 _THINKING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")
 _CUT_OFF = ("length", "max_tokens")
+_MALFORMED = re.compile("malformed_function_call|unexpected_tool_call")
+"""Gemini's words."""
 
 
 def to_wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
     """A message with no image is a plain string, which every server takes."""
     return [
-        {"role": m.role, "content": list(map(_part, m.parts)) if m.pictures else m.text, **of_tools}
+        {"role": m.role, "content": list(map(_part, m.parts)) if m.pictures else m.text, **m.native, **of_tools}
         for m, of_tools in zip(messages, tool_fields(messages), strict=True)
     ]
 
 
 def tool_fields(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
-    """For each message, its calls or the call that it answers. Mistral takes only ids of nine letters and digits."""
+    """For each message, its calls or the call that it answers.
+
+    A call keeps the server's id where it has one of its own. Ours have nine letters and digits, as Mistral demands.
+    """
     numbers, unanswered = count(1), deque[dict[str, Any]]()
     for message in messages:
         if message.tool_calls:
-            calls = [
-                {"id": f"call{next(numbers):05d}", "type": "function", "function": _function(call)}
-                for call in message.tool_calls
-            ]
+            calls: list[dict[str, Any]] = []
+            for call, native in zip(message.tool_calls, chain(message.native.get("tool_calls", ()), repeat({}))):  # noqa: B905
+                usable = native.get("id") and all(native["id"] != other["id"] for other in calls)
+                ours = {} if usable else {"id": f"call{next(numbers):05d}"}
+                calls.append({"type": "function", **native, **ours, "function": _function(call)})
             unanswered = deque(calls)
             yield {"tool_calls": calls}
         else:
             yield {"tool_call_id": unanswered.popleft()["id"]} if message.role == "tool" and unanswered else {}
 
 
-def _function(call: str) -> dict[str, str]:
+def _function(call: str) -> dict[str, Any]:
+    """Servers refuse a history with a name that no function can have, or with arguments that are no JSON object."""
     fields = json.loads(call)
-    arguments = fields.get("arguments") or {}
+    name = re.sub(r"[^\w-]", "_", str(fields.get("name") or "unnamed"), flags=re.ASCII)[:64]
+    return fields | {"name": name, "arguments": _as_object(fields.get("arguments"))}
+
+
+def _as_object(arguments: object) -> str:
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {"name": fields.get("name", ""), "arguments": text}
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(text)
+        json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()  # It fails on half of a surrogate pair.
+        if isinstance(parsed, dict | str):
+            return text if isinstance(parsed, dict) else _as_object(parsed)
+    return "{}"
 
 
 def _part(part: str | Picture) -> dict[str, Any]:
@@ -91,7 +110,15 @@ class _Choice(BaseModel):
     text: str | None = None
     """From `/completions`."""
     finish_reason: str | None = None
+    native_finish_reason: Any = None
+    """The provider's, from OpenRouter."""
     error: Any = None
+
+    @property
+    def ending(self) -> str | None:
+        if _MALFORMED.search(f"{self.finish_reason} {self.native_finish_reason}".lower()):
+            return MALFORMED
+        return "length" if (self.finish_reason or "").lower() in _CUT_OFF else self.finish_reason or None
 
 
 class _Details(BaseModel):
@@ -135,12 +162,10 @@ class _Completion(BaseModel):
 
 def from_wire(body: str, model_s: float, chat: bool = True) -> Reply:
     """Raises `ErrorInBody` if it reports an error, and otherwise `ValueError` unless it is a completion."""
-    if "\\ud" in body.lower():  # JSON can spell half of a surrogate pair, which no file or later request could hold.
-        body = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace").decode()
-    completion = _Completion.model_validate_json(body)
+    completion = _Completion.model_validate(fields := load_json(body))
     choice = completion.choices[0] if completion.choices else _Choice()
     counts = completion.usage.billed() if completion.usage else {}
-    if error := completion.error or choice.error:
+    if (error := completion.error or choice.error) and choice.ending != MALFORMED:
         raise ErrorInBody(error, Reply("", **counts).tokens)
     if not chat and choice.text is not None:
         choice.message = _Message(content=choice.text)
@@ -152,12 +177,24 @@ def from_wire(body: str, model_s: float, chat: bool = True) -> Reply:
         text=text,
         reasoning=message.reasoning or message.reasoning_content or thought or None,
         tool_calls=tuple(json.dumps(call.function) for call in message.tool_calls or ()),
-        finish_reason="length" if (choice.finish_reason or "").lower() in _CUT_OFF else choice.finish_reason or None,
+        finish_reason=choice.ending,
         served_model=completion.model or None,
         provider=completion.provider if isinstance(completion.provider, str) else None,
         model_s=model_s,
+        native=_native(fields["choices"][0].get("message") or {}) if chat else {},
         **counts,
     )
+
+
+def _native(message: dict[str, Any]) -> dict[str, Any]:
+    """What a `Reply` has no other place for. Servers that send an empty list or a null do not all take it back."""
+    native = {name: value for name, value in message.items() if name != "role" and value not in (None, [], {})}
+    if isinstance(native.get("content"), str):
+        del native["content"]
+    if calls := native.get("tool_calls"):
+        native["tool_calls"] = [{k: v for k, v in call.items() if k != "function" and v is not None} for call in calls]
+        native |= {"content": None} if message.get("content") is None else {}
+    return native
 
 
 def _text_and_thought(content: str | list[_Part]) -> tuple[str, str]:

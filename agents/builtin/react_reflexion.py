@@ -11,6 +11,7 @@ from ..agent import Decision, Turn
 from ..episode import Episode
 from ..kind import AgentKind, require_count
 from ..model import Model
+from ..parsing.reasoning import after_thinking
 
 _PURPOSE = "reflect"
 _REFLECTIONS_SHOWN = 3
@@ -45,7 +46,9 @@ class _Agent:
                 return Decision(None, "too_short", reply=reply)
 
     def _shown(self, turn: Turn, **more: object) -> Turn:
-        return replace(turn, values={"reflections": self._reflections[-_REFLECTIONS_SHOWN:], **more})
+        """The paper's code also shows a reflection that its limit has cut off, as it does most of a base model's."""
+        written = [text for text in map(after_thinking, self._reflections) if text.strip()]
+        return replace(turn, values={"reflections": written[-_REFLECTIONS_SHOWN:], **more})
 
 
 def _rounds(lost: Episode) -> list[dict[str, str]]:

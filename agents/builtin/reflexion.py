@@ -29,14 +29,16 @@ def reflexion(trials: int, of: AgentKind = single) -> AgentKind:
 class _Reflexion:
     def __init__(self, inner: Agent, model: Model, earlier: Sequence[Episode]) -> None:
         self._inner, self._model, self._earlier = inner, model, earlier
-        calls = (call for episode in earlier for call in episode.all_calls())
-        self._reflections = [call.as_reply().answer for call in calls if call.purpose == _PURPOSE]
+        calls = ((episode.trial, call) for episode in earlier for call in episode.all_calls())
+        written = {trial: call.as_reply().free_text for trial, call in calls if call.purpose == _PURPOSE}
+        self._reflections = {trial: text for trial, text in written.items() if text}
+        """By the number of the lost trial, from 1."""
 
     async def act(self, turn: Turn) -> Decision:
-        if self._earlier and turn.step == 0:
-            self._reflections.append(await self._reflect(turn, self._earlier[-1]))
-        if self._reflections:
-            turn = turn.adding(turn.template("reflections", reflections=self._reflections))
+        if self._earlier and turn.step == 0 and (text := await self._reflect(turn, self._earlier[-1])):
+            self._reflections[turn.trial] = text
+        if known := self._reflections:
+            turn = turn.adding(turn.template("reflections", reflections=list(known.values()), trials=list(known)))
         return await self._inner.act(turn)
 
     async def _reflect(self, turn: Turn, lost: Episode) -> str:
@@ -46,6 +48,6 @@ class _Reflexion:
             ending=lost.ending,
             last_observation=lost.last_observation,
             total_reward=lost.return_,
-            reflections=self._reflections,
+            reflections=list(self._reflections.values()),
         )
         return await self._model.write(turn.adding(question).messages, purpose=_PURPOSE)

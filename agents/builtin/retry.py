@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ...prompts.catalog import AGENT_TEMPLATES
-from ...prompts.messages import Message
 from ..agent import Agent, Decision, Turn
 from ..kind import AgentKind, require_count
 from .single import single
@@ -30,8 +29,7 @@ class _Retry:
         for _ in range(self.more):
             if decision.action and decision.action.strip() in turn.observation.admissible:
                 break
-            answer = decision.reply and decision.reply.answer
-            said = [Message("assistant", (answer,))] if answer else []  # Some servers refuse an empty message.
+            said = [decision.reply.message] if decision.reply and not decision.reply.blank else []
             why = turn.template("retry", action=decision.action, parsed_by=decision.parsed_by)
             turn = turn.adding([*said, *why])
             decision = await self.inner.act(turn)

@@ -1,7 +1,5 @@
 """`tools`: native function calling. Actions are calls of the world's tool, and observations are their results."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...envs.errors import InputError
@@ -21,7 +19,7 @@ class _Tools:
 
     async def act(self, turn: Turn) -> Decision:
         schema = turn.actions.tool_schema(_offered(turn))
-        messages = joined(list(_conversation(turn, schema["function"]["name"])), turn.added)
+        messages = joined(_as_calls(turn, schema["function"]["name"]), turn.added)
         return turn.read(await self.model.generate(messages, tools=[schema]))
 
 
@@ -31,22 +29,14 @@ def _offered(turn: Turn) -> tuple[str, ...]:
     return choices if turn.actions.labels or all(choice in prompt for choice in choices) else ()
 
 
-def _conversation(turn: Turn, tool: str) -> Iterator[Message]:
-    """The prompt of the oldest round in the history, and then a call and its result for each round.
-
-    A call is written from the action that was played, since servers refuse a history with a malformed one.
-    """
-    turns = [*(replace(turn, step=past.step, observation=past.observation, history=()) for past in turn.history), turn]
-    yield from joined(turns[0].render((), without=_REPLACED_BLOCKS), turns[0].template("tools", tool=tool))
-    for past, then in zip(turn.history, turns[1:], strict=True):
-        result = then.template("tool_result", tool=tool, called=past.action is not None)
-        if past.action is None:
-            yield from (Message("assistant", (past.reply.strip() or "...",)), *result)
-            continue
-        yield Message("assistant", (), (json.dumps({"name": tool, "arguments": {"action": past.action}}),))
-        yield Message("tool", ("\n".join(message.text for message in result),))
-        if pictures := tuple(picture for message in result for picture in message.pictures):
-            yield Message("user", pictures)  # The result of a tool can hold only text.
+def _as_calls(turn: Turn, tool: str) -> list[Message]:
+    """The prompt of the oldest round that is kept, and then each round's reply and what it led to."""
+    rounds = turn.conversation.rounds if turn.conversation.kept else turn.history
+    turns = [*(replace(turn, step=past.step, observation=past.observation, history=()) for past in rounds), turn]
+    chat = joined(turns[0].render((), without=_REPLACED_BLOCKS), turns[0].template("tools", tool=tool))
+    for past, then in zip(rounds, turns[1:], strict=True):
+        chat += [past.message, *then.template("tool_result", tool=tool, called=past.action is not None)]
+    return chat
 
 
 def _require_free_calls(settings: AgentSettings) -> None:

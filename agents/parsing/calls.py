@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...envs.actions.space import TOOL
+
 ANSWER_KEYS = (
     *("action", "act", "command", "cmd", "button", "move", "answer", "choice", "decision"),
     *("verb", "next_step", "next", "key", "output", "response"),
@@ -100,9 +102,17 @@ def _is_closed(call: re.Match[str]) -> bool:
     return call.end() < len(call.string) or call[0].endswith(("}", ")"))
 
 
+def load_json(text: str) -> Any:
+    """JSON can spell half of a surrogate pair, which no file or later request could hold. It becomes `?`."""
+    parsed = json.loads(text, strict=False)
+    if "\\ud" not in text.lower():
+        return parsed
+    return json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
+
+
 def _fields(text: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(text, strict=False), dict):
+        if isinstance(parsed := load_json(text), dict):
             return parsed
     pairs = _TAGGED_PAIR.findall(text) or _LOOSE_PAIR.findall(text)
     fields: dict[str, Any] = {}
@@ -130,6 +140,9 @@ def _read(written: dict[str, Any], depth: int = 0) -> WrittenCall:
 
 
 def _call(name: str, given: Any, depth: int = 0) -> WrittenCall:
+    if isinstance(given, str) and given.startswith('"{'):  # The arguments were encoded twice.
+        with contextlib.suppress(ValueError):
+            given = load_json(given)
     if isinstance(given, str) and (given.lstrip().startswith(("{", "<")) or "=" in given):
         unreadable = given.strip(" \n{}")
         given = _fields(given)
@@ -139,7 +152,11 @@ def _call(name: str, given: Any, depth: int = 0) -> WrittenCall:
         given = ["".join(quoted) for quoted in _QUOTED.findall(given)]
     if isinstance(given, dict) and depth < 5 and _answer_key(given):
         return _read(given, depth + 1)._replace(kind="tool_call")
-    return WrittenCall(name.strip(), tuple(_values(given)))
+    if isinstance(given, dict) and depth < 5 and len(given) == 1 and _ARGUMENTS_KEY.fullmatch(next(iter(given))):
+        return _call(name, *given.values(), depth + 1)  # They were wrapped once more.
+    values = tuple(_values(given))
+    # The offered tool takes its action as one text. Any other name may itself be a part of the action.
+    return WrittenCall("") if name.strip() == TOOL and len(values) != 1 else WrittenCall(name.strip(), values)
 
 
 def _answer_key(fields: dict[str, Any]) -> str | None:

@@ -68,12 +68,16 @@ class Mark(NamedTuple):
     """Something shows that the content is complete."""
 
 
-def find_mark(
-    text: str, admissible: Sequence[str], tool_calls: Sequence[str] = (), cut_off: bool = False, depth: int = 0
-) -> Mark | None:
+def called_mark(call: str, admissible: Sequence[str]) -> Mark:
+    """What a call holds that the server sent apart from the text."""
+    content, arguments, *_ = next(iter(find_calls(call)), ("", ()))
+    return _opened(Mark(normalise(content), tuple(map(normalise, arguments)), "tool_call", closed=True), admissible, 0)
+
+
+def find_mark(text: str, admissible: Sequence[str], cut_off: bool = False, depth: int = 0) -> Mark | None:
     """The strongest mark that holds something or that the token limit cut short; or else an empty one, if any."""
     empty = None
-    for outer in _marks(text, tool_calls):
+    for outer in _marks(text):
         mark = _opened(outer, admissible, depth)
         if mark.content or (cut_off and not mark.closed):
             return mark
@@ -93,14 +97,11 @@ def without_markup(text: str) -> str:
     return _MARKUP.sub("\n", text)
 
 
-def _marks(text: str, tool_calls: Sequence[str]) -> Iterator[Mark]:
+def _marks(text: str) -> Iterator[Mark]:
     """From the strongest to the weakest, and equals in the order of the text."""
     for found in _TAG_OR_BOX.finditer(text):
         yield Mark(found["tag"] or found["box"] or "", (), "tag", bool(found["end"] or found["brace"]))
     yield from (Mark(*call) for call in find_calls(text))
-    for sent in tool_calls:
-        for call in find_calls(sent)[:1]:
-            yield Mark(normalise(call.content), tuple(map(normalise, call.arguments)), "tool_call", closed=True)
     plain = without_markup(text)
     for label in _LINES:
         for line in label.finditer(plain):

@@ -8,13 +8,13 @@ from ...envs.actions.prose import named_actions
 from ...envs.actions.wording import normalise
 from ...envs.core import ActionKind
 from ...envs.registry import built_in_actions
-from ..core import Reply
+from ..core import MALFORMED, Reply
 from .bare import bare_action
-from .marks import find_mark, without_markup
+from .marks import called_mark, find_mark, without_markup
 from .published import PUBLISHED
 from .reasoning import split_reasoning
 
-PARSER_VERSIONS = {"lenient": 2, "strict": 1, **dict.fromkeys(PUBLISHED, 1)}
+PARSER_VERSIONS = {"lenient": 3, "strict": 1, **dict.fromkeys(PUBLISHED, 1)}
 """Raised whenever a parser reads any reply differently. A run records the one that it was played with."""
 
 
@@ -39,12 +39,19 @@ def read_reply(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) ->
     reader = actions.reader(admissible)
     split = split_reasoning(normalise(reply.text))
 
-    mark = find_mark(split.answer, admissible, reply.tool_calls, reply.cut_off)
+    if reply.finish_reason == MALFORMED:
+        return Reading(None, "unreadable")
+    if reply.tool_calls:
+        mark = called_mark(reply.tool_calls[0], admissible)
+    else:
+        mark = find_mark(split.answer, admissible, reply.cut_off)
     if mark and reply.cut_off and not mark.closed:  # "go to cabinet 1" may be the start of "go to cabinet 12".
         return Reading(None, "unfinished", mark.content)
     if mark and mark.content:
         action = reader.called(mark.content, mark.arguments) if mark.arguments else reader.marked(mark.content)
         return Reading(action, mark.kind if action else "unreadable", " ".join((mark.content, *mark.arguments)))
+    if reply.tool_calls:
+        return Reading(None, "unfinished" if reply.cut_off else "unreadable")
 
     answer = without_markup(split.answer)
     only_reasoning = (split.reasoning or reply.reasoning) and not answer.strip()
@@ -81,6 +88,8 @@ def parse_strict(reply: Reply, actions: ActionSpace | ActionKind, admissible: Se
 
 def parse(parser: str, reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Parsed:
     """`parser` is a value of the setting."""
+    if reply.finish_reason == MALFORMED:
+        return Parsed(None, "unreadable")
     if parser not in PUBLISHED:
         return (parse_strict if parser == "strict" else parse_lenient)(reply, actions, admissible)
     action, by = PUBLISHED[parser](reply.text, admissible)

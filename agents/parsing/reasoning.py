@@ -33,6 +33,8 @@ BLOCKS = {
 }
 """The marker that opens a block of reasoning, and the one that closes it. A tag may be in any letter case."""
 
+_THINKING = {opening: closing for opening, closing in BLOCKS.items() if opening.strip("<>") not in _ASKED_FOR.split()}
+
 ENDS_OF_TURN = (
     "<|im_end|>",
     "<|endoftext|>",
@@ -120,6 +122,19 @@ def split_reasoning(text: str) -> Split:
         said = "\n".join(parts[::2])
         reasoning += parts[1::2]
     return Split(said, "\n".join(filter(None, map(str.strip, reasoning))), awaited[0] if awaited else "")
+
+
+def after_thinking(text: str) -> str:
+    """The text without a block of the model's own thinking at its start. Any later marker is a part of the text."""
+    text = _with_channel_tokens(text) if text.startswith("analysis") and "assistantfinal" in text else text
+    for opening, closing in _THINKING.items():
+        if text.lstrip().startswith(opening):
+            return text.partition(closing)[2] or text.partition(_FINAL_CHANNEL)[2]
+    for opening, closing in _THINKING.items():  # The chat template opened the block, and closes it with its line.
+        thought, closed, rest = text.partition(f"{closing}\n")
+        if closed and opening not in thought:
+            return rest
+    return text
 
 
 def open_reasoning(prompt: str) -> str | None:

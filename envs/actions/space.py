@@ -5,6 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+TOOL = "act"
+"""The name of the function that a model is offered."""
+
 
 class ActionSpace(ABC):
     """A world's actions. `Buttons` and `Commands` suit most worlds."""
@@ -29,7 +32,7 @@ class ActionSpace(ABC):
         action = {"type": "string", "description": f"The action to play. An action is {self.description}."}
         properties = {"action": action | ({"enum": list(choices)} if choices else {})}
         parameters = {"type": "object", "properties": properties, "required": ["action"], "additionalProperties": False}
-        function = {"name": "act", "description": "Play one action in the game.", "parameters": parameters}
+        function = {"name": TOOL, "description": "Play one action in the game.", "parameters": parameters}
         return {"type": "function", "function": function}
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Coroutine, Iterator
 from typing import Literal, NamedTuple
 
-from ...agents.backends.choice import nvidia_gpus
+from ...agents.backends.gpus import nvidia_gpus
 from ...agents.backends.redaction import redact_url
 from ...agents.backends.servers import connect
 from ...agents.backends.vllm_server import find_vllm

@@ -4,7 +4,6 @@ import asyncio
 import io
 import json
 import random
-from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -19,10 +18,11 @@ from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
 from ...prompts.catalog import AGENT_TEMPLATES, builtin_sources, description, read_template
-from ...prompts.messages import Message, answered, in_chat
+from ...prompts.conversation import Conversation, Round
+from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
-from ...prompts.variables import Round, describe_variables
+from ...prompts.variables import describe_variables
 from ..config import RunConfig
 from ..playing.plan import resolve_latency
 from ..protocols.applying import with_protocol
@@ -120,7 +120,7 @@ def _preview(given: Mapping[str, Any], task_id: str | None, step: int) -> list[M
     world = make_world(config.model_copy(update={"env": config.env or _env_for(config)}))
     prompt = Prompt.of(config, world)
     kept = {**world.defaults, **prompt.defaults}["history"] if config.history is None else config.history
-    return asyncio.run(_play_until(world, prompt, task_id, step, kept, config.keep_chat))
+    return asyncio.run(_play_until(world, prompt, task_id, step, Conversation(kept, config.keep_chat)))
 
 
 def _env_for(settings: PromptSettings) -> str:
@@ -136,13 +136,11 @@ def _env_for(settings: PromptSettings) -> str:
 
 
 async def _play_until(
-    world: World, prompt: Prompt, task_id: str | None, step: int, kept: int, keep_chat: bool
+    world: World, prompt: Prompt, task_id: str | None, step: int, chat: Conversation
 ) -> list[Message]:
     tasks = {task.id: task for task in world.tasks()}
     if task_id and task_id not in tasks:
         raise InputError(f"{world.settings.env} has no task {task_id!r}.{did_you_mean(task_id, tasks)}")
-    history: deque[Round] = deque(maxlen=kept)
-    chat: list[Message] = []
     draw = random.Random(0)
     task = tasks[task_id or next(iter(tasks))]
     delays = Delays(resolve_latency(world.settings.latency)).episode(task.id, repeat=0)
@@ -153,14 +151,11 @@ async def _play_until(
             transition = await env.step(action, delays.expect(observation.tic or 0))
             if transition.ending:
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
-            reply = f"<action>{action}</action>"
-            if keep_chat:
-                shown = prompt.render(with_told_latency(observation, 0), index, history, task_type=task.type)
-                chat = answered(in_chat(chat, shown), reply)
-            history.append(Round(index, observation, reply, action))
+            shown = prompt.render(with_told_latency(observation, 0), index, chat.history, task_type=task.type)
+            chat = chat.after(Round(index, observation, f"<action>{action}</action>", action), chat.request(shown))
             observation = transition.observation
     observation = with_told_latency(observation, delays.expect(observation.tic or 0))
-    return in_chat(chat, prompt.render(observation, step, history, task_type=task.type))
+    return chat.request(prompt.render(observation, step, chat.history, task_type=task.type))
 
 
 def _print_request(messages: list[Message], *, as_json: bool) -> None:

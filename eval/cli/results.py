@@ -260,5 +260,8 @@ def report_run(run: Run, *, as_json: bool) -> int:
         return 0
     print_problems(summary)
     more = f" --token-limit {2 * summary.paid_tokens}" if limit and summary.paid_tokens >= limit else ""
-    stderr.print(plain(f"To play the rest, run: {resume_command(run.folder, run.manifest.config)}{more}"))
+    if summary.errors_repeat:
+        stderr.print("As it is, the run would fail in the same way again. Make that change, and start a new run.")
+    else:
+        stderr.print(plain(f"To play the rest, run: {resume_command(run.folder, run.manifest.config)}{more}"))
     return 1

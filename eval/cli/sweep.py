@@ -69,7 +69,7 @@ def sweep(
         print_results(first)
     for name, run in result.runs.items():
         print_problems(run.summary, f"the arm {name}")
-    if not result.complete:
+    if any(not (run.summary.complete or run.summary.errors_repeat) for run in result.runs.values()):
         again = f"Run the sweep again with --out {shlex.quote(str(result.folder))} to play what is missing."
         stderr.print(plain(again))
     return 0 if result.complete else 1

@@ -1,6 +1,5 @@
 """From a replayed episode to what a model is asked at each step, and what it should answer."""
 
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,11 +8,11 @@ from ...agents.baselines import require_expert, scripted_player
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.registry import actions_of, make_world
+from ...prompts.conversation import Conversation, Round
 from ...prompts.examples import read_examples
-from ...prompts.messages import Message, answered, in_chat
+from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
-from ...prompts.variables import Round
 from ..playing.sample import require_observation
 from ..record.episodes import Episode, Step
 from ..record.manifest import Manifest, TemplateRecord
@@ -78,15 +77,15 @@ class Examples:
         if self._settings.format != "rollout" and moments:  # A rollout has the observation in a column of its own.
             require_observation(self._prompt, moments[0].observation)
         frames = {number: seen.frame for number, (seen, _) in enumerate(moments) if seen.frame}
-        history: deque[Round] = deque(maxlen=self.history)
-        examples, form, chat, teacher = [], None, [], self._teacher and self._teacher()
+        chat = Conversation(self.history, self._keep_chat)
+        examples, form, teacher = [], None, self._teacher and self._teacher()
         for number, (step, (seen, expert_action)) in enumerate(zip(episode.steps, moments, strict=True)):
             recorded = step.request if self._as_recorded else None
             if recorded:
                 request = with_frames(recorded, frames)
             else:
-                request = self._prompt.render(seen, number, history, task_type=episode.task_type, repeat=episode.repeat)
-                request = in_chat(chat, request)
+                of_episode = {"task_type": episode.task_type, "repeat": episode.repeat}
+                request = chat.request(self._prompt.render(seen, number, chat.history, **of_episode))
             form = form or AnswerForm.asked_by(request, actions_of(self.world), self._pattern)
             played = form.write(step.action, step.reasoning, seen.admissible)
             if teacher:
@@ -102,8 +101,7 @@ class Examples:
             action_id = ids.index(action) if action in ids else None
             examples.append(Example(number, step, seen, request, action, reply, trial, action_id))
             # The model that learns from this will meet its own replies in the history, and they will have this form.
-            history.append(Round(number, seen, played or step.reply or "", step.action))
-            chat = answered(request, played or step.reply or "") if self._keep_chat else []
+            chat = chat.after(Round(number, seen, played or step.reply or "", step.action), request)
         return examples
 
 
@@ -121,4 +119,5 @@ def _prompt(manifest: Manifest, settings: ExportSettings, world: World) -> Promp
         if settings.examples
         else recorded and recorded.examples,
         verbatim=settings.verbatim or config.verbatim,
+        system=settings.system and config.system,
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ...envs.core import Frame
 from ...envs.errors import InputError
 from ...envs.latency.delays import told_variables
-from ...prompts.messages import Message, answered
+from ...prompts.messages import Message
 from ..record.episodes import Episode
 from .examples import Example
 from .parquet import IMAGE
@@ -123,7 +123,7 @@ class EpisodeRows(ChatRows):
                     f"{example.number} in {episode.task} does not. Add --keep-chat --history 0, or use a template "
                     "that only grows at its end, such as --prompt dialogue."
                 )
-            answer = last and answered(last.request, last.reply or "")
+            answer = last and [*last.request, Message("assistant", (last.reply or "",))]
             if example.reply is None or (answer and example.request[: len(answer)] != answer):
                 break  # From here on, the chat would hold a reply that is no target.
             last = example

@@ -194,6 +194,11 @@ def _proposer(player: RunConfig, settings: SearchSettings) -> AgentSettings:
     if values["model"] == player.model:
         values |= {name: getattr(player, name) for name in ("thinking", "reasoning_effort", "extra_body")}
     proposer = AgentSettings.model_validate(values | {"temperature": 1.0, "max_tokens": settings.proposer_max_tokens})
+    if player.backend == "vllm" and not proposer.base_url and (player.ray or proposer.model != player.model):
+        raise InputError(
+            "The player's vLLM takes the whole GPU, so a second model has no room beside it. Serve the proposer "
+            "elsewhere and pass --proposer-url."
+        )
     proposer = proposer.model_copy(update=choose_backend(proposer))
     check_model(proposer, images=False)
     return proposer

@@ -8,6 +8,7 @@ import jinja2
 
 from ...agents.core import Backend, Request
 from ...agents.model import seed_of
+from ...agents.parsing.reasoning import after_thinking
 from ...prompts.catalog import proposal_request
 from ...prompts.messages import Message
 from ...prompts.rewriting import clean
@@ -43,8 +44,9 @@ async def propose(plan: SearchPlan, backend: Backend, request: str, block: str, 
     seed = seed_of(plan.configs["confirm"].seed, "proposal", len(plan.record.proposals))
     messages = [Message("user", (request,))]
     reply = await backend.complete(Request(messages, seed, plan.proposer, (), False, ("proposal", iteration), 0))
-    fenced = _FENCED.search(reply.answer)
-    text = clean(fenced[1] if fenced else reply.answer).removeprefix("<part>").removesuffix("</part>").strip()
+    written = after_thinking(reply.text)
+    fenced = _FENCED.search(written)
+    text = clean(fenced[1] if fenced else written).removeprefix("<part>").removesuffix("</part>").strip()
     oversized = len(text) > _most_characters(plan, block)
     return Proposal(
         iteration=iteration,

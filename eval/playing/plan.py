@@ -135,7 +135,7 @@ class Planner:
             fingerprint = agent.info.fingerprint
             return Plan(config, world, tasks, prompt, latency, agent, fingerprint, recorded, found, templates, protocol)
 
-        config = config.model_copy(update=choose_backend(config))
+        config = config.model_copy(update=choose_backend(config, found.kind.uses_tools))
         if config.backend == "transformers":
             _require_no_queue(config, latency)
         opening = await self._opening(world, tasks[0])

@@ -1,7 +1,6 @@
 """One episode, for whoever drives it: the scheduler, the realtime pacer, a trainer or a test."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,8 +15,7 @@ from ...envs.latency.sticky import StickyActions
 from ...envs.metrics import Metric, checked_metrics, reduced
 from ...envs.process import RemoteGame
 from ...envs.settings import DoomSettings
-from ...prompts.messages import Message, answered
-from ...prompts.variables import Round
+from ...prompts.conversation import Conversation, Round
 from ..config import RunConfig
 from ..early_ends import after_early_ends
 from ..record.episodes import Delivery, make_step, scored_episode
@@ -100,14 +98,13 @@ class Rollout:
         if self.ended:
             raise InputError("This rollout has ended, and its game may serve another. Make a new one.")
         self._played = self._so_far.model_copy(update={"steps": [], "unfinished_calls": []})
-        self._history: deque[Round] = deque(maxlen=self._rules.config.history)
+        self._conversation = Conversation(self._rules.config.history or 0, self._rules.config.keep_chat)
         self._delays = self._rules.delays.episode(self.task.id, self._so_far.repeat)
         self._sticky = StickyActions(self._rules.config.sticky or 0, self.task.id, self._so_far.repeat)
         self._expected_tics: list[int] = []
         """For each turn so far."""
         self._last_due = 0
         self._unrecorded: dict[int, Observation] = {}
-        self._chat: list[Message] = []
         self._teacher = self._rules.teacher and self._rules.teacher()
         return await self._next_turn(await self._game.reset(self.task))
 
@@ -178,12 +175,12 @@ class Rollout:
             trial=played.trial,
             step=step,
             observation=as_shown(observation, rules.config),
-            history=tuple(self._history),
+            history=self._conversation.history,
             seed=seed_of(rules.config.seed, self.task.id, played.repeat, step, *trial),
             # As a player the expert is misled like any other.
             expert_action=await self._game.expert_action(told_tics) if rules.privileged else None,
             _format=rules.text_format,
-            chat=self._chat,
+            conversation=self._conversation,
         )
         return self._turn
 
@@ -223,9 +220,9 @@ class Rollout:
         elif self._on_step:
             self._on_step(step, frame)
         self._played.steps.append(step)
-        self._history.append(Round(turn.step, turn.observation, step.reply or "", step.action))
-        if self._rules.config.keep_chat:
-            self._chat = answered(turn.messages, step.reply or "")
+        said = step.as_reply().message if step.tool_calls or step.native or step.reply == "" else None
+        played = Round(turn.step, turn.observation, step.reply or "", step.action, said)
+        self._conversation = self._conversation.after(played, turn.messages if self._conversation.kept else ())
 
     def _ends_with(self, transition: Transition) -> bool:
         return transition.ending is not None or len(self._expected_tics) == self._rules.config.max_steps

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from ...envs.core import Observation, Task
 from ...envs.errors import InputError
+from ...prompts.conversation import Round
 from ...prompts.examples import example_values
 from ...prompts.messages import Message
 from ...prompts.template import Prompt
-from ...prompts.variables import Round
 from ..config import RunConfig
 
 logger = logging.getLogger(__name__)

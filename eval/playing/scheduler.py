@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ...agents.episode import Call, Episode, Step
 from ...agents.model import NotAsRecordedError
 from ...envs.core import Frame, Task
-from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError, StorageError
+from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError, RefusedError, StorageError
 from ..record.episodes import failed_episode
 from ..record.journal import Journal, Unfinished
 from ..record.writer import RunWriter
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 _MOST_CRASHES = 3
 """How often an episode goes on in a new process after its game or its worker has died."""
+_MOST_REFUSALS = 5
+"""Episodes in a row that may end in a request that would be refused again."""
 
 
 class _FatalEpisodeError(Exception):
@@ -53,7 +55,8 @@ class _Log:
 
     def add_call(self, call: Call) -> None:
         self.journal.add(call)
-        self.scheduler.budget.spend(self.reservation, None if call.prompt_tokens is None else call.paid_tokens)
+        uncounted = call.prompt_tokens is None and not call.server_error
+        self.scheduler.budget.spend(self.reservation, None if uncounted else call.paid_tokens)
 
     def add_step(self, step: Step, frame: Frame | None) -> None:
         self.scheduler.writer.save_frame(step, frame)
@@ -75,6 +78,7 @@ class Scheduler:
         self.cut_offs, protocol = writer.checks.cut_offs, executor.manifest.protocol
         self.limit_is_ours = not (protocol and "max_tokens" in protocol.settings.keys() - protocol.deviations.keys())
         """A reply that a paper's own limit cuts off is play under its protocol."""
+        self._refusals = 0
         self._held: list[tuple[Task, Episode]] = []
         """Those that ended while no reply of the run had held an answer, or nearly all were cut off."""
 
@@ -114,9 +118,11 @@ class Scheduler:
                 raise
             except AgentEvalError as error:
                 self._write(failed_episode(task, manifest.model.privileged, log.journal.so_far, error))
-                if isinstance(error, FatalModelError | InputError):
+                self._refusals += isinstance(error, RefusedError)
+                if isinstance(error, FatalModelError | InputError) or self._refusals >= _MOST_REFUSALS:
                     raise _FatalEpisodeError from None
                 return
+            self._refusals = 0
             self.writer.note_files(episode.files)
             earlier = [*earlier, episode]
             self._held.append((task, episode))

@@ -12,6 +12,7 @@ from ...agents.episode import Episode, FrameOf, RecordedMessage, Step, recorded,
 from ...agents.model import summed
 from ...agents.parsing.published import THOUGHT
 from ...envs.core import Observation, Task, Transition
+from ...envs.errors import AgentEvalError
 from ...envs.latency.sticky import Outcome
 from ...envs.metrics import Metric, metric_fields, reduced
 from .journal import Unfinished
@@ -91,8 +92,8 @@ def scored_episode(
     )
 
 
-def failed_episode(task: Task, privileged: bool, played: Unfinished, error: Exception) -> Episode:
-    return Episode(**_identity(task, privileged, played), status="error", error=str(error))
+def failed_episode(task: Task, privileged: bool, played: Unfinished, error: AgentEvalError) -> Episode:
+    return Episode(**_identity(task, privileged, played), status="error", error=str(error), error_repeats=error.repeats)
 
 
 def _identity(task: Task, privileged: bool, played: Unfinished) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .protocol import ProtocolRecord
 if TYPE_CHECKING:
     from ...prompts.template import Prompt
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Each format adds fields to the one before. Their defaults say what an older run did."""
 BLIND = "blind"
 """The blind control's name among the baselines."""

@@ -8,7 +8,9 @@ from .manifest import Manifest
 
 
 def migrated(manifest: Manifest) -> Manifest:
-    for migrate in (_from_format_1, _from_format_2, _from_format_3)[max(manifest.format_version - 1, 0) :]:
+    for migrate in (_from_format_1, _from_format_2, _from_format_3, _from_format_4)[
+        max(manifest.format_version - 1, 0) :
+    ]:
         manifest = migrate(manifest)
     return manifest
 
@@ -40,4 +42,12 @@ def _from_format_3(manifest: Manifest) -> Manifest:
         config = config.model_copy(update={"omit": (*config.omit, "defaults")})
     if (entry := ENVS.get(config.env.partition(":")[0])) and "sticky" in entry.world.defaults:
         config = config.model_copy(update={"sticky": 0.0, "observation": config.observation or "image"})
+    return manifest.model_copy(update={"config": config})
+
+
+def _from_format_4(manifest: Manifest) -> Manifest:
+    """A kept chat sent no reasoning back."""
+    config = manifest.config
+    if config.keep_chat and config.backend in ("openai", "vllm") and config.agent != "tools":
+        config = config.model_copy(update={"omit": (*config.omit, "reasoning")})
     return manifest.model_copy(update={"config": config})

@@ -125,6 +125,11 @@ def reply_notes(tally: Tally) -> list[str]:
     notes = []
     if (share := tally.counts["calls_cut_off"] / max(tally.counts["calls"], 1)) >= _OFTEN_CUT_OFF:
         notes.append(f"{share:.0%} of its replies were cut off. A higher --max-tokens may change the score.")
+    if unused := tally.counts["unused_texts"]:
+        notes.append(
+            f"{unused} of its {tally.counts['texts']} reflections or notes were empty or cut off. "
+            "A higher --max-tokens may change the score."
+        )
     if tally.failures_scored:
         reasons = ", ".join(sorted(reason[:40] for reason in tally.failures_scored)[:5])
         notes.append(

@@ -121,6 +121,8 @@ class Summary(BaseModel):
     restarted: int = 0
     """Episodes that could not go on from their record, and were begun again."""
     errors: dict[str, int]
+    errors_repeat: bool = False
+    """Whether there are errors, and resuming the run as it is would meet each again."""
     missing_baselines: list[str]
     served_models: list[str]
     providers: list[str] = []
@@ -154,7 +156,7 @@ def summarize(
     planned = Counter(task.split for task in manifest.tasks)
     tallies = {split: Tally(manifest.trials) for split in planned}
     errors: Counter[str] = Counter()
-    usage, restarted = Usage(), 0
+    usage, restarted, repeating = Usage(), 0, 0
     ended: set[EpisodeKey] = set()
     first_start, last_end, last_trials = math.inf, -math.inf, 0
     for episode in episodes:
@@ -163,6 +165,7 @@ def summarize(
         first_start, last_end = min(first_start, episode.started_at), max(last_end, episode.ended_at)
         if episode.error:
             errors[episode.error] += 1
+            repeating += episode.error_repeats
         last_trials += episode.status == "ok" and manifest.is_last_trial(episode)
         ended.add(episode.key)
         usage.add(episode.all_calls())
@@ -197,6 +200,7 @@ def summarize(
         lacking_trials=max(scored - last_trials, 0),
         restarted=restarted,
         errors=_commonest_first(errors),
+        errors_repeat=0 < repeating == errors.total(),
         missing_baselines=missing,
         served_models=sorted(usage.served_models),
         providers=sorted(usage.providers),

@@ -10,6 +10,7 @@ from .episodes import Episode
 from .trials import Trials
 
 Value = Callable[[Episode], float | None]
+_FREE_TEXTS = ("notes", "reflect")
 
 
 class Scores:
@@ -65,6 +66,10 @@ class Tally:
     def add(self, episode: Episode) -> None:
         if episode.status == "ok":
             self.plays[episode.task, episode.repeat].add(episode)
+        for call in episode.all_calls():
+            if call.purpose in _FREE_TEXTS:
+                self.counts["texts"] += 1
+                self.counts["unused_texts"] += not call.as_reply().free_text
         if episode.trial:
             return
         if episode.status != "ok":

@@ -45,7 +45,10 @@ def _request(step: Step, call: int | None) -> list[RecordedMessage]:
 def with_frames(request: Sequence[RecordedMessage], frames: Mapping[int, Frame]) -> list[Message]:
     return [
         Message(
-            m.role, tuple(p if isinstance(p, str) else Picture(p.step, frames[p.step]) for p in m.parts), m.tool_calls
+            m.role,
+            tuple(p if isinstance(p, str) else Picture(p.step, frames[p.step]) for p in m.parts),
+            m.tool_calls,
+            m.native,
         )
         for m in request
     ]

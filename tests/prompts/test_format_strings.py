@@ -13,8 +13,8 @@ from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from agent_eval.eval import InputError, RunConfig, resume, sweep
 from agent_eval.eval.playing.sample import try_prompt
+from agent_eval.prompts.conversation import Round
 from agent_eval.prompts.template import Prompt
-from agent_eval.prompts.variables import Round
 from support.play import play
 from support.recovery import cut_short
 from support.server import completion, text_of

@@ -10,9 +10,9 @@ from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from agent_eval.eval import InputError, RunConfig
 from agent_eval.prompts.catalog import builtin_sources
+from agent_eval.prompts.conversation import Round
 from agent_eval.prompts.messages import Picture
 from agent_eval.prompts.template import Prompt
-from agent_eval.prompts.variables import Round
 from support.play import play
 
 REQUIRED = json.loads(Path(__file__).with_name("required.json").read_text())

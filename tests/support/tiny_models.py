@@ -70,10 +70,6 @@ def save_text_model(folder, model_type, **changes):
     return folder
 
 
-def save_qwen2(folder):
-    return save_text_model(folder, "qwen2")
-
-
 def save_qwen_vl(folder, model_type):
     tokenizer = _tokenizer()
     ids = dict(zip(SPECIAL, tokenizer.convert_tokens_to_ids(SPECIAL), strict=True))
@@ -102,10 +98,6 @@ def save_qwen_vl(folder, model_type):
         chat_template=CHAT_TEMPLATE,
     )
     return _save_vision_model(folder, config, processor)
-
-
-def save_qwen3_vl(folder):
-    return save_qwen_vl(folder, "qwen3_vl")
 
 
 def save_idefics3(folder):

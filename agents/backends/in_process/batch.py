@@ -14,6 +14,7 @@ from torch.nn.attention import sdpa_kernel
 
 from ....envs.errors import AgentEvalError, FatalModelError, ModelError
 from ...core import Reply, Request
+from ..context_window import shortening
 from .chat import Chat
 from .decoding import Decoder
 from .device import ATTENTION_KERNELS, out_of_memory
@@ -40,7 +41,8 @@ class _Job:
             if sampling.completions:
                 self.prompt = chat.encode_text(messages[0].text)
             else:
-                self.prompt = chat.encode(messages, sampling.thinking, self.request.tools)
+                answer_next = sampling.decode != "free" and not sampling.reasoning
+                self.prompt = chat.encode(messages, sampling.thinking, self.request.tools, answer_next)
             self.context = runner.open(self.prompt, self.request)
             self._decoding = Decoder(self.request, self.prompt, chat).reply()
         except Exception as error:
@@ -62,7 +64,9 @@ class _Job:
 
     def fail(self, error: Exception) -> None:
         if out_of_memory(error):
-            error = FatalModelError("The device is out of memory. Lower --history or use a smaller model.")
+            error = FatalModelError(
+                f"The device is out of memory. {shortening(self.request.history)}, or use a smaller model."
+            )
         elif not isinstance(
             error, AgentEvalError
         ):  # Chat templates, processors and kernels each raise their own kinds.

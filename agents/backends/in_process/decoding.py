@@ -104,7 +104,7 @@ class Decoder:
     def _lead_into(self, answers: Sequence[str], written: _Written) -> tuple[str, list[Tokens]]:
         """The text that comes before the answer, and the tokens of the whole reply for each answer."""
         framing = self._chat.framing(self._sampling.thinking)
-        head = written.text or framing.lead
+        head = written.text or ("" if self._prompt.has_lead else framing.lead)
         head += split_reasoning((self._prompt.opening or "") + head).closing
         if written.text and not head[-1].isspace() and not (self._request.tagged and written.stop == _OPEN):
             head += "\n"

@@ -1,5 +1,6 @@
 """Loading a checkpoint, with one clear message for each way that it can fail."""
 
+import logging
 import sys
 from typing import Any, NamedTuple
 
@@ -12,7 +13,10 @@ from ...settings import AgentSettings
 from ..adapter import MERGE_IT, Adapter
 from ..chat_template import default_template, no_chat_template, with_fixed_date
 from ..checkpoint import Checkpoint, cannot_fetch
+from ..gpus import nvidia_gpus
 from .device import best_device, default_dtype, out_of_memory
+
+logger = logging.getLogger(__name__)
 
 
 class Loaded(NamedTuple):
@@ -28,6 +32,10 @@ def load(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
             torch.empty(0, device=settings.device)
         except (RuntimeError, AssertionError):  # A build of torch without CUDA asserts.
             raise InputError(f"--device {settings.device} is not available. Use {best_device()}.") from None
+    if settings.device in (None, "auto") and best_device() == "cpu" and (gpus := nvidia_gpus()):
+        logger.warning(
+            "torch cannot use %s, so the model runs on the CPU. `agent-eval doctor` says how to mend that.", gpus[0]
+        )
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     try:
@@ -56,8 +64,9 @@ def _read(settings: AgentSettings, checkpoint: Checkpoint) -> Loaded:
     processor = _processor(checkpoint, source, bool(settings.completions))
     if checkpoint.vision and hasattr(processor.image_processor, "do_image_splitting"):
         processor.image_processor.do_image_splitting = settings.image_splitting
-    own = transformers.AutoConfig.from_pretrained(checkpoint.base, **source).dtype
-    dtype = settings.dtype or default_dtype(device, own)
+    config = transformers.AutoConfig.from_pretrained(checkpoint.base, **source)
+    # Qwen3-VL states it only for its decoder.
+    dtype = settings.dtype or default_dtype(device, config.dtype or config.get_text_config().dtype)
     loaded: Any = model_class.from_pretrained(
         checkpoint.base, dtype=dtype, device_map=device, output_loading_info=True, **source
     )

@@ -152,6 +152,11 @@ def _admit(job: Job, call: Call, log: EpisodeLog) -> None:
 
 class RayHost:
     def __init__(self, address: str) -> None:
+        if address.startswith("ray://"):
+            raise InputError(
+                "Ray Client cannot stream an episode's steps, so --ray takes no ray:// address. Run this command on a "
+                "node of the cluster, or through `ray job submit`, with --ray auto."
+            )
         self._address = address
         self._workers: list[Any] = []
         self._gpus = 0
@@ -197,15 +202,14 @@ class RayHost:
         self._connected = True
 
     async def _start_workers(self, plan: Plan) -> None:
-        available = int(ray.cluster_resources().get("GPU", 0))
+        nodes = [int(node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]]
         local_model = isinstance(plan.player, Sample) and plan.config.backend != "openai"
-        gpus = _gpus_of_a_worker(plan) if local_model and available and plan.config.device != "cpu" else 0
-        count = plan.config.ray_workers or (
-            max(available // gpus, 1) if gpus else sum(node["Alive"] for node in ray.nodes())
-        )
-        if count * gpus > available:  # Ray would wait for them for ever.
+        gpus = _gpus_of_a_worker(plan) if local_model and any(nodes) and plan.config.device != "cpu" else 0
+        room = sum(each // gpus for each in nodes) if gpus else len(nodes)
+        count = plan.config.ray_workers or max(room, 1)
+        if gpus and count > room:  # Ray would wait for them for ever.
             raise InputError(
-                f"The cluster has {available} GPUs, and {count} workers take {gpus} each. "
+                f"{count} workers take {gpus} GPUs each, all on one node, and the nodes have {nodes}. "
                 "Lower --ray-workers, or the parallel sizes in --vllm-args."
             )
         if (count, gpus) != (len(self._workers), self._gpus):

@@ -96,4 +96,5 @@ class LocalHost:
     async def _model(self, plan: Plan, sample: Sample) -> ModelSource:
         config, backend = plan.config, await self.backend(plan.config)
         cache = ReplyCache(config, backend.info, plan.fingerprint) if config.cache else None
-        return ModelSource(backend, config, cache, sample.mentions("<action>"), config.history or 0)
+        history = None if config.keep_chat else config.history or 0
+        return ModelSource(backend, config, cache, sample.mentions("<action>"), history)
