@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 _PACKAGE = str(__package__).partition(".")[0]
@@ -79,7 +79,7 @@ def _sources(module: ModuleType | None, package: str, found: set[str]) -> set[st
         for value in list(vars(module).values()):
             if isinstance(value, ModuleType):
                 _sources(value, package, found)
-            elif isinstance(value, type) or type(value) is type(watch):
+            elif isinstance(value, type | FunctionType):
                 _sources(sys.modules.get(value.__module__), package, found)
     return found
 

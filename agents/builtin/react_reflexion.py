@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ...envs.core import Task
 from ..agent import Decision, Turn
+from ..core import Reply
 from ..episode import Episode
 from ..kind import AgentKind, require_count
 from ..model import Model
-from ..parsing.reasoning import after_thinking
 
 _PURPOSE = "reflect"
 _REFLECTIONS_SHOWN = 3
@@ -47,7 +47,7 @@ class _Agent:
 
     def _shown(self, turn: Turn, **more: object) -> Turn:
         """The paper's code also shows a reflection that its limit has cut off, as it does most of a base model's."""
-        written = [text for text in map(after_thinking, self._reflections) if text.strip()]
+        written = [text for text in self._reflections if Reply(text).free_text]
         return replace(turn, values={"reflections": written[-_REFLECTIONS_SHOWN:], **more})
 
 

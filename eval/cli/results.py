@@ -260,8 +260,11 @@ def report_run(run: Run, *, as_json: bool) -> int:
         return 0
     print_problems(summary)
     more = f" --token-limit {2 * summary.paid_tokens}" if limit and summary.paid_tokens >= limit else ""
-    if summary.errors_repeat:
-        stderr.print("As it is, the run would fail in the same way again. Make that change, and start a new run.")
+    again = f"{resume_command(run.folder, run.manifest.config)}{more}"
+    if not summary.errors_repeat:
+        stderr.print(plain(f"To play the rest, run: {again}"))
+    elif summary.scored and run.manifest.model.backend == "openai":
+        stderr.print(plain(f"Other flags need a new run. If you change the server instead, go on with: {again}"))
     else:
-        stderr.print(plain(f"To play the rest, run: {resume_command(run.folder, run.manifest.config)}{more}"))
+        stderr.print("As it is, the run would fail in the same way again. Make that change, and start a new run.")
     return 1

@@ -29,8 +29,8 @@ KINDS = {
 
 
 @pytest.fixture(scope="module")
-def saved(tiny_qwen, tmp_path_factory):
-    return save_adapter(tmp_path_factory.mktemp("adapter"), tiny_qwen)
+def saved(tiny_model, tmp_path_factory):
+    return save_adapter(tmp_path_factory.mktemp("adapter"), tiny_model)
 
 
 @pytest.fixture
@@ -53,8 +53,8 @@ def assert_its_logits_are_used(adapter, base, *parts, batched=True):
 
 @pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_batched_path_gives_the_logits_of_peft(kind, tiny_qwen):
-    assert_its_logits_are_used(save_adapter(Path("adapter"), tiny_qwen, KINDS[kind]), tiny_qwen)
+def test_the_batched_path_gives_the_logits_of_peft(kind, tiny_model):
+    assert_its_logits_are_used(save_adapter(Path("adapter"), tiny_model, KINDS[kind]), tiny_model)
 
 
 def test_so_does_an_adapter_that_covers_the_vision_tower(tiny_qwen_vl):
@@ -66,8 +66,8 @@ def test_so_does_the_plain_path():
     assert_its_logits_are_used(save_adapter(Path("adapter"), base), base, batched=False)
 
 
-def test_base_and_adapter_are_recorded_and_a_change_to_either_is_another_model(adapter, tiny_qwen):
-    base = Path(shutil.copytree(tiny_qwen, "base")).absolute()
+def test_base_and_adapter_are_recorded_and_a_change_to_either_is_another_model(adapter, tiny_model):
+    base = Path(shutil.copytree(tiny_model, "base")).absolute()
     change(adapter / "adapter_config.json", base_model_name_or_path=str(base))
     manifest = play(model="adapter", **TEXT).manifest
     recorded = manifest.model.details
@@ -97,8 +97,8 @@ def test_a_base_on_the_hub_is_pinned_and_the_run_resumes():
 
 
 @pytest.mark.parametrize("vision", [False, True])
-def test_its_own_tokenizer_and_chat_template_replace_those_of_the_base(vision, tiny_qwen, tiny_qwen_vl):
-    base = tiny_qwen_vl if vision else tiny_qwen
+def test_its_own_tokenizer_and_chat_template_replace_those_of_the_base(vision, tiny_model, tiny_qwen_vl):
+    base = tiny_qwen_vl if vision else tiny_model
     adapter = save_adapter(Path("adapter"), base)
 
     def prompt_tokens():
@@ -139,12 +139,12 @@ def test_an_adapter_that_cannot_be_applied_whole_is_refused(changes, message, ad
         ask(adapter)
 
 
-def test_files_that_are_missing_or_do_not_belong_are_named(adapter, tiny_qwen):
+def test_files_that_are_missing_or_do_not_belong_are_named(adapter, tiny_model):
     def refused(message):
         with pytest.raises(InputError, match=message):
             ask(adapter)
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_qwen)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model)
     (adapter / "adapter_model.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
     refused("does not load onto.*files are whole")
     tokenizer.add_tokens(["<new>"])

@@ -144,7 +144,7 @@ def test_tools_sends_calls_and_their_results(served, server, capsys):
     last = server.requests[2]
     assert [message["role"] for message in last["messages"]] == ["user", "assistant", "tool", "assistant", "user"]
     (call,), result = last["messages"][1]["tool_calls"], last["messages"][2]
-    assert re.fullmatch("[a-z0-9]{9}", call["id"]) and call["id"] == result["tool_call_id"]
+    assert call["id"] == result["tool_call_id"] == "x"
     assert call["function"] == {"name": "act", "arguments": '{"action": "inventory"}'}
     assert result["content"] == steps[1].observation.strip() and "<action>" not in text_of(last)
     assert "look" in last["tools"][0]["function"]["parameters"]["properties"]["action"]["enum"]
@@ -176,7 +176,7 @@ def test_in_doom_a_frame_follows_its_tool_result(served, server):
     server.respond = lambda _: called("MOVE_FORWARD + ATTACK")
     run = play(**served | {"env": "deadly_corridor", "max_steps": 2}, agent="tools", history=1)
     assert [step.action for step in only_episode(run).steps] == ["MOVE_FORWARD + ATTACK"] * 2
-    _, _, result, frame = server.requests[1]["messages"]
+    _, _, result, _, frame = server.requests[1]["messages"]
     assert result["role"] == "tool" and isinstance(result["content"], str)
     assert frame["role"] == "user" and [part["type"] for part in frame["content"]] == ["image_url"]
 
@@ -325,20 +325,21 @@ def test_the_manuals_agent_plays_on_ray_as_it_does_here(served, server):
     assert decisions(play(**served, agent="python:careful:agent", ray="local")) == decisions(here)
 
 
-def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_qwen, tmp_path, served):
+def test_tools_reach_a_chat_template_in_process_or_are_refused(tiny_model, tmp_path, served):
     settings = {"env": "alfworld_demo", "episodes": 1, "max_steps": 2, "max_tokens": 2, "backend": "transformers"}
     with pytest.raises(InputError, match="no place for tools"):
-        play(model=str(tiny_qwen), agent="tools", **settings)
-    model = shutil.copytree(tiny_qwen, tmp_path / "with-tools")
+        play(model=str(tiny_model), agent="tools", **settings)
+    model = shutil.copytree(tiny_model, tmp_path / "with-tools")
     (model / "chat_template.jinja").write_text(
         "{{ tools[0].function.name }}{% for m in messages[1:] %}"
         "{{ m.tool_calls[0].function.arguments.action if m.tool_calls else m.tool_call_id }}{% endfor %}"
     )
     Path("mine.py").write_text(
-        "from dataclasses import replace\nfrom agent_eval.agents import tools\n"
+        "from dataclasses import replace\nfrom agent_eval.agents import Reply, tools\n"
+        """LOOK = Reply("", tool_calls=('{"name": "act", "arguments": {"action": "look"}}',))\n"""
         "class Looks:\n"
         "    def __init__(self, *given): self.inner = tools.make(*given)\n"
-        "    async def act(self, turn): return replace(await self.inner.act(turn), action='look')\n"
+        "    async def act(self, turn): return replace(await self.inner.act(turn), action='look', reply=LOOK)\n"
         "looks = tools.wrapped(Looks)"
     )
     run = play(model=str(model), agent="python:mine:looks", **settings)

@@ -13,7 +13,7 @@ from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.device import Limits, limits_of
 from agent_eval.agents.backends.in_process.packed import PackedRunner
 from agent_eval.agents.backends.in_process.runner import Ask
-from agent_eval.envs.errors import FatalModelError, ModelError
+from agent_eval.envs.errors import FatalModelError, ModelError, RefusedError, SettingError
 from support.in_process import Reference, ask, opened, picture, request
 from support.tiny_models import BATCHED, PLAIN, save_text_model
 
@@ -71,8 +71,8 @@ def test_replies_and_scores_equal_those_without_batch_or_cache(name, tmp_path):
 )
 @pytest.mark.parametrize("vision", [False, True])
 @torch.inference_mode()
-def test_logits_equal_plain_ones_under_the_limits_of_each_device(vision, limits, tiny_qwen, tiny_qwen_vl):
-    folder = tiny_qwen_vl if vision else tiny_qwen
+def test_logits_equal_plain_ones_under_the_limits_of_each_device(vision, limits, tiny_model, tiny_qwen_vl):
+    folder = tiny_qwen_vl if vision else tiny_model
     reference, own = Reference(folder), Reference(folder)
     runner, chat = PackedRunner(own.model, limits), Chat(own.processor, own.model)
     asked = [request(*parts, episode=str(n)) for n, parts in enumerate(prompts(reference.vision) * 2)]
@@ -96,37 +96,37 @@ def test_a_prefix_is_reused_up_to_the_first_image_that_differs(tiny_qwen_vl):
     assert other.cached_tokens == image_start // 32 * 32 and same.text == first.text != other.text
 
 
-def test_requests_in_flight_share_passes_and_read_their_common_start_once(tiny_qwen):
+def test_requests_in_flight_share_passes_and_read_their_common_start_once(tiny_model):
     passes = []
     with before_each_pass(passes.append):
-        replies = ask(tiny_qwen, [request(RULES * 4, str(n), max_tokens=30, episode=str(n)) for n in range(8)])
+        replies = ask(tiny_model, [request(RULES * 4, str(n), max_tokens=30, episode=str(n)) for n in range(8)])
     written = sum(reply.completion_tokens for reply in replies)
     assert written > 150 and len(passes) < written / 2
     assert [reply.cached_tokens for reply in replies] == [0] + [288] * 7
     assert sum(map(len, passes)) == sum(r.prompt_tokens - r.cached_tokens + r.completion_tokens - 1 for r in replies)
 
 
-def test_cudnn_attention_is_off_only_while_the_model_is_loaded(tiny_qwen):
+def test_cudnn_attention_is_off_only_while_the_model_is_loaded(tiny_model):
     enabled, during = torch.backends.cuda.cudnn_sdp_enabled, set()
     with before_each_pass(lambda _: during.add(enabled())):
-        ask(tiny_qwen, [request("a")])
+        ask(tiny_model, [request("a")])
     assert during == {False} and enabled()
 
 
-def test_old_prefixes_are_forgotten(tiny_qwen):
+def test_old_prefixes_are_forgotten(tiny_model):
     first, *others = (request(f"{n:03}{RULES}", max_tokens=1, episode=str(n)) for n in range(129))
-    replies = ask(tiny_qwen, [first], [first], others, [first])
+    replies = ask(tiny_model, [first], [first], others, [first])
     assert replies[1].cached_tokens > 0 and replies[-1].cached_tokens == 0
 
 
-def test_a_sampled_reply_depends_on_its_seed_and_not_on_its_company(tiny_qwen):
+def test_a_sampled_reply_depends_on_its_seed_and_not_on_its_company(tiny_model):
     asked = [request(RULES, "ab"[seed % 2], seed=seed, temperature=1, top_p=0.9, max_tokens=12) for seed in range(6)]
-    texts = [reply.text for reply in ask(tiny_qwen, *([each] for each in asked), asked[::-1])]
+    texts = [reply.text for reply in ask(tiny_model, *([each] for each in asked), asked[::-1])]
     assert texts[:6] == texts[:5:-1] and len(set(texts)) == 6
 
 
-def test_a_failure_stays_with_its_request(tiny_qwen):
-    (tilde,) = Reference(tiny_qwen).tokens("~")
+def test_a_failure_stays_with_its_request(tiny_model):
+    (tilde,) = Reference(tiny_model).tokens("~")
 
     def fail_on_tildes(tokens):
         if tokens.count(tilde) >= 9:
@@ -134,9 +134,15 @@ def test_a_failure_stays_with_its_request(tiny_qwen):
 
     good = request(RULES, max_tokens=20)
     with before_each_pass(fail_on_tildes):
-        alone, before, long, broken, after = ask(tiny_qwen, [good], [good, request("x" * 3000), request("~" * 9), good])
+        alone, before, long, broken, after = ask(
+            tiny_model, [good], [good, request("x" * 3000), request("~" * 9), good]
+        )
     assert before.text == after.text == alone.text
-    assert type(long) is type(broken) is ModelError and "of 2048" in str(long) and "a kernel failed" in str(broken)
+    assert (
+        (type(long), type(broken)) == (RefusedError, ModelError)
+        and "of 2048" in str(long)
+        and "a kernel failed" in str(broken)
+    )
 
 
 def test_a_chat_template_that_refuses_fails_only_that_request(tmp_path):
@@ -144,10 +150,10 @@ def test_a_chat_template_that_refuses_fails_only_that_request(tmp_path):
     refusal = "{% if messages[0].content == 'no' %}{{ raise_exception('Roles must alternate') }}{% endif %}"
     template.write_text(refusal + template.read_text())
     refused, answered = ask(template.parent, [request("no"), request("yes")])
-    assert type(refused) is ModelError and "Roles must alternate" in str(refused) and answered.completion_tokens
+    assert type(refused) is SettingError and "Roles must alternate" in str(refused) and answered.completion_tokens
 
 
-def test_a_cancelled_request_leaves_the_batch(tiny_qwen):
+def test_a_cancelled_request_leaves_the_batch(tiny_model):
     passes, started, cancelled = [], threading.Event(), threading.Event()
 
     def hold(tokens):
@@ -156,7 +162,7 @@ def test_a_cancelled_request_leaves_the_batch(tiny_qwen):
         cancelled.wait()
 
     async def cancel_one():
-        async with opened(tiny_qwen) as backend:
+        async with opened(tiny_model) as backend:
             doomed = asyncio.ensure_future(backend.complete(request(RULES, max_tokens=1000)))
             await asyncio.to_thread(started.wait)
             doomed.cancel()
@@ -166,11 +172,11 @@ def test_a_cancelled_request_leaves_the_batch(tiny_qwen):
 
     with before_each_pass(hold):
         reply = asyncio.run(cancel_one())
-    assert reply.text == Reference(tiny_qwen).greedy(request("stay"))
+    assert reply.text == Reference(tiny_model).greedy(request("stay"))
     assert sum(map(len, passes[1:])) == reply.prompt_tokens + reply.completion_tokens - 1
 
 
-def test_time_in_the_queue_is_not_the_models(tiny_qwen):
+def test_time_in_the_queue_is_not_the_models(tiny_model):
     passes = []
 
     def slow_once(tokens):
@@ -178,7 +184,7 @@ def test_time_in_the_queue_is_not_the_models(tiny_qwen):
         time.sleep(0.5 * (len(passes) == 1))
 
     async def both():
-        async with opened(tiny_qwen) as backend:
+        async with opened(tiny_model) as backend:
             started = time.perf_counter()
             # The first fills a whole step, so the second has no part in that one.
             replies = await asyncio.gather(*map(backend.complete, [request(RULES * 8), request("b")]))
@@ -190,15 +196,15 @@ def test_time_in_the_queue_is_not_the_models(tiny_qwen):
 
 
 @pytest.mark.parametrize("fault", ["while reading", "while writing", "always"])
-def test_running_out_of_memory_splits_the_batch_before_it_is_fatal(fault, tiny_qwen, caplog):
+def test_running_out_of_memory_splits_the_batch_before_it_is_fatal(fault, tiny_model, caplog):
     def allocate(tokens):
         if {"while reading": len(tokens) > 100, "while writing": 2 < len(tokens) < 7, "always": True}[fault]:
             raise torch.OutOfMemoryError
 
     asked = [request(str(n), RULES * 2, seed=n, temperature=1, max_tokens=20) for n in range(6)]
-    expected = [reply.text for reply in ask(tiny_qwen, asked)]
+    expected = [reply.text for reply in ask(tiny_model, asked)]
     with before_each_pass(allocate):
-        replies = ask(tiny_qwen, asked)
+        replies = ask(tiny_model, asked)
     if fault == "always":
         assert all(type(reply) is FatalModelError and "out of memory" in str(reply) for reply in replies)
     else:

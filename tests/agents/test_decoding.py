@@ -13,7 +13,7 @@ from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.decoding import Decoder
 from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs.doom.actions import LABELS
-from agent_eval.envs.errors import ModelError
+from agent_eval.envs.errors import RefusedError
 from support.in_process import ACTIONS, SMOLLM, Reference, ask, request
 from support.play import play
 from support.server import completion
@@ -199,21 +199,21 @@ def test_scores_follow_the_reasoning_that_free_decoding_writes(window, tmp_path)
     assert reply.action == max(reply.scores, key=reply.scores.get) and reply.text == form.format(reply.action)
 
 
-def test_an_action_is_spelt_as_the_chat_template_has_an_assistant_say_it(tiny_qwen):
+def test_an_action_is_spelt_as_the_chat_template_has_an_assistant_say_it(tiny_model):
     # Qwen3 puts an empty reasoning block before the words of the last turn.
     block = "<think>\n\n</think>\n\n"
-    template = Path(shutil.copytree(tiny_qwen, "copy"), "chat_template.jinja")
+    template = Path(shutil.copytree(tiny_model, "copy"), "chat_template.jinja")
     template.write_text(
         CHAT_TEMPLATE.replace("}}\n", "}}\n{% if message.role == 'assistant' %}" + block + "{% endif %}", 1)
     )
     (reply,) = ask("copy", [asked := request("?", decode="score")])
-    assert reply.scores == pytest.approx(Reference(tiny_qwen).scores(asked, block + "{}" + END), abs=2e-3)
+    assert reply.scores == pytest.approx(Reference(tiny_model).scores(asked, block + "{}" + END), abs=2e-3)
     assert reply.text == reply.action
 
 
-def test_an_action_that_does_not_fit_the_window_is_an_error(tiny_qwen):
-    fits, too_long = ask(tiny_qwen, [request("x" * size, decode="constrained") for size in (2000, 2020)])
-    assert fits.action in ACTIONS and type(too_long) is ModelError and "of 2048" in str(too_long)
+def test_an_action_that_does_not_fit_the_window_is_an_error(tiny_model):
+    fits, too_long = ask(tiny_model, [request("x" * size, decode="constrained") for size in (2000, 2020)])
+    assert fits.action in ACTIONS and type(too_long) is RefusedError and "of 2048" in str(too_long)
 
 
 @pytest.mark.parametrize("mode", ["constrained", "score"])

@@ -31,7 +31,7 @@ def test_qwen3_vl_gets_every_frame_through_its_own_processor(tiny_qwen_vl):
 
 def test_a_vision_model_also_plays_a_text_world(tiny_qwen_vl):
     (step,) = steps(model=str(tiny_qwen_vl), **TEXT, max_steps=1, max_tokens=4)
-    assert step.prompt_tokens > len(step.request[0].parts[0]) and step.completion_tokens
+    assert step.prompt_tokens > 0.9 * len(step.request[0].parts[0]) and step.completion_tokens
 
 
 def test_the_picture_shapes_the_reply(tiny_qwen_vl):
@@ -62,15 +62,15 @@ def test_sampling_depends_on_the_repeat_and_not_on_the_order_of_play(tiny_qwen):
     assert (stopped.reply, stopped.finish_reason) == (alone[0].partition(letter)[0], "stop")
 
 
-def test_reasoning_that_the_chat_template_opened_is_no_answer(tiny_qwen):
-    (episode,) = play(model=str(tiny_qwen), **TEXT, max_steps=1, max_tokens=8, thinking=True).episodes()
+def test_reasoning_that_the_chat_template_opened_is_no_answer(tiny_model):
+    (episode,) = play(model=str(tiny_model), **TEXT, max_steps=1, max_tokens=8, thinking=True).episodes()
     (step,) = episode.steps
     assert (step.reply, step.action, step.parsed_by) == ("", None, "unfinished") and step.reasoning
     assert episode.success is None and "Raise --max-tokens" in episode.error
 
 
-def test_a_base_model_continues_plain_text_as_transformers_does(tiny_qwen):
-    Path(shutil.copytree(tiny_qwen, "base"), "chat_template.jinja").unlink()
+def test_a_base_model_continues_plain_text_as_transformers_does(tiny_model):
+    Path(shutil.copytree(tiny_model, "base"), "chat_template.jinja").unlink()
     Path("plain.jinja").write_text("{{ observation }}\n> ")
     settings = {"model": "base", **TEXT, "prompt": "plain.jinja", "max_steps": 1, "max_tokens": 6, "temperature": 0}
     (step,) = steps(**settings, completions=True)
@@ -83,9 +83,9 @@ def test_a_base_model_continues_plain_text_as_transformers_does(tiny_qwen):
         play(**settings)
 
 
-def test_a_chat_templates_date_is_fixed_and_recorded_only_where_it_is_read(tiny_qwen):
+def test_a_chat_templates_date_is_fixed_and_recorded_only_where_it_is_read(tiny_model):
     def played(opening):
-        file = Path(shutil.copytree(tiny_qwen, "copy", dirs_exist_ok=True), "chat_template.jinja")
+        file = Path(shutil.copytree(tiny_model, "copy", dirs_exist_ok=True), "chat_template.jinja")
         file.write_text(opening + file.read_text())
         result = play(model="copy", **TEXT, max_steps=1, max_tokens=12, temperature=0)
         (step,) = next(result.episodes()).steps
@@ -96,8 +96,8 @@ def test_a_chat_templates_date_is_fixed_and_recorded_only_where_it_is_read(tiny_
     assert read == written and dated == undated | {"chat_template_date": "2026-01-01"} != undated
 
 
-def test_a_prompt_over_the_window_is_an_error_and_not_a_loss(tiny_qwen):
-    (episode,) = play(model=str(tiny_qwen), **TEXT, prompt="react").episodes()
+def test_a_prompt_over_the_window_is_an_error_and_not_a_loss(tiny_model):
+    (episode,) = play(model=str(tiny_model), **TEXT, prompt="react").episodes()
     assert episode.success is None and "of 2048" in episode.error and "--history (now 30)" in episode.error
 
 

@@ -87,7 +87,7 @@ def test_retry_after_is_honoured_and_is_not_the_models_time(server):
     [
         ([refusal(500, "ATTACK", **SOON)] * 3, "in 3 tries (HTTP 500"),
         ([refusal(400, "maximum context length is 8 tokens, you sent 9")], "you sent 9"),
-        ([refusal(500, "the request exceeds the available context size")], "Lower --history (now 0)"),
+        ([refusal(500, "the request exceeds the available context size")], "Use a shorter --prompt"),
         ([completion("ATT", "length", usage={"prompt_tokens": 98, "completion_tokens": 2})], "98 prompt tokens"),
         ([completion("", "content_filter")], "content filter"),
         ([refusal(400, "odd")], "rejected the request"),
@@ -115,7 +115,7 @@ def test_a_failed_episode_has_no_score_and_the_others_go_on(answers, message, se
         (refusal(429, "later", retry_after="86400"), "Try later"),
         (refusal(400, "Unsupported value: 'temperature' does not support 0"), "--omit temperature"),
         (refusal(400, 'Unknown name "seed"'), "--omit seed"),
-        (refusal(400, "At most 1 image(s) may be provided in one prompt."), "--history"),
+        (refusal(400, "At most 1 image(s) may be provided in one prompt."), "--limit-mm-per-prompt"),
         (refusal(400, "x is not a multimodal model"), "vision model"),
     ],
 )

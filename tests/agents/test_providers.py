@@ -9,9 +9,10 @@ from agent_eval.agents.backends import dialects
 from agent_eval.agents.backends.redaction import redact
 from agent_eval.agents.backends.refusals import retry_after_s
 from agent_eval.agents.settings import AgentSettings, SamplingSettings
-from agent_eval.envs.errors import FatalModelError, InputError, ModelError
+from agent_eval.envs.errors import FatalModelError, InputError, ModelError, RefusedError
 from agent_eval.prompts.messages import Message
 from support.asking import ask_backend, ask_server
+from support.play import cli
 from support.server import Answer, completion, refusal
 
 SOON = {"retry_after_ms": "1"}
@@ -55,7 +56,7 @@ def test_any_other_ending_is_a_failure_even_with_an_action_and_its_tokens_are_bi
         (refusal(400, "Your credit balance is too low to access the Anthropic API."), "Add credit"),
         (refusal(402, "Insufficient Balance"), "Add credit"),
         (refusal(400, "API key not valid. Please pass a valid API key."), "OPENAI_API_KEY"),
-        (refusal(400, "`temperature` and `top_p` cannot both be specified for this model."), "Leave out --top-p"),
+        (refusal(400, "`temperature` and `top_p` cannot both be specified for this model."), "--omit top_p"),
         (refusal(400, "max_tokens=512 cannot be greater than max_model_len=128."), "Change --max-tokens"),
         (refusal(400, "Unrecognized request argument supplied: top_k"), "Change --extra-body"),
         (refusal(429, "Quota exceeded for GenerateRequestsPerDayPerProjectPerModel"), "for the day"),
@@ -72,7 +73,7 @@ def test_a_permanent_refusal_is_fatal_at_once(answer, fix, server):
 def test_moderation_fails_one_request_and_does_not_blame_the_key(server):
     server.queued = [refusal(403, "This model requires moderation. Your input was flagged for violence")]
     error = ask_server(server)
-    assert type(error) is ModelError and "content filter" in str(error)
+    assert type(error) is RefusedError and "content filter" in str(error)
 
 
 def test_a_rate_limit_is_waited_out_however_few_retries_are_allowed(server):
@@ -215,3 +216,31 @@ def test_azure_gets_its_own_key_header(server, monkeypatch):
     ask_server(server, base_url=f"{server.root}/openai/deployments/mine?api-version=2025-01-01")
     assert server.headers["api-key"] == "azure-key"
     assert server.seen[-1][0] == "/openai/deployments/mine/chat/completions?api-version=2025-01-01"
+
+
+def test_azures_list_of_models_is_beside_its_deployments_and_names_none_of_them(server, monkeypatch):
+    server.pages["/openai/models"] = Answer({"data": [{"id": "gpt-4o"}]})
+    url = f"{server.root}/openai/deployments/mine?api-version=2025-01-01"
+    assert ask_server(server, model="mine", base_url=url).text
+    found = cli("doctor", "--base-url", url, "--model", "mine").stdout
+    assert "it serves mine" in found and server.seen[0][0] == "/openai/models?api-version=2025-01-01"
+
+
+def test_anthropics_list_of_models_gets_its_own_headers(server, monkeypatch):
+    """The scripted server is the proxy, so nothing leaves this machine."""
+    monkeypatch.setenv("http_proxy", server.root)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("KEY", "their-key")
+    ask_backend(model="scripted", backend="openai", base_url="http://api.anthropic.com/v1", api_key_env="KEY")
+    assert server.seen == [("http://api.anthropic.com/v1/models", "Bearer their-key")]
+    assert (server.headers["x-api-key"], server.headers["anthropic-version"]) == ("their-key", "2023-06-01")
+
+
+def test_vllm_is_told_the_token_that_ends_a_turn(server):
+    owned_by(server, "vllm")
+    server.posts["/tokenize"] = lambda request: Answer(
+        {"tokens": [7] if request.get("prompt") == "<|end|>" else [1, 2]}
+    )
+    server.posts["/detokenize"] = lambda _: Answer({"prompt": "<|user|>?<|end|><|bot|>PLACEHOLDER<|end|><|user|>!"})
+    ask_server(server)
+    assert server.requests[0]["stop_token_ids"] == [7]

@@ -12,7 +12,7 @@ import pytest
 
 from agent_eval.agents.backends.choice import choose_backend
 from agent_eval.agents.backends.vllm_versions import served_versions
-from agent_eval.eval import AgentEvalError, InputError, RunConfig
+from agent_eval.eval import AgentEvalError, InputError, RunConfig, optimize
 from support.play import ROOT, play, start_cli, wait_for
 
 pytestmark = pytest.mark.skipif(
@@ -145,4 +145,34 @@ def test_it_does_not_outlive_the_harness(sent, monkeypatch):
 def test_auto_takes_vllm_only_with_a_gpu(driver, visible, chosen, install, monkeypatch):
     install("nvidia-smi", driver)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert choose_backend(RunConfig(model="qwen", env="deadly_corridor"))["backend"] == chosen
+    assert choose_backend(RunConfig(model="smolvlm", env="deadly_corridor"))["backend"] == chosen
+
+
+@pytest.mark.parametrize(
+    ("settings", "tools", "chosen"),
+    [
+        ({"decode": "constrained"}, False, "vllm"),
+        ({"decode": "score"}, False, "transformers"),
+        ({"device": "cuda:1"}, False, "transformers"),
+        ({}, True, "transformers"),
+        ({"vllm_args": "--enable-auto-tool-choice"}, True, "vllm"),
+    ],
+)
+def test_auto_takes_a_back_end_that_can_do_the_run(settings, tools, chosen, install, monkeypatch):
+    install("nvidia-smi", "echo 'GPU 0: Test (UUID: 1)'")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert choose_backend(RunConfig(model="smolvlm", env="basic", **settings), tools)["backend"] == chosen
+
+
+def test_vllm_finds_the_programs_of_its_own_environment(install, tmp_path):
+    (own := tmp_path / "venv" / "bin").mkdir(parents=True)
+    install("venv/bin/ninja", "touch ninja-ran")
+    install("venv/bin/vllm", f'ninja; exec "{sys.executable}" "{ROOT}/tests/support/vllm_stand_in.py" "$@"')
+    (tmp_path / "vllm").unlink()
+    (tmp_path / "vllm").symlink_to(own / "vllm")
+    assert play(**SETTINGS).summary.complete and Path("ninja-ran").exists()
+
+
+def test_a_search_starts_no_second_vllm():
+    with pytest.raises(InputError, match="--proposer-url"):
+        optimize(RunConfig(**SETTINGS | {"episodes": None}), proposer="smollm")

@@ -4,8 +4,10 @@ import threading
 from pathlib import Path
 
 import psutil
+import pytest
 
-from agent_eval.eval import load_run
+from agent_eval.eval import InputError, load_run
+from agent_eval.eval.playing.hosts.cluster import worker_count
 from support.play import alive, cli, play, start_cli, wait_for
 from support.server import completion
 
@@ -51,3 +53,17 @@ def test_a_worker_killed_midway_changes_nothing_in_the_folder(server):
 def test_timed_modes_are_refused_on_a_cluster():
     done = cli("--model", "random", "--env", "deadly_corridor", "--ray", "local", "--latency", "measured")
     assert done.returncode == 2 and "does not go with --ray" in done.stderr
+
+
+def test_ray_client_is_refused_at_the_start():
+    with pytest.raises(InputError, match="ray job submit"):
+        play(model="random", env="alfworld_demo", ray="ray://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(("gpus", "wanted", "count"), [(4, None, 2), (3, None, 2), (8, None, None), (2, 5, None)])
+def test_a_workers_gpus_are_all_on_one_node(gpus, wanted, count):
+    if count:
+        assert worker_count([4, 4], gpus, wanted) == count
+    else:
+        with pytest.raises(InputError, match="all on one node"):
+            worker_count([4, 4], gpus, wanted)

@@ -217,3 +217,9 @@ def test_a_finished_search_keeps_the_users_edits_and_takes_no_other_weights_for_
     server.pages["/v1/models"] = Answer({"data": [{"id": "scripted", "root": "/weights/b"}]})
     with pytest.raises(InputError, match="other values of weights"):
         search()
+
+
+def test_a_proposed_text_stays_whole(search, proposer):
+    text = f"Thought: reason inside <think> </think> tags.\n{SENTENCE}"
+    proposer.respond = lambda _: completion(f"<think>Try ```this```.</think>\n```\n{text}\n```")
+    assert search().proposals[0].text == text

@@ -40,7 +40,7 @@ def in_turn(texts):
 
 
 def text_of(request):
-    contents = (message["content"] for message in request["messages"])
+    contents = (message["content"] or "" for message in request["messages"])
     return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
 
 

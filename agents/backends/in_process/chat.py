@@ -56,7 +56,7 @@ class Chat:
 
     def _end_of_turn(self) -> int | None:
         """A model that was tuned from a base ends its turn with the template's token, which need not be its eos."""
-        with suppress(AgentEvalError):
+        with suppress(Exception):  # A template that fails on this chat says so again at the first request.
             return self._tokenizer.get_added_vocab().get(end_of_turn(self._render(ANSWERED, None, tokenize=False)))
         return None
 

@@ -205,13 +205,7 @@ class RayHost:
         nodes = [int(node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]]
         local_model = isinstance(plan.player, Sample) and plan.config.backend != "openai"
         gpus = _gpus_of_a_worker(plan) if local_model and any(nodes) and plan.config.device != "cpu" else 0
-        room = sum(each // gpus for each in nodes) if gpus else len(nodes)
-        count = plan.config.ray_workers or max(room, 1)
-        if gpus and count > room:  # Ray would wait for them for ever.
-            raise InputError(
-                f"{count} workers take {gpus} GPUs each, all on one node, and the nodes have {nodes}. "
-                "Lower --ray-workers, or the parallel sizes in --vllm-args."
-            )
+        count = worker_count(nodes, gpus, plan.config.ray_workers)
         if (count, gpus) != (len(self._workers), self._gpus):
             await self._stop_workers()
             logger.info("Starting %d Ray workers%s.", count, f" with {gpus} GPUs each" if gpus else "")
@@ -226,6 +220,18 @@ class RayHost:
                 await asyncio.gather(*(worker.close.remote() for worker in self._workers), return_exceptions=True)
         while self._workers:
             ray.kill(self._workers.pop())
+
+
+def worker_count(nodes: list[int], gpus: int, wanted: int | None) -> int:
+    """`nodes` are the GPUs of each node, and `gpus` those of a worker."""
+    room = sum(each // gpus for each in nodes) if gpus else len(nodes)
+    count = wanted or max(room, 1)
+    if gpus and count > room:  # Ray would wait for them for ever.
+        raise InputError(
+            f"{count} workers take {gpus} GPUs each, all on one node, and the nodes have {nodes}. "
+            "Lower --ray-workers, or the parallel sizes in --vllm-args."
+        )
+    return count
 
 
 def _gpus_of_a_worker(plan: Plan) -> int:
