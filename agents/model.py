@@ -53,6 +53,7 @@ class ModelSource:
     cache: ReplyCache | None
     tagged: bool
     history: int | None
+    verbatim: bool
 
 
 @dataclass
@@ -121,7 +122,7 @@ class Model:
         turn, source, caller = step.turn, self._source, asyncio.current_task()
         settings = _changed(source.sampling, sampling) if sampling else source.sampling
         _require_possible(messages, tools, settings, source.backend)
-        messages = tuple(well_formed(messages, bool(tools)))
+        messages = tuple(well_formed(messages, bool(tools), source.verbatim))
         tools = json.loads(json.dumps(list(tools))) if tools else []  # As the record will give them back.
         seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
         choices = turn.observation.choices

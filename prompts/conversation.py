@@ -23,7 +23,7 @@ class Round:
     @property
     def message(self) -> Message:
         """The assistant's turn. An action that needed no reply stands in for one."""
-        return _not_empty(self.said or Message("assistant", (self.reply or self.action or "",)))
+        return self.said or Message("assistant", (self.reply or self.action or "",))
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,12 @@ class Conversation:
         return replace(longer, rounds=longer.history)
 
 
-def well_formed(messages: Sequence[Message], tools: bool) -> list[Message]:
+def well_formed(messages: Sequence[Message], tools: bool, verbatim: bool = False) -> list[Message]:
     """The same chat within the rules of the strictest servers.
 
-    No assistant's turn is empty. Each call has a result, and each result a call. No user's turn follows a result, so
-    what the user says after a call is its result. In a request without `tools`, a call with no result becomes text.
+    No assistant's turn is empty, unless it is to go `verbatim`. Each call has a result, and each result a call. No
+    user's turn follows a result, so what the user says after a call is its result. In a request without `tools`, a
+    call with no result becomes text.
     """
     chat: list[Message] = []
     unanswered = 0
@@ -71,7 +72,7 @@ def well_formed(messages: Sequence[Message], tools: bool) -> list[Message]:
             chat += [Message("tool", (stock_text("not_played"),))] * unanswered
             if message.tool_calls and not (tools or (following and following.role == "tool")):
                 message = Message("assistant", calls_as_text(message).parts)
-            chat.append(_not_empty(message))
+            chat.append(message if verbatim else _not_empty(message))
             unanswered = len(message.tool_calls)
     return chat + [Message("tool", (stock_text("not_played"),))] * unanswered
 

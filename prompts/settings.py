@@ -28,7 +28,7 @@ class PromptSettings(Settings):
     system: Annotated[bool, Trait.ADJUSTABLE] = True
     """Send a template's system message in that role. --no-system puts it at the start of the user's message."""
     verbatim: bool = False
-    """Keep the white space at the ends of each message, which is otherwise trimmed."""
+    """Keep the white space at the ends of each message, which is otherwise trimmed, and an empty turn of the model."""
 
     @field_validator("var", mode="before")
     @classmethod

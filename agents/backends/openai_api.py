@@ -1,5 +1,6 @@
 """Any OpenAI-compatible server or API."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +24,7 @@ from .endings import require_own_ending
 from .model_list import Listing
 from .pace import Pace
 from .refusals import bad_play, classify
-from .retrying import Retrier
+from .retrying import Retrier, backoff_s
 from .whole_requests import WholeRequests, Wire
 from .wire import ErrorInBody, from_wire, to_wire
 
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 Page = TypeVar("Page", bound=BaseModel)
 _PAGE_TIMEOUT_S = 30
+_NOT_READY = (408, 429, 502, 503, 504)
 _QUESTION = (Message("user", ("?",)),)
 
 
@@ -97,13 +99,22 @@ class OpenAIBackend:
         """For each way of switching thinking."""
 
     async def listing(self) -> Listing:
-        try:
-            response = await self._connection.send(self._connection.models_url, None, _PAGE_TIMEOUT_S)
-        except (TransientError, TimeoutError) as error:
-            raise FatalModelError(
-                f"Cannot reach {self._connection.shown_url} ({str(error) or 'timed out'}). "
-                "Start it, or correct --base-url."
-            ) from None
+        """A server that is loading or busy is waited for, or it would be taken for one of an unknown kind."""
+        url, waits = self._connection.shown_url, 0
+        while True:
+            try:
+                response = await self._connection.send(self._connection.models_url, None, _PAGE_TIMEOUT_S)
+            except (TransientError, TimeoutError) as error:
+                raise FatalModelError(
+                    f"Cannot reach {url} ({str(error) or 'timed out'}). Start it, or correct --base-url."
+                ) from None
+            if response.status not in _NOT_READY:
+                break
+            if waits == self._settings.retries:
+                said = f"HTTP {response.status}: {self._connection.quote(response.text)}"
+                raise FatalModelError(f"{url} is not ready ({said}). Try again when it is.")
+            await asyncio.sleep(backoff_s(waits))
+            waits += 1
         if response.status in (400, 401):
             error = classify(response.status, response.text, response.headers, model=self._settings.model)
             if isinstance(error, FatalModelError):

@@ -51,6 +51,7 @@ _NO_SYSTEM_ROLE = _any_of(
     "(not support|unexpected role|invalid role|unsupported role)\\W{1,9}system",
 )
 _ROLE_ORDER = _any_of("roles must alternate", "successive user or assistant", "system message must be at the beginning")
+_EMPTY_TURN = _any_of("empty|must have (either )?content")
 _BAD_CALL = _any_of(
     "tool_use_failed|output_parse_failed",  # Groq
     "model produced output that does not match|failed to parse input at pos",  # llama.cpp
@@ -172,6 +173,9 @@ def refused_chat(text: str, said: str, messages: Sequence[Mapping[str, Any]]) ->
         return SettingError(f"The model takes no system message there ({said}). Pass --no-system.")
     if _ROLE_ORDER.search(text):
         return SettingError(f"The model wants its roles in another order ({said}). Use another --prompt.")
+    empty = any(m["role"] == "assistant" and not (m["content"] or m.get("tool_calls")) for m in messages)
+    if empty and _EMPTY_TURN.search(text):
+        return SettingError(f"The server takes no empty turn of the model ({said}). Pass --no-verbatim.")
     for name in sorted({name for message in messages for name in message} - _OF_EVERY_CHAT):
         if re.search(rf"\b{re.escape(name)}\b", text) and _NOT_TAKEN_BACK.search(text):
             return SettingError(f"The server does not take its own {name} back ({said}). Pass --omit reasoning.")

@@ -86,4 +86,8 @@ def _wait_s(error: TransientError, earlier_waits: int) -> float:
         raise FatalModelError(
             f"The server asks for a wait of {error.retry_after_s:.0f} s ({error}). Try later."
         ) from None
-    return error.retry_after_s or min(0.5 * 2 ** min(earlier_waits, 6), 30) * random.uniform(0.75, 1)
+    return error.retry_after_s or backoff_s(earlier_waits)
+
+
+def backoff_s(earlier_waits: int) -> float:
+    return min(0.5 * 2 ** min(earlier_waits, 6), 30) * random.uniform(0.75, 1)

@@ -95,7 +95,7 @@ def test_a_constraint_is_sent_as_a_schema_and_a_server_that_ignores_it_is_found_
         (refusal(429, "insufficient_quota"), "Add credit"),
         (refusal(400, "Unsupported value: 'temperature'"), "--omit temperature"),
         (refusal(400, "Unsupported parameter: 'seed'"), "--omit seed"),
-        (refusal(400, "Unsupported parameter: 'stop'"), "Leave out --stop"),
+        (refusal(400, "Unsupported parameter: 'stop'"), "--omit stop"),
         (refusal(400, "At most 1 image(s) may be provided in one prompt."), "Lower --history"),
     ],
 )
@@ -103,7 +103,7 @@ def test_what_would_fail_again_is_asked_once_and_stops_the_run(answer, fix, serv
     server.respond = lambda _: answer
     done = command(server, f"{DEMO} --stop END")
     assert (done.returncode, len(server.requests)) == (1, 1)
-    assert fix in done.stderr and "agent-eval resume out" in done.stderr
+    assert fix in done.stderr and ("agent-eval resume out" in done.stderr) == (answer.status != 400)
 
 
 def test_a_wait_that_the_server_asks_for_is_kept_and_is_no_latency(server):

@@ -18,11 +18,11 @@ from agent_eval.eval import load_run
 from agent_eval.eval.cli.app import app
 from agent_eval.eval.replay.requests import recorded_request
 from support.play import ROOT, play
-from support.tiny_models import save_idefics3, save_qwen3_vl
+from support.tiny_models import save_idefics3, save_qwen_vl
 
 RECIPE = ROOT / "examples" / "train_vlm"
 TINY = "--env basic --pixels 64 --episodes 2 --own-episodes 1 --max-steps 3 --seeing-steps 3 --answering-steps 40"
-MODELS = {"smolvlm": save_idefics3, "qwen": save_qwen3_vl}
+MODELS = {"smolvlm": save_idefics3, "qwen": lambda folder: save_qwen_vl(folder, "qwen3_vl")}
 
 
 @pytest.fixture

@@ -1,16 +1,17 @@
 """What is recorded is what the model got, and a run's notes go wherever its score does."""
 
 import json
+import threading
 
 import pytest
 
 from agent_eval.agents.backends import dialects
 from agent_eval.agents.settings import SamplingSettings
-from agent_eval.eval import InputError, compare, resume, score
+from agent_eval.eval import AgentEvalError, InputError, compare, resume, score
 from agent_eval.eval.cli.app import app
 from agent_eval.eval.comparison import formats
 from support.play import play
-from support.server import Answer, completion, text_of
+from support.server import Answer, completion, refusal, text_of
 
 DEMO = {"env": "alfworld_demo", "episodes": 1, "max_steps": 1, "model": "scripted"}
 BASIC = {"env": "basic", "episodes": 1, "max_steps": 3, "model": "scripted", "resolution": "160x120"}
@@ -106,6 +107,8 @@ def test_a_thinking_flag_that_the_chat_template_never_reads_is_refused(server, t
 def test_a_local_chat_template_without_the_switch_is_refused_before_the_model_is_loaded(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "llama"}')
     (tmp_path / "chat_template.jinja").write_text("{{ messages }}")
+    for unread in ("model.safetensors", "tokenizer.json"):
+        (tmp_path / unread).touch()
     with pytest.raises(InputError, match="no switch for thinking"):
         play(**DEMO | {"model": str(tmp_path)}, thinking=True)
 
@@ -164,3 +167,13 @@ def test_a_benchmark_that_was_played_in_part_has_no_total(capsys):
     result = score("doom_latency", folder)
     assert result.score is None and result.tasks[0].score == 1
     assert app(["score", "doom_latency", str(folder)]) == 1 and "Score:" not in capsys.readouterr().out
+
+
+def test_a_server_that_is_still_loading_is_not_taken_for_one_of_an_unknown_kind(server):
+    listed = Answer({"data": [{"id": "scripted", "owned_by": "llamacpp"}]})
+    server.pages["/v1/models"], server.posts["/apply-template"] = refusal(503, "Loading model"), lambda _: listed
+    settings = {"model": "scripted", "base_url": server.url, "env": "alfworld_demo", "episodes": 1, "max_steps": 1}
+    with pytest.raises(AgentEvalError, match=r"not ready .*Loading model"):
+        play(**settings, retries=0)
+    threading.Timer(0.3, server.pages.__setitem__, ("/v1/models", listed)).start()
+    assert play(**settings).manifest.model.server == "llama.cpp" and server.requests[0]["top_k"] == 0

@@ -97,4 +97,4 @@ class LocalHost:
         config, backend = plan.config, await self.backend(plan.config)
         cache = ReplyCache(config, backend.info, plan.fingerprint) if config.cache else None
         history = None if config.keep_chat else config.history or 0
-        return ModelSource(backend, config, cache, sample.mentions("<action>"), history)
+        return ModelSource(backend, config, cache, sample.mentions("<action>"), history, config.verbatim)

@@ -79,7 +79,7 @@ def test_a_request_shows_its_tools_with_their_calls_and_results(visit, server):
     expect(page.locator(".request .label")).to_have_text(["user", "assistant: tool calls", "tool"])
     offered, _, called, result = page.locator(".request .well").all_text_contents()
     assert json.loads(offered) == server.requests[1]["tools"]
-    assert json.loads(called)["arguments"] == {"action": "inventory"}
+    assert json.loads(json.loads(called)["arguments"]) == {"action": "inventory"}
     assert result == server.requests[1]["messages"][2]["content"]
 
 
