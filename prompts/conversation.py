@@ -55,9 +55,9 @@ class Conversation:
 def well_formed(messages: Sequence[Message], tools: bool, verbatim: bool = False) -> list[Message]:
     """The same chat within the rules of the strictest servers.
 
-    No assistant's turn is empty, unless it is to go `verbatim`. Each call has a result, and each result a call. No
-    user's turn follows a result, so what the user says after a call is its result. In a request without `tools`, a
-    call with no result becomes text.
+    No assistant's turn is empty, unless it is to go `verbatim`. Each call has a result, and each result a call.
+    What the user says after a call is its result, and only frames follow that. In a request without `tools`, a call
+    with no result becomes text.
     """
     chat: list[Message] = []
     unanswered = 0
@@ -84,10 +84,17 @@ def _from_the_user(message: Message, chat: list[Message], unanswered: int) -> li
     text = (message.text.strip() or stock_text("silence"),)
     results = [Message("tool", text if unanswered else run_on(chat.pop().parts, text))]
     results += [Message("tool", (stock_text("not_played"),))] * (unanswered - 1)
-    if not message.pictures:
-        return results
-    # A result can hold only text.
-    return [*results, Message("assistant", (stock_text("go_on"),)), Message("user", tuple(message.pictures))]
+    return results + [Message("user", tuple(message.pictures))] * bool(message.pictures)  # A result holds only text.
+
+
+def with_turns_before_frames(messages: Sequence[Message]) -> list[Message]:
+    """For the servers and templates, such as Mistral's, that take no user's turn straight after a result."""
+    chat: list[Message] = []
+    for message in messages:
+        if chat and (chat[-1].role, message.role) == ("tool", "user"):
+            chat.append(Message("assistant", (stock_text("go_on"),)))
+        chat.append(message)
+    return chat
 
 
 def _not_empty(message: Message) -> Message:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ...envs.errors import FatalModelError, InputError, ModelError, TransientError
-from ...prompts.conversation import calls_as_text
+from ...envs.errors import FatalModelError, InputError, ModelError, RefusedError, SettingError, TransientError
+from ...prompts.conversation import calls_as_text, with_turns_before_frames
 from ...prompts.messages import Message
 from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
@@ -94,6 +94,7 @@ class OpenAIBackend:
         self._whole_prompts = ollama.WholePrompts()
         self._whole_requests = WholeRequests()
         self._drops_calls: bool | None = None
+        self._wants_turns = False
         self._end_of_turn: dict[str, Any] = {}
         self._templates: dict[str, _ChatTemplate] = {}
         """For each way of switching thinking."""
@@ -180,6 +181,18 @@ class OpenAIBackend:
         return {"stop_token_ids": found.tokens} if found and len(found.tokens) == 1 else {}
 
     async def complete(self, request: Request) -> Reply:
+        """A turn that the model never wrote is sent only once the server has refused a chat without it."""
+        spaced = with_turns_before_frames(request.messages) if request.tools else request.messages
+        if len(spaced) == len(request.messages):
+            return await self._complete(request)
+        if not self._wants_turns:
+            with suppress(RefusedError, SettingError):
+                return await self._complete(request)
+        reply = await self._complete(replace(request, messages=spaced))
+        self._wants_turns = True
+        return reply
+
+    async def _complete(self, request: Request) -> Reply:
         template = await self._check_sampling(request.sampling)
         if request.sampling.completions:
             return await self._ask(request, {"model": self.info.id, "prompt": request.messages[0].text})

@@ -176,7 +176,7 @@ def test_in_doom_a_frame_follows_its_tool_result(served, server):
     server.respond = lambda _: called("MOVE_FORWARD + ATTACK")
     run = play(**served | {"env": "deadly_corridor", "max_steps": 2}, agent="tools", history=1)
     assert [step.action for step in only_episode(run).steps] == ["MOVE_FORWARD + ATTACK"] * 2
-    _, _, result, _, frame = server.requests[1]["messages"]
+    _, _, result, frame = server.requests[1]["messages"]
     assert result["role"] == "tool" and isinstance(result["content"], str)
     assert frame["role"] == "user" and [part["type"] for part in frame["content"]] == ["image_url"]
 

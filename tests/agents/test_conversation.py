@@ -12,7 +12,7 @@ from agent_eval.agents.backends.wire import from_wire, to_wire
 from agent_eval.agents.core import Reply
 from agent_eval.envs.core import Frame
 from agent_eval.eval import resume
-from agent_eval.prompts.conversation import Conversation, Round, well_formed
+from agent_eval.prompts.conversation import Conversation, Round, well_formed, with_turns_before_frames
 from agent_eval.prompts.messages import Message, Picture
 from support.asking import ask_server
 from support.play import cli, flags, play
@@ -77,7 +77,10 @@ def test_a_chat_of_any_replies_is_valid_for_a_strict_server(draw, tools, rounds)
             Message("user", draw.choice([("Text.",), ("Text.", picture), (picture,)])),
         ]
         request = chat.request(prompt)
-        body = {"messages": to_wire(well_formed(request, tools)), **({"tools": []} if tools else {})}
+        body = {
+            "messages": to_wire(with_turns_before_frames(well_formed(request, tools))),
+            **({"tools": []} if tools else {}),
+        }
         assert broken_rule(body, sent) is None
         answer = any_reply(draw).body
         sent.append(answer["choices"][0]["message"])
@@ -122,6 +125,14 @@ def test_a_turn_goes_back_as_it_came_also_after_a_failure_and_from_the_cache(kee
         assert request["messages"][1] == came.body["choices"][0]["message"]
         assert request["messages"][2]["tool_call_id"] == "theirs"
     assert sum(m["role"] == "assistant" for m in server.requests[-1]["messages"]) == (3 if keep_chat else 2)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_turn_of_ours_goes_before_a_frame_only_where_the_server_needs_it(strict, served, server):
+    server.respond = (strictly if strict else lambda respond: respond)(lambda _: calling(call('{"action": "NOOP"}')))
+    steps(play(**served | {"env": "take_cover", "max_steps": 4}, agent="tools", keep_chat=True))
+    assert len(server.requests) == 4 + strict
+    assert sum(message["role"] == "assistant" for message in server.requests[-1]["messages"]) == 3 + 3 * strict
 
 
 def test_content_in_parts_goes_back_in_parts(served, server):

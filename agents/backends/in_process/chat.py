@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from PIL import Image
 
 from ....envs.errors import AgentEvalError, FatalModelError, RefusedError
-from ....prompts.conversation import calls_as_text
+from ....prompts.conversation import calls_as_text, with_turns_before_frames
 from ....prompts.messages import Message, Picture
 from ...parsing.calls import find_calls
 from ...parsing.marks import is_marker
@@ -73,6 +73,10 @@ class Chat:
         if tools:
             require_tools(self._processor.chat_template, self._tokenizer.name_or_path)
             messages = self._with_results(messages, thinking, tools)
+            try:
+                self._render([*WITH_A_CALL, Message("user", ("?",))], thinking, tokenize=False, **options)
+            except AgentEvalError:
+                messages = with_turns_before_frames(messages)
         if any(message.tool_calls for message in messages):
             shown = self._render(WITH_A_CALL, thinking, tokenize=False, **options)
             messages = list(map(calls_as_text, messages)) if drops_calls(shown) else messages
