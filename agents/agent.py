@@ -12,7 +12,7 @@ from ..prompts.agent_templates import AgentTemplates
 from ..prompts.conversation import Conversation, Round
 from ..prompts.messages import Message, joined
 from ..prompts.template import Prompt
-from .core import PlayerInfo, Reply
+from .core import Reply
 from .episode import Call
 from .parsing.parser import parse
 from .parsing.reasoning import split_reasoning
@@ -127,10 +127,3 @@ class Agent(Protocol):
     """
 
     async def act(self, turn: Turn) -> Decision: ...
-
-
-class Player(Agent, Protocol):
-    """An agent with no model. One serves all episodes in flight."""
-
-    info: PlayerInfo
-    concurrency: int

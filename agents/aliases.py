@@ -39,5 +39,5 @@ def known_text_only(name: str) -> bool:
 def text_only_message(name: str) -> str:
     return (
         f"{model_id(name)} reads only text, but this prompt sends images. "
-        "Use a vision model such as --model smolvlm or --model qwen, or in Doom --observation text."
+        "Use a vision model such as --model smolvlm or --model qwen, or --observation text."
     )

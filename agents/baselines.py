@@ -1,55 +1,42 @@
 """Players that need no model."""
 
+import asyncio
 import hashlib
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import StrictInt, TypeAdapter, ValidationError
 
 from ..envs.actions import ActionSpace
+from ..envs.built_in import PLAYERS
 from ..envs.core import ScriptedPlayer, Task, World
 from ..envs.errors import InputError, did_you_mean
-from ..envs.latency.modes import parse_latency
-from ..envs.process import cores
-from ..envs.registry import actions_of
+from ..envs.process import EnvProcess, cores
 from ..envs.user_files import read_lines, read_text
-from .agent import Agent, Decision, Player, Turn
+from .agent import Agent, Decision, Turn
 from .core import PlayerInfo
-from .tape import TapePlayer
-
-BASELINES = {
-    "random": "Draws evenly from the actions on offer",
-    "expert": "Privileged: reads the hidden state, and shows what is possible",
-    "tape": "Doom: plays one recording of the expert blind, and shows what can be won without looking",
-    "explorer": "ALFWorld: searches the room from the text alone, and gives a reason for each move",
-    "constant:LABEL": "Plays one action, such as constant:MOVE_FORWARD",
-    "script:FILE": "Plays one action a line, round and round; a .json file maps task ids to lists",
-}
+from .player import Player
 
 Script = Sequence[str | None]
 
 
-class Baseline:
-    def __init__(self, info: PlayerInfo, choose: Callable[[Turn], str | None]) -> None:
-        self.info = info
-        self.concurrency = min(cores(), 8)
-        self._choose = choose
+def _baseline(name: str, make: Callable[[], Agent], stateless: bool = False, **info: Any) -> Player:
+    return Player(PlayerInfo(id=name, backend="baseline", **info), lambda *_: make(), min(cores(), 8), stateless)
+
+
+class _Choosing(NamedTuple):
+    choose: Callable[[Turn], str | None]
 
     async def act(self, turn: Turn) -> Decision:
-        return Decision(self._choose(turn), parsed_by="baseline")
+        return Decision(self.choose(turn), parsed_by="baseline")
 
 
-class Scripted:
-    """A baseline that the world brings. It remembers what it has seen, so each episode gets an agent of its own."""
-
-    def __init__(self, name: str, make: Callable[[], ScriptedPlayer]) -> None:
-        self.info = PlayerInfo(id=name, backend="baseline")
-        self.concurrency = min(cores(), 8)
-        self._make = make
-
-    def new_agent(self) -> Agent:
-        return _FollowingAdvice(self._make())
+def _choosing(name: str, choose: Callable[[Turn], str | None], **info: Any) -> Player:
+    return _baseline(name, lambda: _Choosing(choose), stateless=True, **info)
 
 
 class _FollowingAdvice:
@@ -62,12 +49,41 @@ class _FollowingAdvice:
         return Decision(self._played, parsed_by="baseline", reasoning=reason)
 
 
+@dataclass
+class _Tape:
+    """The episodes of a run share a recording for each split, and for each latency that is told at their start."""
+
+    world: World
+    recordings: dict[tuple[str, int], Script]
+    recording: asyncio.Lock
+    actions: Script = ()
+
+    async def act(self, turn: Turn) -> Decision:
+        world = self.world.of_split(turn.task.split)
+        assert world.tape
+        if turn.step == 0:
+            key = (turn.task.split, turn.observation.variables.get("latency", 0))
+            async with self.recording:
+                self.actions = self.recordings[key] = self.recordings.get(key) or await _record(world, key[1])
+        return Decision(self.actions[turn.step] if turn.step < len(self.actions) else world.tape.then, "baseline")
+
+
+async def _record(world: World, latency_tics: int) -> list[str | None]:
+    """No decision is ignored here, whatever `--sticky` does to the run."""
+    assert world.tape and world.settings.max_steps
+    actions = []
+    async with EnvProcess(world, frames=False) as game:
+        await game.reset(world.tape.task)
+        for _ in range(world.settings.max_steps):
+            actions.append(await game.expert_action(latency_tics))
+            if (await game.step(actions[-1], latency_tics)).ending:
+                break
+    return actions
+
+
 def scripted_player(name: str, world: World) -> Callable[[], ScriptedPlayer]:
     if name not in world.scripted_players:
-        raise InputError(
-            f"The {name} cannot play {world.settings.env} with these settings. It needs ALFWorld and its templated "
-            "goals. Use the expert."
-        )
+        raise InputError(f"The {name} cannot play {world.settings.env} with these settings. Use the expert.")
     return world.scripted_players[name]
 
 
@@ -79,44 +95,37 @@ def require_expert(world: World, tasks: Iterable[Task], wanted_by: str) -> None:
         )
 
 
-def names_baseline(name: str) -> bool:
-    name = name.strip().lower()
-    return name in ("random", "expert", "explorer", "tape") or name.partition(":")[0] in ("constant", "script")
-
-
-def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Player | Scripted | None:
-    """The baseline that `--model` names, or `None` if it names a model."""
-    if not names_baseline(name):
-        return None
+def make_baseline(name: str, world: World, tasks: Sequence[Task]) -> Player:
+    """The one that `--model` names."""
     baseline, _, argument = name.strip().partition(":")
     baseline, argument = baseline.lower(), argument.strip()
-    spaces = {task.split: actions_of(world.of_split(task.split)) for task in tasks}
-    if baseline == "explorer":
-        return Scripted(baseline, scripted_player(baseline, world))
+    spaces = {task.split: world.of_split(task.split).actions for task in tasks}
+    if baseline in PLAYERS:
+        make = scripted_player(baseline, world)
+        return _baseline(baseline, lambda: _FollowingAdvice(make()))
     if baseline == "random":
-        info = PlayerInfo(id="random", backend="baseline")
-        return Baseline(info, lambda turn: random.Random(turn.seed).choice(turn.observation.choices))
+        return _choosing(baseline, lambda turn: turn.observation.any_choice(random.Random(turn.seed)))
     if baseline == "expert":
         require_expert(world, tasks, "--model expert")
-        return Baseline(PlayerInfo(id="expert", backend="baseline", privileged=True), lambda turn: turn.expert_action)
+        return _choosing(baseline, lambda turn: turn.expert_action, privileged=True)
     if baseline == "tape":
         if lacking := [split for split in spaces if not world.of_split(split).tape]:
-            raise InputError(f"There is no tape for {', '.join(lacking)}. It needs a Doom scenario that has an expert.")
-        if parse_latency(world.settings.latency or 0).mode == "realtime":
+            raise InputError(f"There is no tape for {', '.join(lacking)}. Choose another --model or --env.")
+        if world.latency.mode == "realtime":
             raise InputError("The game would run on while the tape is recorded. Give --latency in tics.")
-        return TapePlayer(world)
+        return _baseline(baseline, partial(_Tape, world, {}, asyncio.Lock()))
     if not argument:
-        labels = actions_of(world).labels
+        labels = world.actions.labels
         example = f"constant:{labels[0] if labels else 'look'}" if baseline == "constant" else "script:actions.txt"
         raise InputError(f"--model {baseline} needs something after a colon, as in --model {example}.")
     if baseline == "constant":
         actions = {split: _action(argument, space, "--model") for split, space in spaces.items()}
-        info = PlayerInfo(id=f"constant:{actions[tasks[0].split]}", backend="baseline")
-        return Baseline(info, lambda turn: actions[turn.task.split])
+        return _choosing(f"constant:{actions[tasks[0].split]}", lambda turn: actions[turn.task.split])
     scripts = _read_scripts(Path(argument), spaces, tasks)
     revision = hashlib.sha256(read_text(Path(argument), "script").encode()).hexdigest()
-    info = PlayerInfo(id=f"script:{argument}", backend="baseline", revision=revision)
-    return Baseline(info, lambda turn: scripts[turn.task.id][turn.step % len(scripts[turn.task.id])])
+    return _choosing(
+        f"script:{argument}", lambda turn: (own := scripts[turn.task.id])[turn.step % len(own)], revision=revision
+    )
 
 
 def _action(text: str, space: ActionSpace, where: str) -> str:

@@ -2,22 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from importlib import metadata
 from typing import Any, NamedTuple
 
 from ..envs.errors import InputError, did_you_mean
+from ..envs.plugins import Plugin, in_a_module, installed, spelt
 from .builtin.chunk import chunk
 from .builtin.notes import notes
-from .builtin.react_reflexion import react_reflexion
-from .builtin.reflexion import reflexion
+from .builtin.reflexion import react_reflexion, reflexion
 from .builtin.retry import retry
 from .builtin.single import single
 from .builtin.tools import tools
 from .builtin.vote import vote
-from .importing import import_module, module_sha256, split_spec
 from .kind import AgentKind
-
-ENTRY_POINTS = "agent_eval.agents"
 
 AGENTS = {
     "single": "One request a round",
@@ -37,50 +33,38 @@ _COUNTED |= {"react_reflexion": react_reflexion}
 
 class FoundAgent(NamedTuple):
     kind: AgentKind
-    module_sha256: str | None = None
-    """Of the module that names it, unless it is built in."""
-    packages: tuple[str, ...] = ()
-    module: str | None = None
+    plugin: Plugin | None = None
+    """Unless it is built in."""
 
 
-def installed_agents() -> dict[str, metadata.EntryPoint]:
-    """Those of other packages, not yet imported. None can take the name of a built-in one."""
-    points = {point.name.lower(): point for point in metadata.entry_points(group=ENTRY_POINTS)}
-    return {name: point for name, point in points.items() if name not in (*_PLAIN, *_COUNTED, "python")}
+def installed_agents() -> dict[str, Plugin]:
+    return installed("agent_eval.agents", (*_PLAIN, *_COUNTED, "python"))
 
 
 def find_agent(spec: str) -> FoundAgent:
     """`spec` is a value of the setting `agent`."""
     name, colon, count = spec.partition(":")
     if name == "python":
-        return _imported(*split_spec(spec, "--agent", "python:my_agent:MyAgent"))
+        return _loaded(in_a_module(spec, "--agent", "python:my_agent:MyAgent"))
     if name in _COUNTED:
         return FoundAgent(_COUNTED[name](int(count) if count.isdecimal() and len(count) < 10 else 0))
-    installed = {} if name in _PLAIN else installed_agents()
-    if name not in _PLAIN and name not in installed:
-        hint = did_you_mean(name, [*_PLAIN, *_COUNTED, *installed])
-        raise InputError(f"Unknown agent {spec!r:.200}.{hint} Known: {', '.join([*AGENTS, *installed])}.")
+    others = {} if name in _PLAIN else installed_agents()
+    if name not in _PLAIN and spelt(name) not in others:
+        hint = did_you_mean(name, [*_PLAIN, *_COUNTED, *others])
+        raise InputError(f"Unknown agent {spec!r:.200}.{hint} Known: {', '.join([*AGENTS, *others])}.")
     if colon:
         raise InputError(f"The agent {name} takes no number. Pass --agent {name}.")
-    if name in _PLAIN:
-        return FoundAgent(_PLAIN[name])
-    point = installed[name]
-    return _imported(point.module, point.attr or "")._replace(packages=(point.dist.name,) if point.dist else ())
+    return FoundAgent(_PLAIN[name]) if name in _PLAIN else _loaded(others[spelt(name)])
 
 
-def _imported(module_name: str, name: str) -> FoundAgent:
-    module = import_module(module_name)
-    found: Any = getattr(module, name, None)
-    if found is None:
-        raise InputError(f"{module_name} has no agent {name!r}.{did_you_mean(name, vars(module))}")
+def _loaded(plugin: Plugin) -> FoundAgent:
+    found = plugin.load("agent")
     if not (isinstance(found, AgentKind) or _is_factory(found)):
         raise InputError(
-            f"{module_name}:{name} should be an AgentKind, or a class or plain function of (model, task, earlier) "
+            f"{plugin} should be an AgentKind, or a class or plain function of (model, task, earlier) "
             "that makes an agent."
         )
-    return FoundAgent(
-        found if isinstance(found, AgentKind) else AgentKind(found), module_sha256(module), module=module_name
-    )
+    return FoundAgent(found if isinstance(found, AgentKind) else AgentKind(found), plugin)
 
 
 def _is_factory(found: Any) -> bool:

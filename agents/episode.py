@@ -1,39 +1,13 @@
 """An episode's record, a line of `episodes.jsonl`. `docs/reference/run-folder.md` describes each field."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from ..envs.core import Task
-from ..envs.metrics import metric_fields
-from ..prompts.messages import Message, Role
+from ..prompts.messages import RecordedMessage
 from .core import Reply
-
-
-class FrameOf(BaseModel):
-    """Stands in a request for the frame of a step."""
-
-    step: int
-
-
-class RecordedMessage(BaseModel):
-    role: Role
-    parts: list[str | FrameOf]
-    tool_calls: tuple[str, ...] = Field(default=(), exclude_if=lambda calls: not calls)
-    native: dict[str, Any] = Field(default_factory=dict, exclude_if=lambda native: not native)
-
-
-def recorded(messages: Sequence[Message]) -> list[RecordedMessage]:
-    return [
-        RecordedMessage(
-            role=m.role,
-            parts=[p if isinstance(p, str) else FrameOf(step=p.step) for p in m.parts],
-            tool_calls=m.tool_calls,
-            native=dict(m.native),
-        )
-        for m in messages
-    ]
 
 
 class Exchange(BaseModel):
@@ -141,8 +115,6 @@ class Episode(BaseModel):
     rounds: int
     ending: str | None = None
     tics: int | None = None
-    kills: int | None = None
-    cost: float | None = None
     metrics: dict[str, float] = Field(default_factory=dict)
     latency_tics: float | None = None
     dropped_frames: int | None = None
@@ -170,16 +142,18 @@ class Episode(BaseModel):
             yield from step.calls
         yield from self.unfinished_calls
 
-    @model_validator(mode="after")
-    def _fields_among_the_metrics(self) -> Self:
-        self.metrics = {name: float(value) for name, value in metric_fields(self).items()} | self.metrics
-        return self
+    @property
+    def values(self) -> dict[str, float]:
+        """Of all its metrics by name, if it has a score."""
+        won = {} if self.success is None else {"success": float(self.success)}
+        return {**won, "return": self.return_ or 0.0, "rounds": self.rounds, **self.metrics}
 
-    @model_validator(mode="after")
-    def _one_call_a_step_before_format_3(self) -> Self:
-        for step in self.steps:
-            if not step.calls and (step.reply is not None or step.prompt_tokens is not None):
-                forced = step.action if step.parsed_by in ("constrained", "score") else None
-                fields = {name: getattr(step, name) for name in Exchange.model_fields}
-                step.calls = [Call.model_validate(fields | {"action": forced, "purpose": "act"})]
-        return self
+    @computed_field
+    @property
+    def kills(self) -> float | None:
+        return self.metrics.get("kills")
+
+    @computed_field
+    @property
+    def cost(self) -> float | None:
+        return self.metrics.get("cost")

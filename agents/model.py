@@ -14,8 +14,8 @@ from ..prompts.catalog import stock_text
 from ..prompts.conversation import well_formed
 from ..prompts.messages import Message
 from .agent import PLANNED, Agent, Decision, Turn
-from .core import Backend, Reply, Request, total_tokens
-from .episode import Call, Episode, recorded, reply_fields
+from .core import Backend, Reply, Request
+from .episode import Call, Episode, reply_fields
 from .parsing.reasoning import split_reasoning
 from .reply_cache import ReplyCache
 from .reply_checks import REASON, ReplyChecks, lacks_answer
@@ -45,7 +45,7 @@ class CallLog(Protocol):
 
 
 @dataclass(frozen=True)
-class ModelSource:
+class ModelSetup:
     """What the model handles of one run share."""
 
     backend: Backend
@@ -92,8 +92,8 @@ def seed_of(*parts: object) -> int:
 class Model:
     """An agent's way to its model, for one episode."""
 
-    def __init__(self, source: ModelSource, checks: ReplyChecks, log: CallLog, slot: int) -> None:
-        self._source = source
+    def __init__(self, setup: ModelSetup, checks: ReplyChecks, log: CallLog, slot: int) -> None:
+        self._setup = setup
         self._checks = checks
         self._log = log
         self._slot = slot
@@ -101,7 +101,7 @@ class Model:
     @property
     def sampling(self) -> SamplingSettings:
         """The run's."""
-        return self._source.sampling
+        return self._setup.sampling
 
     async def generate(
         self,
@@ -119,19 +119,19 @@ class Model:
         step, messages = _STEP.get(), tuple(messages)
         if step.error:
             raise step.error
-        turn, source, caller = step.turn, self._source, asyncio.current_task()
-        settings = _changed(source.sampling, sampling) if sampling else source.sampling
-        _require_possible(messages, tools, settings, source.backend)
-        messages = tuple(well_formed(messages, bool(tools), source.verbatim))
+        turn, setup, caller = step.turn, self._setup, asyncio.current_task()
+        settings = _changed(setup.sampling, sampling) if sampling else setup.sampling
+        _require_possible(messages, tools, settings, setup.backend)
+        messages = tuple(well_formed(messages, bool(tools), setup.verbatim))
         tools = json.loads(json.dumps(list(tools))) if tools else []  # As the record will give them back.
         seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
         choices = turn.observation.choices
-        request = Request(messages, seed, settings, choices, source.tagged, episode, source.history, self._slot, tools)
+        request = Request(messages, seed, settings, choices, setup.tagged, episode, setup.history, self._slot, tools)
         assert caller
         step.callers.add(caller)
         try:
             in_two = settings.decode == "constrained" and settings.reasoning
-            if in_two and source.backend.info.backend != "transformers" and not self._cached(request):
+            if in_two and setup.backend.info.backend != "transformers" and not self._cached(request):
                 reply = await self._reason_then_choose(step, purpose, request)
             else:
                 reply = await self._call(step, purpose, request)
@@ -154,7 +154,7 @@ class Model:
 
         It is decoded freely, ignores `--stop`, and may have 256 tokens where `--max-tokens` is lower.
         """
-        room = max(self._source.sampling.max_tokens or 0, _ROOM_TO_WRITE)
+        room = max(self._setup.sampling.max_tokens or 0, _ROOM_TO_WRITE)
         return (await self.generate(messages, purpose=purpose, decode="free", stop=(), max_tokens=room)).free_text
 
     async def _reason_then_choose(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
@@ -179,7 +179,7 @@ class Model:
         )
 
     async def _call(self, step: _StepCalls, purpose: str, request: Request) -> Reply:
-        place, begun_s, sent = len(step.calls), step.model_s, recorded(request.messages)
+        place, begun_s, sent = len(step.calls), step.model_s, [m.recorded for m in request.messages]
         step.calls.append(None)
         asked = {"purpose": purpose, "seed": request.seed, "request": sent, "tools": request.tools}
         call = next((c for c in step.on_record if all(getattr(c, name) == asked[name] for name in asked)), None)
@@ -195,7 +195,7 @@ class Model:
             at_once = call.from_cache
         if at_once:
             await asyncio.sleep(0)  # Calls that were made together must all begin before one ends.
-        if self._source.backend.concurrency == 1:  # It answers one request at a time, even if they came together.
+        if self._setup.backend.concurrency == 1:  # It answers one request at a time, even if they came together.
             begun_s = step.model_s
         step.calls[place], step.model_s = call, max(step.model_s, begun_s + reply.model_s)
         return reply
@@ -205,19 +205,19 @@ class Model:
             self._checks.learn(reply, purpose)
             return reply
         try:
-            reply = await self._source.backend.complete(request)
+            reply = await self._setup.backend.complete(request)
             self._checks.admit(reply, purpose)
         except ModelError as error:
             self._log.discard_tokens(error.billed_tokens + (reply.tokens + reply.discarded_tokens if reply else 0))
             raise
         if reply.discarded_tokens:
             self._log.discard_tokens(reply.discarded_tokens)
-        if self._source.cache and self._trusted(reply):
-            self._source.cache.put(request, reply)
+        if self._setup.cache and self._trusted(reply):
+            self._setup.cache.put(request, reply)
         return reply
 
     def _cached(self, request: Request) -> Reply | None:
-        reply = self._source.cache and self._source.cache.get(request)
+        reply = self._setup.cache and self._setup.cache.get(request)
         return reply if reply and self._trusted(reply) else None
 
     def _trusted(self, reply: Reply) -> bool:
@@ -226,15 +226,6 @@ class Model:
 
 MakeAgent = Callable[[Model, Task, Sequence[Episode]], Agent]
 """Makes the agent of one episode. It gets the task's earlier trials, oldest first."""
-
-
-def start_agent(make: MakeAgent, model: Model, task: Task, earlier: Sequence[Episode]) -> Agent:
-    try:
-        return make(model, task, earlier)
-    except AgentEvalError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise SettingError(f"The agent failed: {where_and_what(error)}") from error
 
 
 async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_on_record: bool = False) -> Decision:
@@ -276,16 +267,6 @@ def _slip_in(decision: object) -> str | None:
         if not isinstance(value := getattr(decision, name), kind):
             return f"the {name} of a Decision should be {wanted}, and not {value!r:.80}"
     return None
-
-
-def summed(calls: Sequence[Call]) -> dict[str, object]:
-    """The fields of a step that cover all its calls."""
-    counts = ("prompt_tokens", "completion_tokens", "reasoning_tokens", "cached_tokens")
-    return {
-        **{name: total_tokens(getattr(call, name) for call in calls) for name in counts},
-        "retries": sum(call.retries for call in calls),
-        "from_cache": all(call.from_cache for call in calls),
-    }
 
 
 def _require_possible(

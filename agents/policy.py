@@ -13,20 +13,20 @@ import numpy as np
 from PIL import Image
 
 from ..envs.actions import ActionSpace
-from ..envs.errors import FatalModelError, InputError, did_you_mean, where_and_what
+from ..envs.errors import InputError, SettingError, where_and_what
+from ..envs.plugins import Plugin, path_sha256
 from .agent import Decision, Turn
 from .core import PlayerInfo
-from .importing import import_module, module_sha256, path_sha256, split_spec
+from .player import Player
 from .settings import AgentSettings
 
 Policy = Callable[[Any, dict[str, Any]], Any]
 
 
-class PolicyAgent:
-    concurrency = 1
+class _PolicyAgent:
+    """One serves all episodes in flight."""
 
-    def __init__(self, info: PlayerInfo, policy: Policy) -> None:
-        self.info = info
+    def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._one_at_a_time = asyncio.Lock()
 
@@ -49,7 +49,7 @@ class PolicyAgent:
         try:
             answer = self._policy(observation, info)
         except (Exception, SystemExit) as error:
-            raise FatalModelError(f"The policy failed: {where_and_what(error)}") from error
+            raise SettingError(f"The policy failed: {where_and_what(error)}") from error
         model_s = time.perf_counter() - started
         return Decision(_action(answer, turn.actions), parsed_by="policy", model_s=model_s)
 
@@ -62,18 +62,14 @@ def _action(answer: Any, space: ActionSpace) -> str | None:
         if isinstance(name, str) and (label := space.label(name)) is not None:
             return label
     wanted = f"an action id from 0 to {len(space.labels) - 1} or a label" if space.labels else space.description
-    raise FatalModelError(f"The policy returned {answer!r:.80}. It should return {wanted}.")
+    raise SettingError(f"The policy returned {answer!r:.80}. It should return {wanted}.")
 
 
-def load_policy(settings: AgentSettings) -> PolicyAgent:
-    module_name, factory_name = split_spec(settings.model, "--model", "python:examples.linear_policy:load")
+def load_policy(plugin: Plugin, settings: AgentSettings) -> Player:
     checkpoint = settings.checkpoint
     if checkpoint and not checkpoint.exists():
         raise InputError(f"The checkpoint {checkpoint} does not exist. Check --checkpoint.")
-    module = import_module(module_name)
-    factory = getattr(module, factory_name, None)
-    if not callable(factory):
-        raise InputError(f"{module_name} has no function {factory_name!r}.{did_you_mean(factory_name, vars(module))}")
+    factory, factory_name = plugin.load("function"), plugin.name
     try:
         policy = factory(checkpoint=checkpoint, deterministic=settings.deterministic)
     except (Exception, SystemExit) as error:
@@ -81,10 +77,11 @@ def load_policy(settings: AgentSettings) -> PolicyAgent:
     if not callable(policy) or inspect.iscoroutinefunction(policy):
         raise InputError(f"{factory_name} should return a plain function of (observation, info), not {policy!r:.80}.")
     info = PlayerInfo(
-        id=f"python:{module_name}:{factory_name}",
+        id=f"python:{plugin}",
         backend="python",
         revision=path_sha256(checkpoint) if checkpoint else None,
-        details={"module_sha256": module_sha256(module)},
+        details={"module_sha256": plugin.sha256},
         packages=("numpy", "torch"),
     )
-    return PolicyAgent(info, policy)
+    agent = _PolicyAgent(policy)
+    return Player(info, lambda *_: agent, concurrency=1)

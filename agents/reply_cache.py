@@ -13,7 +13,7 @@ from ..envs.errors import FatalModelError, InputError, ModelError
 from ..prompts.messages import Picture
 from .backends.dialects import translated_thinking
 from .backends.endings import require_own_ending
-from .backends.redaction import without_login_and_query
+from .backends.keys import without_login_and_query
 from .core import PlayerInfo, Reply, Request, installed_versions
 from .settings import AgentSettings
 

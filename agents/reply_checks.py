@@ -92,13 +92,15 @@ class ReplyChecks:
             counts = self._to_act if purpose == "act" else self._to_others
             counts.cut_off += reply.cut_off
             counts.only_reasoning += not reply.cut_off
-            if self._telling.cut_off + self._telling.only_reasoning >= _MOST_UNANSWERED and (error := self.doubt()):
+            if self._telling.cut_off + self._telling.only_reasoning >= _MOST_UNANSWERED and (
+                error := self.lack_of_answers()
+            ):
                 raise error
 
     def same_model(self, reply: Reply) -> bool:
         return not (reply.served_model and self.served_models) or reply.served_model in self.served_models
 
-    def doubt(self) -> FatalModelError | None:
+    def lack_of_answers(self) -> FatalModelError | None:
         """The error for a run in which there have been replies, and no answer in any."""
         counts = self._telling
         if counts.answers or not (counts.cut_off or counts.only_reasoning):

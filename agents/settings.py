@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, SerializationInfo, TypeAdapter, field_serializer, field_validator
 
 from ..envs.settings import SURROGATE, Settings, Trait, flag
-from .backends.redaction import HIDDEN, redact_body, redact_url
+from .backends.keys import HIDDEN, redact_body, redact_url
 
 if TYPE_CHECKING:
     Addresses = str | tuple[str, ...] | None
@@ -48,7 +48,7 @@ _MODELS = UsedBy(_SERVERS | _LOCAL_MODELS)
 
 class SamplingSettings(Settings):
     temperature: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, allow_inf_nan=False)
-    """Sampling temperature. Default 0 in Doom and 0.4 in ALFWorld."""
+    """Sampling temperature. By default the environment's own."""
     max_tokens: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=1)
     """Tokens in a reply. Default 512, unless the template or the protocol states its own."""
     top_p: Annotated[float | None, Trait.ADJUSTABLE] = Field(default=None, gt=0, le=1)
@@ -69,6 +69,10 @@ class SamplingSettings(Settings):
     """How a reply is read. strict takes only the first <action> tag. The others read as those papers' code does."""
     completions: Annotated[bool | None, Trait.ADJUSTABLE, _MODELS] = None
     """Send the prompt as plain text to continue, as to a base model. A server gets it at /completions."""
+
+    @property
+    def stop_in_closing_tag(self) -> str | None:
+        return next((stop for stop in self.stop if stop in "</action>" or stop.startswith("</action")), None)
 
     @field_validator("stop")
     @classmethod
@@ -116,7 +120,7 @@ class BackendSettings(Settings):
     """Servers: the environment variable that holds the key. Without it, only OpenAI gets one, from OPENAI_API_KEY."""
     header: Annotated[tuple[str, ...], Trait.INCIDENTAL, Trait.LIST, UsedBy({"openai"})] = Field(default=(), repr=False)
     """Servers: a header for each request, as 'Name: value'. Its value is never recorded. Repeat it for several."""
-    revision: Annotated[str | None, Trait.CHECKED_APART, _LOCAL_MODELS] = None
+    revision: Annotated[str | None, Trait.BY_CONTENT, _LOCAL_MODELS] = None
     """The model's branch, tag or commit on the Hugging Face Hub."""
     device: Annotated[str | None, UsedBy({"transformers"})] = None
     """transformers: cpu, cuda, cuda:1, mps, or auto to spread over GPUs. Default: the first GPU, else the CPU."""
@@ -142,7 +146,7 @@ class BackendSettings(Settings):
     """Servers: space the requests evenly, at this rate at most. Further tries count too."""
     cache: Annotated[Path | None, Trait.INCIDENTAL, _MODELS] = None
     """A folder of replies. A request that was made before, by the same model and repeat, is answered from it."""
-    checkpoint: Annotated[Path | None, Trait.CHECKED_APART, UsedBy({"python"})] = None
+    checkpoint: Annotated[Path | None, Trait.BY_CONTENT, UsedBy({"python"})] = None
     """python:MODULE:FACTORY: the file or folder to pass to the factory."""
     deterministic: Annotated[bool, UsedBy({"python"})] = True
     """python:MODULE:FACTORY: ask the policy for its likeliest action, or else to sample."""
@@ -220,7 +224,7 @@ class AgentChoice(Settings):
     agent: Annotated[str, _MODELS] = "single"
     """How the model is asked: single, retry:N, vote:N, notes, tools, chunk:N, reflexion:N, react_reflexion:N or
     python:MODULE:FACTORY."""
-    agent_templates: Annotated[Path | None, Trait.CHECKED_APART, _MODELS] = None
+    agent_templates: Annotated[Path | None, Trait.BY_CONTENT, _MODELS] = None
     """A folder of templates that replace the agent's own, such as retry.jinja. `agent-eval prompts` lists them."""
 
     @field_validator("agent")

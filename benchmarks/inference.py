@@ -21,7 +21,7 @@ import transformers
 from PIL import Image
 
 from agent_eval.eval import Run, RunConfig, run
-from agent_eval.eval.replay.requests import recorded_request
+from agent_eval.eval.output.replay.requests import recorded_request
 from agent_eval.prompts.messages import Message
 
 MODES = ("free", "constrained", "score")

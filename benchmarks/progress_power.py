@@ -13,7 +13,8 @@ from statistics import fmean
 
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
-from agent_eval.eval.paired import ALPHA, Finding, Plays, compare_means, compare_success
+from agent_eval.eval.analysis.paired import Finding, Plays, compare_means, compare_success
+from agent_eval.eval.analysis.statistics import ALPHA
 
 RANDOM_SHARES = (0.95, 0.9)
 PLAYS, ROUNDS, EXPERIMENTS, POWER = 6, 30, 200, 0.8

@@ -18,7 +18,7 @@ from statistics import median
 from playwright.sync_api import Browser, sync_playwright
 
 from agent_eval.eval import Run, RunConfig, run
-from agent_eval.eval.record.episodes import RecordedMessage
+from agent_eval.prompts.messages import RecordedMessage
 
 COUNTS = (395, 3950)
 WORDS = re.findall(r"[A-Za-z]+", " ".join(p.read_text() for p in sorted(Path(__file__).parents[1].glob("docs/*.md"))))

@@ -17,7 +17,7 @@ import transformers
 from inference import chat_of, decisions_per_s
 
 from agent_eval.eval import Run, RunConfig, run
-from agent_eval.eval.replay.requests import recorded_request
+from agent_eval.eval.output.replay.requests import recorded_request
 
 GAME = {"env": "deadly_corridor", "prompt": "pending", "latency": 4, "sticky": 0.1, "backend": "transformers"}
 

@@ -10,8 +10,8 @@ from fractions import Fraction
 import numpy as np
 
 from agent_eval.envs.doom.scenarios import SCENARIOS
-from agent_eval.eval.paired import ALPHA, compare_success, holm, lead_is_unsafe, mean_difference, success_difference
-from agent_eval.eval.statistics import mean_value
+from agent_eval.eval.analysis.paired import compare_success, holm, lead_is_unsafe, mean_difference, success_difference
+from agent_eval.eval.analysis.statistics import ALPHA, mean_value
 
 Player = Callable[[np.random.Generator, int], np.ndarray]
 

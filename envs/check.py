@@ -12,7 +12,6 @@ from .contract import checked_env, checked_tasks
 from .core import Frame, Observation, Task, Transition, World
 from .errors import WorldError
 from .latency.delays import told_variables
-from .metrics import metrics_of
 from .settings import WorldSettings
 
 _NO_COMMAND = "whistle a tune"
@@ -81,17 +80,17 @@ class _Player:
 
     def play(self, task: Task, expert: str | None = None) -> list[Transition]:
         """The first observation as a transition, and then each step's. Models also give no action, or nonsense."""
-        from .registry import actions_of
-
         self._world = self._whole.of_split(task.split)
-        self._actions = actions_of(self._world)
+        self._actions = self._world.actions
         opening = [] if expert == "followed" else [None] if self._actions.labels else [None, _NO_COMMAND]
         draw, played = random.Random(0), [Transition(self._call("reset", task), reward=0.0)]
         while len(played) <= self._rounds and played[-1].ending is None:
             self._check_observation(seen := played[-1].observation)
             advice = self._call("expert_action", 0) if expert else None
-            _require(advice in (None, *seen.admissible), f"The expert's {advice!r} is not admissible.")
-            action = opening.pop(0) if opening else (expert == "followed" and advice) or draw.choice(seen.choices)
+            _require(
+                advice in (None, *seen.admissible) or not seen.admissible, f"The expert's {advice!r} is not admissible."
+            )
+            action = opening.pop(0) if opening else (expert == "followed" and advice) or seen.any_choice(draw)
             played.append(self._call("step", action, 0))
         if played[-1].ending or self._rounds == self._world.settings.max_steps:
             self._check_deciding_metric(played[1:])
@@ -124,5 +123,5 @@ class _Player:
 
     def _check_deciding_metric(self, steps: Sequence[Transition]) -> None:
         decides = self._world.deciding_metric
-        given = decides not in metrics_of(self._world) or any(decides in step.metrics for step in steps)
+        given = decides not in self._world.metrics or any(decides in step.metrics for step in steps)
         _require(given, f"No step gave {decides}, the deciding metric.")

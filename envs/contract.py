@@ -12,7 +12,7 @@ from typing import Any
 from . import user_code
 from .core import Env, Frame, Observation, Task, Transition, World
 from .errors import AgentEvalError, ContractError, InputError, WorldError, place_of, where_and_what
-from .metrics import checked_metrics, metrics_of, reduced
+from .metrics import checked_metrics, reduced
 
 Kind = tuple[Callable[[Any], bool], str]
 """A test, and what passes it."""
@@ -45,7 +45,6 @@ _FIELDS: dict[type, dict[str, Kind]] = {
         "success": (lambda v: not isinstance(v, str) and getattr(v, "ndim", 0) == 0 and v in (0, 1), "True or False"),
         "tic_applied": _MAYBE_WHOLE,
         "dropped_frames": _MAYBE_WHOLE,
-        "kills": _MAYBE_WHOLE,
     },
 }
 
@@ -136,7 +135,7 @@ class CheckedEnv:
 
     def _observation(self, method: Any, seen: Any, goes_on: bool) -> Observation:
         _require(self._whole, method, seen, Observation)
-        if goes_on and not seen.choices:
+        if goes_on and not seen.choices and (seen.admissible or self._world.actions.labels):
             raise _slip(self._whole, method, "an episode that goes on needs at least one action in choices")
         return replace(seen, admissible=tuple(seen.admissible), choices=tuple(seen.choices))
 
@@ -145,7 +144,7 @@ class CheckedEnv:
         if not math.isfinite(step.reward):
             raise _slip(self._whole, method, f"a reward should be a finite number, not {step.reward}", WorldError)
         seen = self._observation(method, step.observation, goes_on=step.ending is None)
-        self._steps.append((step.reward, checked_metrics(metrics_of(self._world), step) if step.round_over else {}))
+        self._steps.append((step.reward, checked_metrics(self._world.metrics, step) if step.round_over else {}))
         if step.ending or (method == self._env.step and len(self._steps) == self._world.settings.max_steps):
             self._require_within_ranges(method, whole=step.ending is not None)
         return replace(step, observation=seen, reward=float(step.reward), success=bool(step.success))
@@ -153,8 +152,8 @@ class CheckedEnv:
     def _require_within_ranges(self, method: Any, whole: bool) -> None:
         """Intervals and verdicts rely on them. An episode that a low --max-steps cut short may fall short of them."""
         world, (rewards, metrics) = self._world, zip(*self._steps, strict=True)
-        totals = reduced(metrics_of(world), metrics) | {"return": math.fsum(rewards)}
-        ranges = {name: metric.range for name, metric in metrics_of(world).items()} | {"return": world.return_range}
+        totals = reduced(world.metrics, metrics) | {"return": math.fsum(rewards)}
+        ranges = {name: metric.range for name, metric in world.metrics.items()} | {"return": world.return_range}
         short = not whole and len(rewards) < world.defaults["max_steps"]
         for name, value in totals.items():
             low, high = ends = tuple(ranges[name] or (value, value))

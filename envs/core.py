@@ -3,23 +3,24 @@
 import base64
 import hashlib
 import io
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 from .actions import ActionSpace, Commands
 from .errors import InputError
-from .metrics import Metric, metric_fields
+from .latency.modes import TICS_PER_S, Latency, parse_latency
+from .metrics import Metric
 from .own_settings import read_own_settings
 from .settings import ImageFormat, Settings, TaskSettings, WorldSettings, flag
 
 if TYPE_CHECKING:
     from PIL import Image
 
-ActionKind = Literal["buttons", "commands"]
 _FAR_SEEDS = 10_000_000
 
 
@@ -66,7 +67,7 @@ class Observation:
     """What a player may know when it decides."""
 
     admissible: tuple[str, ...]
-    """Every action that the engine accepts now."""
+    """Every action that the engine accepts now. A game that takes any text may list none."""
     choices: tuple[str, ...]
     """The admissible actions that are offered to a player."""
     text: str | None = None
@@ -74,6 +75,13 @@ class Observation:
     tic: int | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     """Plain values for the template variables that `World.variables` declares."""
+
+    def any_choice(self, draw: random.Random) -> str | None:
+        return draw.choice(self.choices) if self.choices else None
+
+    def admits(self, action: str | None) -> bool | None:
+        """`None` with no action, or where the game lists none."""
+        return action.strip() in self.admissible if action is not None and self.admissible else None
 
 
 @dataclass(frozen=True)
@@ -90,14 +98,8 @@ class Transition:
     tic_applied: int | None = None
     dropped_frames: int | None = None
     """Since the last frame shown."""
-    kills: int | None = None
-    cost: float | None = None
-    """Both are so far in the episode. They join `metrics` under these names, declared or not."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     """Values of this round for any of `World.metrics`. They count only with `round_over`."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "metrics", {**self.metrics, **metric_fields(self)})
 
 
 class Env(Protocol):
@@ -165,8 +167,6 @@ class World(ABC):
     """A folder inside that one, whose files replace those of the same name."""
     actions: ActionSpace = Commands()
     """What its actions are, and how a model's words are read as one."""
-    action_kind: ClassVar[ActionKind] = "commands"
-    """With "buttons", a world that sets no `actions` has those of Deadly Corridor."""
     metrics: Mapping[str, Metric] = {}
     """Its own measures by name, which its steps give in `Transition.metrics`."""
     deciding_metric: ClassVar[str | None] = None
@@ -202,6 +202,12 @@ class World(ABC):
     """For a world whose tasks are so alike that one recording might win them all."""
     task_type_names: ClassVar[Mapping[str, str]] = {}
     """The task type for each name that it goes by, in the order of a table's columns."""
+    goal_prefix: ClassVar[str | None] = None
+    """What stands before the task's goal in the first text. The report names a task by it."""
+    tics_per_s: ClassVar[float] = TICS_PER_S
+    """The rate of its clock, if `defaults` has a latency."""
+    published_size: int | None = None
+    """The tasks of a whole split, where `tasks` needs a download to list them."""
     typical_rounds: int = 30
     """How long an untrained model's episode lasts, for estimates of tokens."""
     return_range: tuple[float, float] | None = None
@@ -220,6 +226,29 @@ class World(ABC):
         """An `OwnSettings` with the user's values."""
         filled = {name: self.defaults.get(name) if value is None else value for name, value in values.items()}
         self.settings = WorldSettings.model_validate(filled | {"set": self.own_settings.model_dump(mode="json")})
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [*["success"] * self.has_success, "return", *self.metrics]
+
+    @property
+    def has_frames(self) -> bool:
+        return "image" in self.variables
+
+    @property
+    def has_clock(self) -> bool:
+        """Whether its game has tics, and can go on while the player thinks."""
+        return "latency" in self.defaults
+
+    @property
+    def latency(self) -> Latency:
+        """In recorded mode it has no values yet."""
+        return parse_latency(self.settings.latency or 0, self.tics_per_s)
+
+    @property
+    def told_tics(self) -> int | None:
+        told = self.settings.told_latency
+        return None if told is None else parse_latency(told, self.tics_per_s).fixed_tics
 
     @property
     def shares_process(self) -> bool:

@@ -17,6 +17,7 @@ import difflib
 import importlib.util
 import traceback
 from collections.abc import Iterable
+from typing import Any
 
 from .user_code import is_library
 
@@ -86,6 +87,13 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(given.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
+
+
+def first_problem(error: Any) -> tuple[str, str]:
+    """The field at fault in Pydantic's `ValidationError`, and words that can follow its name."""
+    problem = error.errors()[0]
+    words = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    return "".join(map(str, problem["loc"][:1])), "is required" if problem["type"] == "missing" else words
 
 
 def where_and_what(error: BaseException) -> str:

@@ -38,20 +38,9 @@ class Metric:
             raise ValueError(f"range should be two finite numbers, the lower first, not {self.range!r}")
 
 
-def metric_fields(holder: object) -> dict[str, Any]:
-    """The two metrics that are also fields of a `Transition` and an `Episode`. There they need no declaration."""
-    return {name: value for name in ("kills", "cost") if (value := getattr(holder, name)) is not None}
-
-
-def metrics_of(world: Any) -> dict[str, Metric]:
-    """A world that declares none may use `metrics` for something of its own."""
-    declared = world.metrics if isinstance(world.metrics, Mapping) else {}
-    return {name: metric for name, metric in declared.items() if isinstance(metric, Metric)}
-
-
-def known_metric(given: str, declared: Iterable[str], has_success: bool = True) -> str:
+def known_metric(given: str, names: Iterable[str]) -> str:
     """The measure that a flag such as `--decide-by` names, in any letter case."""
-    known = {name.lower(): name for name in (*["success"] * has_success, "return", *declared)}
+    known = {name.lower(): name for name in names if name != "rounds"}
     if (name := given.strip().lower()) not in known:
         raise InputError(f"There is no metric {given!r:.80} here.{did_you_mean(name, known)} Use {', '.join(known)}.")
     return known[name]
@@ -59,7 +48,7 @@ def known_metric(given: str, declared: Iterable[str], has_success: bool = True) 
 
 def checked_metrics(declared: Mapping[str, Metric], transition: Any) -> dict[str, float]:
     for name, value in transition.metrics.items():
-        if name not in declared and name not in metric_fields(transition):
+        if name not in declared:
             raise WorldError(
                 f"The game gave the metric {name!r}, which its world does not declare."
                 f"{did_you_mean(str(name), declared)} Add it to World.metrics."

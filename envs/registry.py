@@ -1,60 +1,34 @@
-"""The names that `--env` takes: built-in ones, and the entry points of other packages."""
+"""Making the world that `--env` names."""
 
 import hashlib
-import re
-import sys
-from importlib import metadata
+from collections.abc import Mapping
 from inspect import getfile, isabstract
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from . import built_in
 from .actions import ActionSpace
-from .alfworld.world import Alfworld
 from .contract import blaming
-from .core import ActionKind, World
-from .doom.scenarios import SCENARIOS, SUITE
-from .doom.world import Doom
-from .errors import InputError, did_you_mean, where_and_what
-from .metrics import metrics_of
+from .core import World
+from .errors import InputError, did_you_mean
+from .metrics import Metric
+from .plugins import Plugin, in_a_module, installed, spelt
 from .settings import Settings, WorldSettings
 from .user_code import files_of, is_ours, watch
 
 
-class Entry(NamedTuple):
-    world: type[World]
-    description: str
-
-
-ENVS = {
-    **{name: Entry(Doom, f"ViZDoom: {scenario.description}") for name, scenario in SCENARIOS.items()},
-    SUITE: Entry(Doom, "Those nine scenarios, each with a score of its own"),
-    "alfworld": Entry(Alfworld, "ALFWorld: the seen, unseen and hard splits, 395 text games"),
-    "alfworld_seen": Entry(Alfworld, "140 games in rooms that also occur in train"),
-    "alfworld_unseen": Entry(Alfworld, "134 games in new rooms"),
-    "alfworld_valid": Entry(Alfworld, "The seen and unseen splits, 274 games"),
-    "alfworld_hard": Entry(Alfworld, "121 train games from TCOD's hard list"),
-    "alfworld_train": Entry(Alfworld, "3553 games"),
-    "alfworld_dev": Entry(Alfworld, "3432 train games without the hard ones, for choosing a prompt or training"),
-    "alfworld_demo": Entry(Alfworld, "Six small games that come with agent-eval; not a benchmark"),
-}
-
-
-ENTRY_POINTS = "agent_eval.envs"
-
-
-def _spelt(name: str) -> str:
-    return name.strip().lower().replace("-", "_")
-
-
-def installed_envs() -> dict[str, metadata.EntryPoint]:
-    """Those of other packages, not yet imported. None can take the name of a built-in one."""
-    points = {_spelt(point.name): point for point in metadata.entry_points(group=ENTRY_POINTS)}
-    return {name: point for name, point in points.items() if name not in ENVS}
+def installed_envs() -> dict[str, Plugin]:
+    return installed("agent_eval.envs", built_in.ENVS)
 
 
 def providing_packages(env: str) -> list[str]:
-    point = None if env in ENVS else installed_envs().get(env)
-    return [point.dist.name] if point and point.dist else []
+    plugin = None if env.partition(":")[0] in built_in.ENVS else installed_envs().get(env)
+    return [plugin.package] if plugin and plugin.package else []
+
+
+def built_in_class(env: str) -> type[World] | None:
+    entry = built_in.ENVS.get(env.partition(":")[0])
+    return entry and built_in.load(entry.world)
 
 
 def source_versions(world: World) -> dict[str, str]:
@@ -70,38 +44,21 @@ def files_of_world(world: World) -> set[str]:
 
 
 def make_world(settings: WorldSettings) -> World:
-    name = _spelt(settings.env)
-    if name in ENVS:
-        return ENVS[name].world(settings.model_copy(update={"env": name}))
-    if name.partition(":")[0].strip() == SUITE:
-        return Doom(settings.model_copy(update={"env": f"{SUITE}:{settings.env.partition(':')[2]}"}))
-    if name.partition(":")[0] == "python":
-        point = _in_a_module(settings.env)
-        name, fix = point.name, "It should be installed or in the working folder."
-        source = f"The environment {name}"
-    elif point := installed_envs().get(name):
-        source, fix = f"The environment {name} ({point.value})", "Repair its package."
-    else:
-        known = [*ENVS, *installed_envs()]
+    given, colon, file = settings.env.partition(":")
+    name = spelt(given)
+    if (not colon or name in built_in.TAKING_A_FILE) and (kind := built_in_class(name)):
+        return kind(settings.changed({"env": name + colon + file}))
+    if name == "python":
+        plugin = in_a_module(settings.env, "--env", "python:catch:Catch for the class Catch in the file catch.py")
+        name = f"python:{plugin}"
+    elif colon or not (plugin := installed_envs().get(name)):
+        known = [*built_in.ENVS, *installed_envs()]
+        own = " or ".join([*map(":".join, built_in.TAKING_A_FILE.items()), "python:MODULE:CLASS"])
         raise InputError(
             f"Unknown environment {settings.env!r}.{did_you_mean(name, known)} Known: {', '.join(known)}. "
-            "Give your own as doom:FILE.cfg or python:MODULE:CLASS."
+            f"Give your own as {own}."
         )
-    try:
-        watch(point.module)
-        loaded = point.load()
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{source} cannot be imported: {where_and_what(error)} {fix}") from error
-    return build_world(loaded, settings.model_copy(update={"env": name}), source)
-
-
-def _in_a_module(env: str) -> metadata.EntryPoint:
-    value = ":".join(part.strip() for part in env.split(":")[1:])
-    if not re.fullmatch(r"\w[\w.]*(?<!\.py):\w+", value):
-        raise InputError("--env python needs a module and a class, as in python:catch:Catch for the file catch.py.")
-    if (here := str(Path.cwd())) not in sys.path:  # A console script does not look in the working folder.
-        sys.path.insert(0, here)
-    return metadata.EntryPoint(f"python:{value}", value, ENTRY_POINTS)
+    return build_world(plugin.load("environment"), settings.changed({"env": name}), f"The environment {name}")
 
 
 def build_world(kind: Any, settings: WorldSettings, source: str) -> World:
@@ -117,19 +74,12 @@ def build_world(kind: Any, settings: WorldSettings, source: str) -> World:
     watch(kind.__module__)
     with blaming(source):
         world = kind(settings)
-    if taken := metrics_of(world).keys() & {"success", "return", "rounds"}:
+    if not isinstance(world.actions, ActionSpace):
+        raise InputError(f"{source} should have actions such as Commands() or Buttons(...), not {world.actions!r:.80}.")
+    if not (isinstance(world.metrics, Mapping) and all(isinstance(each, Metric) for each in world.metrics.values())):
+        raise InputError(f"{source} should have metrics that map names to Metric(...), not {world.metrics!r:.80}.")
+    if taken := world.metrics.keys() & {"success", "return", "rounds"}:
         raise InputError(f"{source} has a metric named {min(taken)}, which every world has already. Rename it.")
-    if world.deciding_metric not in (None, *(known := ("success", "return", *metrics_of(world)))):
+    if world.deciding_metric not in (None, *(known := ("success", "return", *world.metrics))):
         raise InputError(f"{source} has the deciding_metric {world.deciding_metric!r}. Use one of {', '.join(known)}.")
     return world
-
-
-def actions_of(world: World) -> ActionSpace:
-    """A world that names only its `action_kind` may also use `actions` for something of its own."""
-    if isinstance(world.actions, ActionSpace) and world.actions is not World.actions:
-        return world.actions
-    return built_in_actions("buttons") if world.action_kind == "buttons" else World.actions
-
-
-def built_in_actions(kind: ActionKind) -> ActionSpace:
-    return (Doom if kind == "buttons" else Alfworld).actions

@@ -1,10 +1,10 @@
 """The settings that choose a world and its tasks."""
 
-import random
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_serializer, field_validator
 
@@ -26,7 +26,7 @@ class Trait(Enum):
     """It says where or how fast a run is played, and not what is played. It may change when a run is resumed."""
     UNSCORED = auto()
     """It changes what is recorded, and no score."""
-    CHECKED_APART = auto()
+    BY_CONTENT = auto()
     """Two runs can differ in it and share a folder: it names a file whose content counts, or adds plays."""
     ADJUSTABLE = auto()
     """An error may ask to change it. A run with no scored episode can be resumed with another value."""
@@ -51,6 +51,10 @@ class Settings(BaseModel):
         """The names of the settings with any of these traits."""
         return {name for name, field in cls.model_fields.items() if any(trait in field.metadata for trait in traits)}
 
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        """A copy with other values, which are checked as a user's are."""
+        return self.model_validate({**{name: getattr(self, name) for name in self.model_fields_set}, **values})
+
     @field_validator("*")
     @classmethod
     def _fits_a_record(cls, value: object) -> object:
@@ -64,7 +68,7 @@ def flag(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-class DoomSettings(Settings):
+class RealTimeSettings(Settings):
     latency: int | str | None = None
     """Doom: the action delay, in tics (2) or milliseconds (100ms), or a mode: mixed:0,2,4, uniform:0,6, normal:3,1,
     recorded:RUN, measured, realtime. Default 0."""
@@ -108,10 +112,6 @@ class DoomSettings(Settings):
     def has_text(self) -> bool:
         return self.observation in ("text", "both")
 
-    @property
-    def told_tics(self) -> int | None:
-        return None if self.told_latency is None else parse_latency(self.told_latency).draw(random.Random(0))
-
     @field_validator("resolution")
     @classmethod
     def _width_by_height(cls, value: str | None) -> str | None:
@@ -123,8 +123,8 @@ class DoomSettings(Settings):
         return f"{size[1]}x{size[2]}"
 
 
-class AlfworldSettings(Settings):
-    games: Annotated[Path | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = None
+class GameListSettings(Settings):
+    games: Annotated[Path | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = None
     """ALFWorld: a file of games to play in place of the splits, as task ids or paths in lines, JSON or CSV."""
     engine: Engine | None = None
     """ALFWorld: fast, the default, or textworld, which is the alfworld package. Both give the same results."""
@@ -132,9 +132,9 @@ class AlfworldSettings(Settings):
     """ALFWorld: old plays any game as before ALFWorld 0.4.0, and new refuses older files. By default the file's own."""
     goals: Literal["templated", "human"] | None = None
     """ALFWorld: human shows a goal that ALFRED's annotators wrote, from each game's traj_data.json."""
-    task_type: Annotated[tuple[str, ...] | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS, Trait.LIST] = None
+    task_type: Annotated[tuple[str, ...] | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS, Trait.LIST] = None
     """ALFWorld: play only pick, look, clean, heat, cool or two. Repeat the flag for several."""
-    sample: Annotated[int | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
+    sample: Annotated[int | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
     """ALFWorld: play this many games of each split, drawn at random by --seed."""
 
     @field_validator("task_type", mode="before")
@@ -150,9 +150,7 @@ class TaskSettings(Settings):
     env: Annotated[str, Trait.SAME_IN_ALL_ARMS]
     """The environment, such as basic, deadly_corridor or alfworld; doom:FILE.cfg; or python:MODULE:CLASS.
     `agent-eval list` shows all."""
-    episodes: Annotated[int | None, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(
-        default=None, ge=1, le=1_000_000
-    )
+    episodes: Annotated[int | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
     """Doom: the number of seeds, default 10. ALFWorld: at most this many games of each split, default all."""
     seed: Annotated[int, Trait.SAME_IN_ALL_ARMS] = Field(default=0, ge=0, lt=2**31)
     """Doom episode i uses game seed SEED+i. Sampling seeds derive from it too."""
@@ -172,5 +170,5 @@ class TaskSettings(Settings):
 
 
 # Pydantic lists the fields of the last base first.
-class WorldSettings(AlfworldSettings, DoomSettings, TaskSettings):
+class WorldSettings(GameListSettings, RealTimeSettings, TaskSettings):
     """Everything that a `World` is built from."""

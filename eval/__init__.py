@@ -1,26 +1,21 @@
-"""The public Python API. The names in `__all__` are kept from release to release; every other module is internal.
-
-from agent_eval.eval import RunConfig, run
-
-result = run(RunConfig(model="random", env="deadly_corridor", episodes=20))
-print(result.summary.splits["deadly_corridor"].success)
-"""
+"""The public Python API. The names in `__all__` are kept from release to release; every other module is internal."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..envs.errors import AgentEvalError, InputError
+    from .analysis.benchmark import BenchmarkResult, score
+    from .analysis.comparison import compare
+    from .analysis.comparison.result import Comparison
+    from .analysis.runs import Run, load_run
     from .api import resume, run, run_async
-    from .benchmark import BenchmarkResult, score
-    from .comparison import Comparison, compare
     from .config import RunConfig
-    from .optimizing import optimize
-    from .playing.rollout import Rollout
-    from .record.folder import Run, load_run
-    from .record.search import Search
-    from .rollouts import Rollouts, SyncRollouts, open_rollouts, open_sync_rollouts
-    from .sweeps import Sweep, sweep
+    from .play.rollout import Rollout
+    from .play.rollouts import Rollouts, SyncRollouts, open_rollouts, open_sync_rollouts
+    from .record.studies import Search
+    from .studies.search import optimize
+    from .studies.sweeps import Sweep, sweep
 
 __all__ = [
     "AgentEvalError",
@@ -48,16 +43,16 @@ __all__ = [
 
 _MODULES = {
     "..envs.errors": ("AgentEvalError", "InputError"),
+    ".analysis.benchmark": ("BenchmarkResult", "score"),
+    ".analysis.comparison": ("Comparison", "compare"),
+    ".analysis.runs": ("Run", "load_run"),
     ".api": ("resume", "run", "run_async"),
-    ".benchmark": ("BenchmarkResult", "score"),
-    ".comparison": ("Comparison", "compare"),
     ".config": ("RunConfig",),
-    ".optimizing": ("optimize",),
-    ".playing.rollout": ("Rollout",),
-    ".record.folder": ("Run", "load_run"),
-    ".record.search": ("Search",),
-    ".rollouts": ("Rollouts", "SyncRollouts", "open_rollouts", "open_sync_rollouts"),
-    ".sweeps": ("Sweep", "sweep"),
+    ".play.rollout": ("Rollout",),
+    ".play.rollouts": ("Rollouts", "SyncRollouts", "open_rollouts", "open_sync_rollouts"),
+    ".record.studies": ("Search",),
+    ".studies.search": ("optimize",),
+    ".studies.sweeps": ("Sweep", "sweep"),
 }
 
 

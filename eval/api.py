@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .blocking import wait_for
+from .analysis.runs import Run
 from .config import RunConfig
-from .playing.budget import Budget
-from .playing.plan import Planner, Recorded
-from .playing.resuming import open_run, resumed_config
-from .playing.running import Shared, open_host, play_run
-from .record.folder import Run
-from .record.writer import require_free
+from .play.blocking import wait_for
+from .play.plan import Planner, RecordedInputs
+from .play.resuming import open_run, resumed_config
+from .play.running import Resources, open_executor, play_run
+from .play.schedule import Budget
+from .play.writer import require_free
 
 logger = logging.getLogger(__name__)
 
@@ -46,10 +46,12 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
 async def play(config: RunConfig, progress: bool, earlier: Run | None = None, *, go_on: bool = False) -> Run:
     """With `go_on`, a run in `config.out` is completed if it was played by the same rules."""
     planner = Planner()
-    plan = await planner.plan(config, earlier and Recorded.of(earlier.manifest))
+    plan = await planner.plan(config, earlier and RecordedInputs.of(earlier.manifest))
     budget = Budget(config.token_limit, earlier.summary.paid_tokens if earlier else 0)
-    async with open_host(config.ray) as host:
-        result = await play_run(plan, Shared(host, planner, budget, progress), resume=go_on or earlier is not None)
+    async with open_executor(config.ray) as executor:
+        result = await play_run(
+            plan, Resources(executor, planner, budget, progress), resume=go_on or earlier is not None
+        )
     if not progress and not result.summary.complete:
         logger.warning("The run in %s is incomplete: %s", result.folder, next(iter(result.summary.errors), ""))
     return result

@@ -1,34 +1,39 @@
 """The one configuration under the flags and the Python API."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from ..agents.settings import AgentSettings
+from ..envs.built_in import PLAYERS
 from ..envs.process import GAME_TIMEOUT_S
 from ..envs.settings import Settings, Trait, WorldSettings
 from ..prompts.settings import PromptSettings
 
 EarlyEnd = Literal["repeated_action", "repeated_reply", "no_action"]
+if TYPE_CHECKING:
+    Teacher = str
+else:
+    Teacher = Literal[("expert", *PLAYERS)]
 
 
 class LoopSettings(Settings):
-    protocol: Annotated[str | None, Trait.CHECKED_APART] = Field(default=None, min_length=1)
+    protocol: Annotated[str | None, Trait.BY_CONTENT] = Field(default=None, min_length=1)
     """A paper's way of evaluating: tcod, gigpo, react, reflexion, agentbench, or a file. Other flags override it."""
     early_end: Annotated[tuple[EarlyEnd, ...], Trait.LIST] = ()
     """Lose an episode at once, at the same action twice in a row, the same reply three times, or no action."""
-    repeats: Annotated[int, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=10_000)
+    repeats: Annotated[int, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=10_000)
     """Plays of each task, for mean@K and pass@K."""
-    baselines: Annotated[bool, Trait.UNSCORED, Trait.CHECKED_APART] = False
+    baselines: Annotated[bool, Trait.UNSCORED, Trait.BY_CONTENT] = False
     """Also play the floors and the expert on the same tasks, and show the player between them."""
-    blind_control: Annotated[bool, Trait.UNSCORED, Trait.CHECKED_APART] = False
+    blind_control: Annotated[bool, Trait.UNSCORED, Trait.BY_CONTENT] = False
     """Also let the player play the same tasks with --blind, as a baseline. That shows whether it looks."""
     expert_labels: Annotated[bool, Trait.UNSCORED] = False
     """Record what the expert would have done beside each decision, and report the agreement."""
-    teacher: Annotated[Literal["expert", "explorer"], Trait.UNSCORED] = "expert"
-    """Who gives those labels. Naming the explorer switches them on."""
-    decide_by: Annotated[str | None, Trait.UNSCORED, Trait.CHECKED_APART, Trait.SAME_IN_ALL_ARMS] = None
+    teacher: Annotated[Teacher, Trait.UNSCORED] = "expert"
+    """Who gives those labels. Naming a scripted player switches them on."""
+    decide_by: Annotated[str | None, Trait.UNSCORED, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = None
     """What decides verdicts: success, return, or a metric such as progress. By default the environment chooses."""
     concurrency: Annotated[int | None, Trait.INCIDENTAL] = Field(default=None, ge=1, le=1024)
     """Episodes in flight. The default suits the back end, and is 1 in measured and realtime modes."""
@@ -37,7 +42,7 @@ class LoopSettings(Settings):
     frames: Annotated[bool, Trait.UNSCORED] = True
     """Keep the frames in the run folder. Without them, a frame is drawn again when it is asked for."""
     watch: Annotated[bool, Trait.INCIDENTAL] = False
-    """Show the play: each round on standard error, and a Doom window where there is a display."""
+    """Show the play: each round on standard error, and the game's window where there is a display."""
     game_timeout_s: Annotated[float, Trait.INCIDENTAL] = Field(default=GAME_TIMEOUT_S, ge=1, allow_inf_nan=False)
     """Seconds without an answer after which a game's process counts as hung, and is replaced."""
 

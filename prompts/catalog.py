@@ -63,7 +63,7 @@ def builtin_names() -> set[str]:
 
 
 def builtin_name(given: str, family: str) -> str:
-    """`react`, `React.jinja` and `alfworld/react` all name one template."""
+    """`react`, `React.jinja` and `FAMILY/react` all name one template."""
     return given.strip().lower().removeprefix(f"{family}/").removesuffix(".jinja").replace("-", "_")
 
 

@@ -66,7 +66,7 @@ def well_formed(messages: Sequence[Message], tools: bool, verbatim: bool = False
             chat.append(message)
             unanswered -= 1
         elif message.role in ("user", "tool"):
-            chat += _from_the_user(replace(message, role="user"), chat, unanswered)
+            chat += _from_the_user(message, chat, unanswered)
             unanswered = 0
         else:
             chat += [Message("tool", (stock_text("not_played"),))] * unanswered
@@ -80,7 +80,7 @@ def well_formed(messages: Sequence[Message], tools: bool, verbatim: bool = False
 def _from_the_user(message: Message, chat: list[Message], unanswered: int) -> list[Message]:
     """It may take the last message of `chat` into its own."""
     if not (unanswered or (chat and chat[-1].role == "tool")):
-        return [message]
+        return [message if message.role == "user" else replace(message, role="user")]
     text = (message.text.strip() or stock_text("silence"),)
     results = [Message("tool", text if unanswered else run_on(chat.pop().parts, text))]
     results += [Message("tool", (stock_text("not_played"),))] * (unanswered - 1)

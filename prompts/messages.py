@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field
 
 from ..envs.core import Frame
 
@@ -44,9 +47,32 @@ class Message:
     def text(self) -> str:
         return "".join(part for part in self.parts if isinstance(part, str))
 
+    @cached_property
+    def recorded(self) -> "RecordedMessage":
+        """Made once, since a kept chat sends it again in every round."""
+        parts = [part if isinstance(part, str) else FrameOf(step=part.step) for part in self.parts]
+        return RecordedMessage(role=self.role, parts=parts, tool_calls=self.tool_calls, native=dict(self.native))
+
     def with_parts(self, parts: Parts) -> "Message":
         """They replace the content in the server's own form too."""
         return replace(self, parts=parts, native={name: v for name, v in self.native.items() if name != "content"})
+
+
+class FrameOf(BaseModel):
+    """Stands in a record for the frame of a step."""
+
+    step: int
+
+
+class RecordedMessage(BaseModel):
+    role: Role
+    parts: list[str | FrameOf]
+    tool_calls: tuple[str, ...] = Field(default=(), exclude_if=lambda calls: not calls)
+    native: dict[str, Any] = Field(default_factory=dict, exclude_if=lambda native: not native)
+
+    def with_frames(self, frames: Mapping[int, Frame]) -> Message:
+        parts = tuple(part if isinstance(part, str) else Picture(part.step, frames[part.step]) for part in self.parts)
+        return Message(self.role, parts, self.tool_calls, self.native)
 
 
 def joined(first: Sequence[Message], then: Sequence[Message]) -> list[Message]:

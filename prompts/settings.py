@@ -12,16 +12,16 @@ MAX_HISTORY = 10_000
 
 
 class PromptSettings(Settings):
-    prompt: Annotated[str, Trait.CHECKED_APART] = "default"
+    prompt: Annotated[str, Trait.BY_CONTENT] = "default"
     """A built-in template's name, a file in Jinja or a Python format string, or such a template's own text.
     `agent-eval prompts` lists the built-in ones."""
     history: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, le=MAX_HISTORY)
-    """Earlier rounds given to the template. Default 0 in Doom and 2 in ALFWorld, unless the template states its own."""
+    """Earlier rounds given to the template. By default as the template says, or else the environment."""
     var: tuple[str, ...] = ()
     """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""
     without: tuple[str, ...] = ()
     """A block of the template to leave out. Repeat the flag for several."""
-    examples: Annotated[Path | None, Trait.CHECKED_APART] = None
+    examples: Annotated[Path | None, Trait.BY_CONTENT] = None
     """A JSON file of worked examples by task type, as ReAct and AgentBench have them, for a template that shows any."""
     keep_chat: bool = False
     """Send the whole chat so far before each round's messages."""

@@ -40,7 +40,7 @@ PUBLISHED_FIELDS = {
         "action_history with such observations", "observation", lambda values: _bracketed_rounds(values, str.strip)
     ),
 }
-"""As verl-agent's `AlfWorldEnvironmentManager` fills them. TCOD differs only in stripping, as the last two do."""
+"""As verl-agent fills them. TCOD differs only in stripping, as the last two do."""
 
 _OF_THE_EPISODE = {
     "task_type": "The task's type, or empty",

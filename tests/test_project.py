@@ -47,7 +47,7 @@ def imported_files(path):
 
 def test_no_modules_import_each_other_in_a_circle():
     graph = {path: set(imported_files(path)) for path in source_files() if path.suffix == ".py"}
-    assert ROOT / "agents" / "model.py" in graph[ROOT / "eval" / "playing" / "episode.py"]
+    assert ROOT / "agents" / "model.py" in graph[ROOT / "eval" / "play" / "episode.py"]
     TopologicalSorter(graph).prepare()
 
 

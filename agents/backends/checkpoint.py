@@ -7,16 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import huggingface_hub
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RemoteEntryNotFoundError, RevisionNotFoundError
 from pydantic import JsonValue
 
 from ...envs.errors import InputError, did_you_mean
 from ..aliases import ALIASES, model_id
 from ..settings import AgentSettings
-from .adapter import Adapter, inner_adapter, read_adapter
 from .chat_template import find_template
-from .layouts import INNER_ADAPTERS, VOCABULARIES, WHOLE_WEIGHTS, holds, require_weights
+from .layouts import (
+    INNER_ADAPTERS,
+    VOCABULARIES,
+    WHOLE_WEIGHTS,
+    Adapter,
+    holds,
+    inner_adapter,
+    read_adapter,
+    require_weights,
+)
 
 _SMOLVLM_PUBLISHER = "HuggingFaceTB/"
 _HUB_ID = r"\w[\w.-]*/[\w.-]+"
@@ -87,12 +93,7 @@ class Checkpoint:
     def _file(self, name: str) -> Path | None:
         if not self.commit:
             return Path(self.base, name)
-        try:
-            return Path(huggingface_hub.hf_hub_download(self.base, name, revision=self.commit))
-        except EntryNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            raise cannot_fetch(self.base, error) from None
+        return _from_the_hub(self.base, name, self.commit)
 
 
 def _listing_hash(folder: Path) -> str:
@@ -159,31 +160,43 @@ def _whole_model(name: str, revision: str | None) -> Checkpoint:
 
 
 def _fetch_config(name: str, revision: str | None) -> Path:
+    if file := _from_the_hub(name, "config.json", revision, needed=True):
+        return file
+    raise InputError(
+        f"{name} has no config.json. If it is a PEFT adapter, run `hf download {name} --local-dir FOLDER` "
+        "and pass --model FOLDER."
+    )
+
+
+def _from_the_hub(model: str, file: str, revision: str | None, needed: bool = False) -> Path | None:
+    """`None` if the model has no such file. Offline, only one that is `needed` has to be in the cache."""
+    from huggingface_hub import errors, hf_hub_download
+
+    absent = errors.RemoteEntryNotFoundError if needed else errors.EntryNotFoundError
     try:
-        return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))
-    except RevisionNotFoundError:
-        raise InputError(f"{name} has no revision {revision!r}. Correct --revision or leave it out.") from None
-    except RemoteEntryNotFoundError:
-        raise InputError(
-            f"{name} has no config.json. If it is a PEFT adapter, run `hf download {name} --local-dir FOLDER` "
-            "and pass --model FOLDER."
-        ) from None
-    except (OSError, ValueError, EntryNotFoundError) as error:
-        raise cannot_fetch(name, error) from None
+        return Path(hf_hub_download(model, file, revision=revision))
+    except errors.RevisionNotFoundError:
+        raise InputError(f"{model} has no revision {revision!r}. Correct --revision or leave it out.") from None
+    except absent:
+        return None
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        raise cannot_fetch(model, error) from None
 
 
 def cannot_fetch(name: str, error: BaseException) -> InputError:
+    from huggingface_hub import errors, is_offline_mode
+
     causes = [error]
     while causes[-1].__cause__:
         causes.append(causes[-1].__cause__)
-    status = next((c.response.status_code for c in causes if isinstance(c, HfHubHTTPError)), None)
+    status = next((c.response.status_code for c in causes if isinstance(c, errors.HfHubHTTPError)), None)
     if status in (401, 404):
         why = f"the Hub answered HTTP {status}, so the id is wrong, or the model is private or gated"
     elif status == 403:
         why = "the Hub answered HTTP 403, so the model is gated or this network does not allow it"
     elif status:
         why = f"the Hub answered HTTP {status}"
-    elif huggingface_hub.is_offline_mode():
+    elif is_offline_mode():
         why = "HF_HUB_OFFLINE is set and the model is not in the cache"
     else:
         why = " ".join(str(causes[-1]).split())[:300]

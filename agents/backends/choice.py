@@ -3,27 +3,21 @@
 import logging
 import os
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Literal
 
 from pydantic import ValidationError
 
-from ...envs.errors import AgentEvalError, InputError, require_extra
+from ...envs.errors import AgentEvalError, InputError, ModelError, require_extra
 from ...envs.settings import flag
 from ..aliases import known_alias, known_text_only, model_id, text_only_message
-from ..baselines import names_baseline
 from ..core import Backend, PlayerInfo
 from ..settings import AgentSettings, BackendSettings, UsedBy
+from .chat_template import no_thinking_switch, require_tools
+from .checkpoint import find_checkpoint
 from .gpus import nvidia_gpus
 
 logger = logging.getLogger(__name__)
 
 _NO_MODEL = {"baseline": "a baseline", "python": "a Python policy"}
-
-
-def player_kind(model: str) -> Literal["baseline", "python", "model"]:
-    if names_baseline(model):
-        return "baseline"
-    return "python" if model.partition(":")[0].strip().lower() == "python" else "model"
 
 
 def unused_settings(backend: str) -> list[str]:
@@ -51,8 +45,6 @@ def choose_backend(settings: AgentSettings, tools: bool = False) -> dict[str, ob
         return {"backend": backend, "base_url": base_url or _usual_address()}
     if "image_splitting" in settings.model_fields_set or known_alias(settings.model):
         return {"backend": backend}
-
-    from .checkpoint import find_checkpoint
 
     return {"backend": backend, "image_splitting": find_checkpoint(settings).splits_images()}
 
@@ -83,7 +75,6 @@ def _local_backend(settings: AgentSettings, tools: bool) -> tuple[str, str]:
 
 
 def _require_servable(settings: AgentSettings, tools: bool) -> None:
-    from .checkpoint import find_checkpoint
     from .vllm_arguments import plan_serving
 
     _require_no_scores(settings)
@@ -111,9 +102,7 @@ async def reads_only_text(settings: AgentSettings) -> bool:
     if settings.backend == "openai" or settings.base_url:
         from .servers import serves_only_text
 
-        return await serves_only_text(settings.model_copy(update={"base_url": settings.base_url or _usual_address()}))
-
-    from .checkpoint import find_checkpoint
+        return await serves_only_text(settings.changed({"base_url": settings.base_url or _usual_address()}))
 
     return not find_checkpoint(settings).vision
 
@@ -127,8 +116,6 @@ def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> s
     if settings.backend == "openai":
         return None
 
-    from .chat_template import require_tools
-    from .checkpoint import find_checkpoint
     from .vllm_server import require_vllm
 
     if settings.backend == "vllm":
@@ -148,14 +135,15 @@ def check_model(settings: AgentSettings, images: bool, tools: bool = False) -> s
 
 
 async def require_thinking_switch(settings: AgentSettings) -> None:
-    """As far as the chat template can be seen."""
+    """As far as the chat template can be seen. A server that cannot be reached is reported when it is opened."""
     if settings.backend == "openai":
-        from . import servers
+        from .servers import connect
 
-        return await servers.require_thinking_switch(settings)
-
-    from .chat_template import no_thinking_switch
-    from .checkpoint import find_checkpoint
+        with suppress(ModelError):
+            async with connect(settings) as servers:
+                await servers[0].check()
+                await servers[0].require_thinking_switch()
+        return
 
     checkpoint, replaced = find_checkpoint(settings), "chat-template" in (settings.vllm_args or "").replace("_", "-")
     if not replaced and (template := checkpoint.chat_template()) and "enable_thinking" not in template:
@@ -183,8 +171,6 @@ def open_backend(settings: AgentSettings) -> AbstractAsyncContextManager[Backend
         from . import servers
 
         return servers.open_backend(settings)
-
-    from .checkpoint import find_checkpoint
 
     checkpoint = find_checkpoint(settings)
     if settings.backend == "vllm":

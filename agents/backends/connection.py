@@ -19,8 +19,7 @@ import openai
 from pydantic import TypeAdapter
 
 from ...envs.errors import ModelError, TransientError
-from .keys import ANTHROPIC_HOSTS, azure_keys_for, is_openai
-from .redaction import redact, redact_url, url_secrets
+from .keys import ANTHROPIC_HOSTS, azure_keys_for, is_openai, redact, redact_url, url_secrets
 from .refusals import excerpt
 
 MAX_REPLY_BYTES = 4 * 2**20

@@ -1,10 +1,28 @@
-"""Whether a reply ended as the model meant it to. Only then is it play."""
+"""Whether a reply ended as the model meant it to, or at a failure such as a full window. Only the first is play."""
 
 import re
 
-from ...envs.errors import ModelError, TransientError
+from ...envs.errors import ModelError, RefusedError, TransientError
 from ..core import OWN_ENDINGS, Reply, Request
-from .context_window import context_error, window_filled
+
+
+def shortening(history: int | None) -> str:
+    """The flag that makes this run's requests shorter. `history` is as in a `Request`."""
+    if history is None:
+        return "Leave out --keep-chat"
+    return f"Lower --history (now {history})" if history else "Use a shorter --prompt"
+
+
+def context_error(lengths: str, history: int | None) -> ModelError:
+    return RefusedError(
+        f"The request does not fit the model's context window ({lengths}). "
+        f"{shortening(history)}, lower --max-tokens, or give the model a longer window."
+    )
+
+
+def window_filled(prompt_tokens: int, reply_tokens: int, window: int, history: int | None) -> ModelError:
+    return context_error(f"{prompt_tokens} prompt tokens and {reply_tokens} reply tokens, of {window}", history)
+
 
 _MAY_PASS = ("error", "abort", "aborted", "cancelled", "timeout", "insufficient_system_resource", "network_error")
 _WINDOW_FULL = ("model_length", "model_context_window_exceeded")

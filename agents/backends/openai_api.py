@@ -17,15 +17,14 @@ from ..aliases import model_id
 from ..core import PlayerInfo, Reply, Request
 from ..parsing.reasoning import closes_reasoning, open_reasoning, split_reasoning
 from ..settings import AgentSettings, SamplingSettings
-from . import dialects, json_choice, ollama
+from . import dialects, json_choice
 from .chat_template import ANSWERED, WITH_A_CALL, drops_calls, end_of_turn, no_thinking_switch
 from .connection import Connection, Response
 from .endings import require_own_ending
 from .model_list import Listing
-from .pace import Pace
 from .refusals import bad_play, classify
-from .retrying import Retrier, backoff_s
-from .whole_requests import WholeRequests, Wire
+from .retrying import Pace, Retrier, backoff_s
+from .whole_requests import LoadedModels, WholePrompts, WholeRequests, Wire
 from .wire import ErrorInBody, from_wire, to_wire
 
 logger = logging.getLogger(__name__)
@@ -91,7 +90,7 @@ class OpenAIBackend:
         self._omit: tuple[str, ...] = settings.omit
         self._token_limit_field = "max_tokens"
         self._window: int | None = None
-        self._whole_prompts = ollama.WholePrompts()
+        self._whole_prompts = WholePrompts()
         self._whole_requests = WholeRequests()
         self._drops_calls: bool | None = None
         self._wants_turns = False
@@ -152,7 +151,7 @@ class OpenAIBackend:
         return found is not None
 
     async def require_thinking_switch(self) -> None:
-        on, off = [await self._rendered(self._settings.model_copy(update={"thinking": each})) for each in (True, False)]
+        on, off = [await self._rendered(self._settings.changed({"thinking": each})) for each in (True, False)]
         if on and on == off:
             raise InputError(no_thinking_switch(self.info.id))
 
@@ -167,7 +166,7 @@ class OpenAIBackend:
             return found.weights
         if self._dialect is dialects.LLAMA_CPP and (props := await self._page("/props", None, _Props)):
             return props.model_path
-        if self._dialect is dialects.OLLAMA and (tags := await self._page("/api/tags", None, ollama.LoadedModels)):
+        if self._dialect is dialects.OLLAMA and (tags := await self._page("/api/tags", None, LoadedModels)):
             return tags.find(self.info.id).digest
         return None
 
@@ -301,7 +300,7 @@ class OpenAIBackend:
 
     async def _ollama_window(self) -> int | None:
         """It is known only while the model is loaded."""
-        loaded = await self._page("/api/ps", None, ollama.LoadedModels)
+        loaded = await self._page("/api/ps", None, LoadedModels)
         return loaded and loaded.find(self.info.id).context_length
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Reply:

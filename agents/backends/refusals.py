@@ -11,7 +11,7 @@ from typing import Any
 from ...envs.errors import FatalModelError, ModelError, RefusedError, SettingError, TransientError
 from ..aliases import text_only_message
 from ..core import MALFORMED, Reply
-from .context_window import context_error, shortening
+from .endings import context_error, shortening
 
 
 class RateLimitError(TransientError):

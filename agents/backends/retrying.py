@@ -1,16 +1,34 @@
-"""Trying a request again, and telling a server that is down or busy from one bad request."""
+"""When to send a request: at the pace that was asked for, again after a failure, or never once a server is down."""
 
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from ...envs.errors import FatalModelError, ModelError, TransientError
 from ..core import Reply
+from ..settings import BackendSettings
 from .refusals import RateLimitError, ServerDownError
 
 logger = logging.getLogger(__name__)
+
+
+class Pace:
+    """Even gaps, because servers that state a rate for a minute may enforce it second by second."""
+
+    def __init__(self, settings: BackendSettings) -> None:
+        self._gap_s = 60 / settings.requests_per_minute if settings.requests_per_minute else 0
+        self._queue = asyncio.Lock()
+        self._next_at = 0.0
+
+    async def wait(self) -> None:
+        if self._gap_s:
+            async with self._queue:
+                await asyncio.sleep(self._next_at - time.monotonic())
+                self._next_at = time.monotonic() + self._gap_s
+
 
 MAX_WAIT_S = 600
 _DOWN_AFTER_TRIES = 10

@@ -6,15 +6,14 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from ...envs.errors import AgentEvalError, InputError, ModelError
+from ...envs.errors import AgentEvalError, InputError
 from ..core import Backend, Reply, Request
 from ..settings import AgentSettings
 from .connection import Connection
-from .keys import OPENAI_HOSTS, key_for
+from .keys import OPENAI_HOSTS, body_secrets, key_for
 from .openai_api import OpenAIBackend
-from .pace import Pace
-from .redaction import body_secrets
 from .refusals import ServerDownError
+from .retrying import Pace
 
 logger = logging.getLogger(__name__)
 
@@ -74,14 +73,6 @@ async def serves_only_text(settings: AgentSettings) -> bool:
         async with connect(settings) as servers:
             return (await servers[0].listing()).reads_only_text(settings.model)
     return False
-
-
-async def require_thinking_switch(settings: AgentSettings) -> None:
-    """A server that cannot be reached is reported when it is opened."""
-    with suppress(ModelError):
-        async with connect(settings) as servers:
-            await servers[0].check()
-            await servers[0].require_thinking_switch()
 
 
 @asynccontextmanager

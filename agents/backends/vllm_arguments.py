@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ...envs.errors import InputError
 from ..settings import AgentSettings
-from .adapter import MERGE_IT, Adapter
 from .chat_template import reads_date, with_fixed_date
 from .checkpoint import Checkpoint
+from .layouts import MERGE_IT, Adapter
 
 _TILING_MODEL_TYPES = ("idefics3", "smolvlm")
 _LORA_RANKS = (16, 32, 64, 128, 256, 320, 512)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textwrap import shorten
 from typing import NamedTuple
 
-from .adapter import MERGE_IT
+from .layouts import MERGE_IT
 
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
 _LINE = re.compile(

@@ -22,13 +22,13 @@ from ..settings import AgentSettings
 from . import lifeline
 from .chat_template import date_details
 from .checkpoint import Checkpoint
-from .pace import Pace
-from .redaction import redact
+from .keys import redact
+from .retrying import Pace
 from .vllm_arguments import plan_serving
 from .vllm_log import explain
-from .vllm_versions import PACKAGES, served_versions
 
 logger = logging.getLogger(__name__)
+
 
 START_TIMEOUT_S = 3600
 _REPORT_EVERY_S = 10
@@ -60,7 +60,7 @@ class VllmBackend:
         # The key keeps us out of a server that took the port first. vLLM asks for it only under /v1, so other users of
         # this machine can still reach the model through /invocations.
         self._key = secrets.token_hex(16)
-        served = settings.model_copy(update={"model": checkpoint.id})
+        served = settings.changed({"model": checkpoint.id})
         self._connection = Connection(f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
         self._api = OpenAIBackend(served, self._connection, Pace(settings))
         self._executable, self._checkpoint = executable, checkpoint
@@ -167,3 +167,24 @@ async def open_backend(settings: AgentSettings, checkpoint: Checkpoint) -> Async
         yield backend
     finally:
         await backend.stop()
+
+
+PACKAGES = ("vllm", "torch", "transformers")
+_PRINT_VERSIONS = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
+
+
+async def served_versions(executable: str, vllm_version: str) -> dict[str, str]:
+    """vLLM states only its own version. The Python beside its command is asked for the others.
+
+    They are left out unless that Python has this very vLLM, because the command may be a script that starts another.
+    """
+    folder = Path(executable).resolve().parent
+    command = [folder / "python3", "-c", _PRINT_VERSIONS, *PACKAGES]
+    try:
+        # `-c` looks for packages in the working folder, as the command does in its own.
+        done = await asyncio.to_thread(subprocess.run, command, cwd=folder, capture_output=True, text=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return {"vllm": vllm_version}
+    found = dict(zip(PACKAGES, done.stdout.split(), strict=False))
+    same = found.get("vllm", "").partition("+")[0] == vllm_version.partition("+")[0]
+    return (found if same else {}) | {"vllm": vllm_version}

@@ -43,5 +43,5 @@ class _Chunk:
 def _require_room_for_several(settings: AgentSettings) -> None:
     if settings.decode != "free":
         raise InputError(f"--decode {settings.decode} gives one action a reply, and chunk needs several. Leave it out.")
-    if stop := next((stop for stop in settings.stop if stop in "</action>" or stop.startswith("</action")), None):
+    if stop := settings.stop_in_closing_tag:
         raise InputError(f"--stop {stop!r} ends a reply at its first action, and chunk needs several. Leave it out.")

@@ -27,7 +27,7 @@ class _Retry:
     async def act(self, turn: Turn) -> Decision:
         decision = await self.inner.act(turn)
         for _ in range(self.more):
-            if decision.action and decision.action.strip() in turn.observation.admissible:
+            if decision.action and turn.observation.admits(decision.action) is not False:
                 break
             said = [decision.reply.message] if decision.reply and not decision.reply.blank else []
             why = turn.template("retry", action=decision.action, parsed_by=decision.parsed_by)

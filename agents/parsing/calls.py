@@ -153,7 +153,7 @@ def _call(name: str, given: Any, depth: int = 0) -> WrittenCall:
     if isinstance(given, dict) and depth < 5 and _answer_key(given):
         return _read(given, depth + 1)._replace(kind="tool_call")
     if isinstance(given, dict) and depth < 5 and len(given) == 1 and _ARGUMENTS_KEY.fullmatch(next(iter(given))):
-        return _call(name, *given.values(), depth + 1)  # They were wrapped once more.
+        return _call(name, next(iter(given.values())), depth + 1)  # They were wrapped once more.
     values = tuple(_values(given))
     # The offered tool takes its action as one text. Any other name may itself be a part of the action.
     return WrittenCall("") if name.strip() == TOOL and len(values) != 1 else WrittenCall(name.strip(), values)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 from ...envs.actions import ActionSpace
 from ...envs.actions.prose import named_actions
 from ...envs.actions.wording import normalise
-from ...envs.core import ActionKind
-from ...envs.registry import built_in_actions
 from ..core import MALFORMED, Reply
 from .bare import bare_action
 from .marks import called_mark, find_mark, without_markup
@@ -28,10 +26,6 @@ class Reading(NamedTuple):
     by: str
     words: str = ""
     """The part of the reply that the world was given to read."""
-
-
-def _space(actions: ActionSpace | ActionKind) -> ActionSpace:
-    return built_in_actions(actions) if isinstance(actions, str) else actions
 
 
 def read_reply(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Reading:
@@ -71,16 +65,16 @@ def read_reply(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) ->
     return Reading(action, "prose", answer) if action and not named[-1] else Reading(None, "ambiguous", answer)
 
 
-def parse_lenient(reply: Reply, actions: ActionSpace | ActionKind, admissible: Sequence[str]) -> Parsed:
-    action, by, _ = read_reply(reply, _space(actions), admissible)
+def parse_lenient(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Parsed:
+    action, by, _ = read_reply(reply, actions, admissible)
     return Parsed(action, by)
 
 
-def parse_strict(reply: Reply, actions: ActionSpace | ActionKind, admissible: Sequence[str]) -> Parsed:
+def parse_strict(reply: Reply, actions: ActionSpace, admissible: Sequence[str]) -> Parsed:
     content, closed, _ = reply.text.partition("<action>")[2].partition("</action>")
     if closed:
         action = content.strip()
-        playable = action in admissible or (action and not _space(actions).labels)
+        playable = action in admissible or (action and not actions.labels)
         return Parsed(action, "tag") if playable else Parsed(None, "unreadable")
     whole = reply.text.strip()
     return Parsed(whole, "whole") if whole in admissible else Parsed(None, "absent")

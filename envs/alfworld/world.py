@@ -34,6 +34,7 @@ class Alfworld(World):
     deciding_metric = "success"
     ranking_metric = "progress"
     task_type_names = TYPE_NAMES
+    goal_prefix = TASK_PREFIX
     defaults: Mapping[str, Any] = {
         **dict.fromkeys(("games", "wording", "goals", "task_type", "sample")),
         "engine": "fast",
@@ -55,6 +56,13 @@ class Alfworld(World):
     @property
     def packages(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
         return () if self._fast else PACKAGES
+
+    @property
+    def published_size(self) -> int | None:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return (
+            sum(SPLITS[name].size for name in GROUPS.get(self.settings.env, [self.settings.env]) if name in SPLITS)
+            or None
+        )
 
     @property
     def shares_process(self) -> bool:

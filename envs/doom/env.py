@@ -13,7 +13,7 @@ from importlib import import_module
 from ..core import Frame, Observation, Task, Transition
 from ..latency.clock import ActionClock, dropped_frames
 from ..latency.modes import MAX_TICS, TICS_PER_S
-from ..settings import DoomSettings, ImageFormat
+from ..settings import ImageFormat, RealTimeSettings
 from .actions import NOOP, actions_with, game_labels
 from .configuration import Configuration
 from .game import Game
@@ -34,7 +34,7 @@ class DoomEnv:
     def __init__(
         self,
         scenarios: Mapping[str, tuple[Scenario, Configuration]],
-        settings: DoomSettings,
+        settings: RealTimeSettings,
         *,
         watch: bool,
         frames: bool,
@@ -84,7 +84,7 @@ class DoomEnv:
             success=self._scenario.won(ending),
             round_over=self._clock.showing or ending is not None,
             dropped_frames=dropped,
-            **self._game.metrics(),
+            metrics=self._game.metrics(),
         )
 
     def expert_action(self, latency_tics: int) -> str | None:

@@ -8,7 +8,7 @@ import vizdoom
 from numpy.typing import NDArray
 
 from ..errors import WorldError
-from ..settings import DoomSettings
+from ..settings import RealTimeSettings
 from .actions import game_labels
 from .configuration import Configuration
 from .expert.scene import Scene, prepare, read_scene
@@ -33,7 +33,7 @@ class Game:
         self,
         scenario: Scenario,
         configuration: Configuration,
-        settings: DoomSettings,
+        settings: RealTimeSettings,
         *,
         window: bool = False,
         pixels: bool = True,

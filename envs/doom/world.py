@@ -35,7 +35,6 @@ class Doom(World):
     """Each scenario is a split. What the class declares holds for the suite, and one scenario narrows it."""
 
     family = "doom"
-    action_kind = "buttons"
     actions = ACTIONS
     metrics = _METRICS
     deciding_metric = "return"

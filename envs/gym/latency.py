@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..latency.clock import ActionClock, Capacity, dropped_frames
 from ..latency.delays import Delays
 from ..latency.modes import Latency, parse_latency
-from ..settings import DoomSettings
+from ..settings import RealTimeSettings
 
 
 class ActionLatency(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -38,8 +38,11 @@ class ActionLatency(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
             idle_action=idle_action,
         )
         gymnasium.Wrapper.__init__(self, env)
-        checked = DoomSettings(frame_skip=frame_skip, capacity=capacity, told_latency=told_latency)
-        self._delays = Delays(_drawn_latency(latency), checked.told_tics)
+        checked = RealTimeSettings(frame_skip=frame_skip, capacity=capacity, told_latency=told_latency)
+        self._delays = Delays(
+            _drawn_latency(latency),
+            None if told_latency is None else parse_latency(checked.told_latency or 0).fixed_tics,
+        )
         self._frame_skip = frame_skip
         self._capacity: Capacity = checked.capacity or "unlimited"
         self._idle_action = idle_action

@@ -34,7 +34,7 @@ class EpisodeDelays:
     def expect(self, tic: int) -> int:
         """The latency that will apply to the frame of `tic`, or in timed modes an estimate. Call it once a frame."""
         if self._run.latency.timed:
-            return to_tics(fmean(self._run.recent_s)) if self._run.recent_s else 0
+            return to_tics(fmean(self._run.recent_s), self._run.latency.tics_per_s) if self._run.recent_s else 0
         drawn = self._run.latency.draw(self._rng) if self._constant is None else self._constant
         self._last_due = max(tic + drawn, self._last_due)  # A late action holds up those behind it.
         return self._last_due - tic
@@ -51,15 +51,15 @@ class EpisodeDelays:
         if not self._run.latency.timed:
             return expected_tics
         self._run.recent_s.append(model_s)
-        return to_tics(model_s)
+        return to_tics(model_s, self._run.latency.tics_per_s)
 
 
-def told_variables(told_tics: int) -> dict[str, float]:
-    return {"latency": told_tics, "latency_ms": told_tics * 1000 / TICS_PER_S}
+def told_variables(told_tics: int, tics_per_s: float = TICS_PER_S) -> dict[str, float]:
+    return {"latency": told_tics, "latency_ms": told_tics * 1000 / tics_per_s}
 
 
-def with_told_latency(observation: Observation, told_tics: int) -> Observation:
+def with_told_latency(observation: Observation, told_tics: int, tics_per_s: float) -> Observation:
     """An observation of a game that has no tics stays as it is."""
     if observation.tic is None:
         return observation
-    return replace(observation, variables={**observation.variables, **told_variables(told_tics)})
+    return replace(observation, variables={**observation.variables, **told_variables(told_tics, tics_per_s)})

@@ -3,10 +3,11 @@
 import math
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 TICS_PER_S = 35
+"""Unless a world declares another rate."""
 MAX_TICS = 2100
 
 Mode = Literal["fixed", "mixed", "uniform", "normal", "recorded", "measured", "realtime"]
@@ -16,9 +17,9 @@ _FORMS = (
 )
 
 
-def to_tics(seconds: float) -> int:
+def to_tics(seconds: float, tics_per_s: float = TICS_PER_S) -> int:
     """Rounds up, with room for float error: 28.571428571428573 ms is one tic, and 29 ms is two."""
-    return max(math.ceil(seconds * TICS_PER_S - 1e-6), 0)
+    return max(math.ceil(seconds * tics_per_s - 1e-6), 0)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Latency:
     in_ms: bool = False
     run: str | None = None
     """In recorded mode, the folder whose times become the `values`."""
+    tics_per_s: float = TICS_PER_S
+
+    @property
+    def fixed_tics(self) -> int | None:
+        return self.draw(random.Random(0)) if self.mode == "fixed" else None
 
     @property
     def timed(self) -> bool:
@@ -44,11 +50,15 @@ class Latency:
             value = max(rng.normalvariate(*self.values), 0)
         else:
             value = rng.choice(self.values)
-        return to_tics(value / 1000) if self.in_ms else round(value)
+        return to_tics(value / 1000, self.tics_per_s) if self.in_ms else round(value)
 
 
-def parse_latency(given: int | str) -> Latency:
+def parse_latency(given: int | str, tics_per_s: float = TICS_PER_S) -> Latency:
     """Raises `ValueError` with a text that can follow the flag's name."""
+    return replace(_parse(given), tics_per_s=tics_per_s)
+
+
+def _parse(given: int | str) -> Latency:
     name, colon, rest = (part.strip() for part in str(given).partition(":"))
     name = name.lower()
     if name in ("measured", "realtime") and not colon:

@@ -11,17 +11,18 @@ from typing import Annotated, Literal
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
-from ...envs.errors import AgentEvalError, InputError
+from ...envs import built_in
+from ...envs.errors import AgentEvalError, InputError, first_problem
 from ...envs.settings import flag
+from ...envs.terminal import complain, stderr
 from .. import api
 from ..config import RunConfig
-from ..terminal import plain, stderr
 from .flags import Switch
 from .results import report_run
 
 app = App(
     name="agent-eval",
-    help="Evaluate a language or vision-language model as an agent in ViZDoom or ALFWorld.",
+    help=f"Evaluate a language or vision-language model as an agent in {built_in.TITLE}.",
     help_format="plaintext",
     version=lambda: metadata.version("agent-eval"),
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
@@ -59,9 +60,11 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> int:
 # A command's module is imported only when it is called.
 for _name in (
     *("resume", "sweep", "optimize", "compare", "table", "score", "report", "replay", "parse", "prompts"),
-    *("export", "data", "fetch", "doctor", "check_engine"),
+    *("export", "fetch", "doctor"),
 ):
-    app.command(f"{__package__}.{_name}:{_name}", name=_name.replace("_", "-"))
+    app.command(f"{__package__}.{_name}:{_name}", name=_name)
+for _name, _place in built_in.COMMANDS.items():
+    app.command(f"{built_in.__package__}.{_place}", name=_name)
 app.command(f"{__package__}.names:list_names", name="list")
 
 
@@ -77,18 +80,13 @@ class _Notices(logging.Handler):
             return
         self._said.add(record.getMessage())
         warning = record.levelno >= logging.WARNING
-        stderr.print(plain(f"Warning: {record.getMessage()}", "yellow") if warning else plain(record.getMessage()))
+        complain("Warning: " * warning + record.getMessage(), "yellow" * warning)
 
 
 def _explain(error: ValidationError) -> str:
-    problems = []
-    for problem in error.errors():
-        name = flag(str(problem["loc"][0]))
-        if problem["type"] == "missing":
-            problems.append(f"{name} is required, as in: agent-eval --model smolvlm --env basic")
-        else:
-            problems.append(f"{name} {problem['msg'].removeprefix('Input ').removeprefix('Value error, ')}")
-    return f"{problems[0]}."
+    name, fault = first_problem(error)
+    example = f", as in: agent-eval --model smolvlm --env {built_in.FIRST_ENV}" * (fault == "is required")
+    return f"{flag(name)} {fault}{example}."
 
 
 def _help_for(error: CycloptsError) -> str:
@@ -97,7 +95,7 @@ def _help_for(error: CycloptsError) -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    stderr.print(plain(f"Error: {message}", "red"))
+    complain(f"Error: {message}", "red")
     return status
 
 

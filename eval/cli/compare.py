@@ -1,6 +1,5 @@
 """`agent-eval compare`, and a comparison on the terminal."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,10 +8,11 @@ from cyclopts import Parameter
 from rich.padding import Padding
 
 from ...envs.errors import InputError
-from ..comparison import compare as compare_folders
-from ..comparison import formats, wording
-from ..comparison.result import ComparedArm, Comparison, Contrast
-from ..terminal import plain, stderr, stdout
+from ...envs.terminal import complain, plain, print_data, stdout
+from ..analysis.comparison import compare as compare_folders
+from ..analysis.comparison import wording
+from ..analysis.comparison.result import ComparedArm, Comparison, Contrast
+from ..output import comparison_formats
 from .flags import Switch
 from .tables import print_table
 
@@ -24,9 +24,9 @@ where less wins in: {}."""
 _COLOURS = {"better": "green", "worse": "red", "no_pairs": "yellow", "+": "green", "-": "red", "@": "cyan"}
 _WRITERS = {
     "json": lambda comparison: comparison.model_dump_json(indent=2) + "\n",
-    "csv": formats.to_csv,
-    "markdown": formats.to_markdown,
-    "latex": formats.to_latex,
+    "csv": comparison_formats.to_csv,
+    "markdown": comparison_formats.to_markdown,
+    "latex": comparison_formats.to_latex,
 }
 
 
@@ -54,11 +54,11 @@ def compare(
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
     comparison = compare_folders(*runs, baseline=baseline, within=within, decide_by=decide_by)
     if write := _WRITERS.get("json" if json else format or "table"):
-        sys.stdout.write(write(comparison))
+        print_data(write(comparison))
     else:
         print_comparison(comparison, diff=diff)
     for shortfall in wording.shortfalls(comparison.arms):
-        stderr.print(plain(f"Error: {shortfall}", "red"))
+        complain(f"Error: {shortfall}", "red")
     return 0 if comparison.complete else 1
 
 

@@ -2,23 +2,23 @@
 
 import asyncio
 import importlib.util
+import random
 import subprocess
 import sys
 from collections.abc import Coroutine, Iterator
 from typing import Literal, NamedTuple
 
 from ...agents.backends.gpus import nvidia_gpus
-from ...agents.backends.redaction import redact_url
+from ...agents.backends.keys import redact_url
 from ...agents.backends.servers import connect
 from ...agents.backends.vllm_server import find_vllm
 from ...agents.settings import AgentSettings
-from ...envs.alfworld.download import HARD_LIST, data_root, has_games
-from ...envs.alfworld.splits import SPLITS, load_split
+from ...envs import built_in
 from ...envs.errors import EXTRAS, AgentEvalError, InputError, install_hint
 from ...envs.process import EnvProcess
-from ...envs.registry import installed_envs, make_world
+from ...envs.registry import built_in_class, installed_envs, make_world
 from ...envs.settings import WorldSettings
-from ..terminal import plain, stdout
+from ...envs.terminal import plain, say
 
 _STYLES = {"ok": "green", "absent": "yellow", "failed": "red"}
 
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 
 def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None, api_key_env: str | None = None) -> int:
-    """Check Doom, the games, the GPU, the extras and a server, and say how to mend each.
+    """Check the worlds, their games, the GPU, the extras and a server, and say how to mend each.
 
     Nothing is downloaded, and no completion is asked for. The exit status is 1 if a check fails, but not for something
     optional that is absent.
@@ -45,15 +45,17 @@ def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None, api_key_
     servers = [AgentSettings(model=model or "any", base_url=url, api_key_env=api_key_env) for url in base_url]
     failed = False
     for state, subject, detail in _findings(servers, named=model is not None):
-        stdout.print(plain(f"{state:<6}", _STYLES[state]), plain(f"{subject}: {detail}"), soft_wrap=True)
+        say(f"{state:<6}", _STYLES[state]), plain(f"{subject}: {detail}")
         failed |= state == "failed"
     return int(failed)
 
 
 def _findings(servers: list[AgentSettings], named: bool) -> Iterator[Finding]:
-    yield _attempt("Doom", _play("deadly_corridor"), " Reinstall it with: pip install --force-reinstall vizdoom")
-    yield _attempt("ALFWorld's demo games", _play("alfworld_demo"))
-    yield _games()
+    for name, title in built_in.WITHOUT_DATA.items():
+        yield _attempt(title, _play(name))
+    for subject, check in built_in.CHECKS.items():
+        state, detail = built_in.load(check)()
+        yield Finding(state, subject, detail)
     for name in installed_envs():
         yield _attempt(name, _play(name))
     yield from map(_extra, EXTRAS)
@@ -64,17 +66,24 @@ def _findings(servers: list[AgentSettings], named: bool) -> Iterator[Finding]:
         yield _attempt(redact_url(settings.base_urls[0]), _reach(settings, named))
 
 
-def _attempt(subject: str, check: Coroutine[None, None, str], fix: str = "") -> Finding:
+def _attempt(subject: str, check: Coroutine[None, None, str]) -> Finding:
     try:
         return Finding("ok", subject, asyncio.run(check))
     except (AgentEvalError, ImportError, OSError) as error:
-        return Finding("failed", subject, f"{str(error).rstrip('.')}.{fix}")
+        return Finding("failed", subject, f"{str(error).rstrip('.')}.")
 
 
 async def _play(env: str) -> str:
-    world = make_world(WorldSettings(env=env))
-    async with EnvProcess(world) as game:
-        await game.step((await game.reset(world.tasks()[0])).choices[0])
+    kind = built_in_class(env)
+    try:
+        world = make_world(WorldSettings(env=env))
+        async with EnvProcess(world) as game:
+            await game.step((await game.reset(world.tasks()[0])).any_choice(random.Random(0)))
+    except (AgentEvalError, ImportError, OSError) as error:
+        if kind and isinstance(kind.packages, tuple):
+            fix = f"Reinstall it with: pip install --force-reinstall {kind.packages[0]}"
+            raise InputError(f"{str(error).rstrip('.')}. {fix}") from None
+        raise
     return "a game starts and steps"
 
 
@@ -86,20 +95,6 @@ async def _reach(settings: AgentSettings, named: bool) -> str:
         if named and not await server.check():
             raise InputError(f"It does not list {settings.model}. Pass one of its models, such as: {listed}.")
         return f"it serves {server.info.id if named else listed}"
-
-
-def _games() -> Finding:
-    root, subject = data_root(), "ALFWorld's games"
-    if not (has_games(root) and (root / HARD_LIST.name).exists()):
-        return Finding("absent", subject, f"{root} lacks them or the hard list. Fetch them with: agent-eval data")
-    try:
-        short = [name for name, split in SPLITS.items() if len(load_split(root, name)) != split.size]
-    except InputError as error:
-        return Finding("failed", subject, str(error))
-    if short:
-        fix = f"Move {root} away and run: agent-eval data"
-        return Finding("failed", subject, f"not the published number in {', '.join(short)}. {fix}")
-    return Finding("ok", subject, f"every split is whole in {root}")
 
 
 def _extra(extra: str) -> Finding:

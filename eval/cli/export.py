@@ -10,10 +10,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..blocking import wait_for
-from ..export.api import export_dataset
-from ..export.settings import ExportSettings, PlaySettings
-from ..terminal import plain, stdout
+from ...envs.terminal import say
+from ..output.export import export_dataset
+from ..output.export.settings import ExportSettings, PlaySettings
+from ..play.blocking import wait_for
 
 _LEFT_OUT = {
     "unscored_episodes": "episodes that failed or were never played",
@@ -40,7 +40,7 @@ def export(
     lines = [f"{name}: {split.episodes} episodes, {split.rows} rows" for name, split in metadata.splits.items()]
     lines += [f"Left out: {count} {_LEFT_OUT[name]}" for name, count in metadata.left_out if count]
     lines.append(f"Load it with: {load_line(out, metadata.splits)}")
-    stdout.print(plain("\n".join(lines)), soft_wrap=True)
+    say("\n".join(lines))
     return 0
 
 

@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from ..protocols.papers import fetch_paper
-from ..terminal import plain, stdout
+from ...envs.terminal import say
+from ..studies.papers import fetch_paper
 
 
 def fetch(protocol: str, /, *, out: Path | None = None) -> int:
@@ -17,5 +17,5 @@ def fetch(protocol: str, /, *, out: Path | None = None) -> int:
     files = fetch_paper(protocol, out or Path("papers", Path(protocol).stem.strip().lower()))
     flags = (word for setting, file in files.items() for word in (f"--{setting}", str(file)))
     command = shlex.join(("agent-eval", "--model", "MODEL", "--protocol", protocol, *flags))
-    stdout.print(plain(f"To send the paper's own requests: {command}"), soft_wrap=True)
+    say(f"To send the paper's own requests: {command}")
     return 0

@@ -1,12 +1,12 @@
 """`agent-eval list`."""
 
 from ...agents.aliases import ALIASES
-from ...agents.baselines import BASELINES
 from ...agents.catalog import AGENTS, installed_agents
-from ...envs.registry import ENVS, installed_envs
-from ..protocols.definition import BUILT_IN, FOLDER, read_protocol
-from ..terminal import plain, stdout
-from .tables import print_section
+from ...agents.player import BASELINES
+from ...envs.built_in import BENCHMARKS, ENVS
+from ...envs.registry import installed_envs
+from ...envs.terminal import print_section, say, stdout
+from ..studies.protocols import BUILT_IN, FOLDER, read_protocol
 
 
 def list_names() -> int:
@@ -15,15 +15,16 @@ def list_names() -> int:
     print_section("Models (--model also takes a Hugging Face id, a folder or a served name)", aliases)
     print_section("Baselines (--model)", BASELINES.items())
     print_section("Your own policy (--model)", [("python:MODULE:FACTORY", "See docs/guides/your-own.md")])
-    agents = AGENTS | {name: f"From {point.value}" for name, point in installed_agents().items()}
+    agents = AGENTS | {name: f"From {point}" for name, point in installed_agents().items()}
     print_section("Agents (--agent)", agents.items())
     envs = {name: entry.description for name, entry in ENVS.items()}
-    envs |= {name: f"From {point.value}" for name, point in installed_envs().items()}
+    envs |= {name: f"From {point}" for name, point in installed_envs().items()}
     envs["python:MODULE:CLASS"] = "Your own, from a file in the working folder; see docs/guides/your-own.md"
     print_section("Environments (--env)", envs.items())
     print_section("Protocols (--protocol)", ((name, _about_protocol(name)) for name in BUILT_IN))
+    print_section("Benchmarks (agent-eval score)", [(", ".join(BENCHMARKS),)])
     stdout.print("The template react (--prompt react) is a chat of our own, and not the protocol react.")
-    stdout.print(plain(f"To make a protocol of your own, copy one from {FOLDER}"), soft_wrap=True)
+    say(f"To make a protocol of your own, copy one from {FOLDER}")
     return 0
 
 

@@ -8,16 +8,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .. import optimizing
-from ..blocking import wait_for
-from ..comparison.wording import amount, with_interval
+from ...envs.terminal import complain, plain, print_data, say, stdout
+from ..analysis.comparison.wording import amount, with_interval
 from ..config import RunConfig
-from ..optimizing.planning import SearchPlan, plan_search
-from ..optimizing.settings import SearchSettings
-from ..playing.plan import Planner
-from ..record.search import Search
-from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
-from ..terminal import plain, stderr, stdout
+from ..play.blocking import wait_for
+from ..play.plan import Planner
+from ..record.studies import Search
+from ..studies.search import optimize as run_search
+from ..studies.search.planning import SearchPlan, SearchSettings, plan_search
+from ..studies.sweeps.planning import CHARACTERS_PER_TOKEN, estimate_tokens
 from .flags import Switch
 from .tables import print_table
 
@@ -42,14 +41,14 @@ def optimize(
         _print_plan(wait_for(plan_search(config, settings, Planner())), as_json=json)
         return 0
     with contextlib.redirect_stdout(sys.stderr):  # A user's agent may print.
-        search = optimizing.optimize(config, progress=True, **dict(settings))
+        search = run_search(config, progress=True, **dict(settings))
     if json:
-        print(search.model_dump_json(indent=2))
+        print_data(search)
     else:
         _print_search(search)
     if search.error:
-        stderr.print(plain(f"Error: The search has stopped, and has no verdict. {search.error}", "red"))
-        stderr.print(plain(f"Run it again with --out {shlex.quote(str(search.folder))}. Nothing is paid for twice."))
+        complain(f"Error: The search has stopped, and has no verdict. {search.error}", "red")
+        complain(f"Run it again with --out {shlex.quote(str(search.folder))}. Nothing is paid for twice.")
     return 0 if search.complete else 1
 
 
@@ -79,8 +78,8 @@ def _print_search(search: Search) -> None:
         stdout.print(f"Proposals dropped: {dropped}")
     stdout.print(f"Episodes: {search.episodes:,} of {search.budget:,}")
     stdout.print(f"Tokens: {search.player_tokens:,} of the player's, {search.proposer_tokens:,} of the proposer's")
-    stdout.print(plain(f"Prompt: {search.best}"), soft_wrap=True)
-    stdout.print(plain(f"To see each change: agent-eval report {shlex.quote(str(search.folder))}"), soft_wrap=True)
+    say(f"Prompt: {search.best}")
+    say(f"To see each change: agent-eval report {shlex.quote(str(search.folder))}")
 
 
 def _print_plan(plan: SearchPlan, *, as_json: bool) -> None:
@@ -110,4 +109,4 @@ def _print_plan(plan: SearchPlan, *, as_json: bool) -> None:
     rows = ((name.replace("_", " ").capitalize(), v if isinstance(v, str) else f"{v:,}") for name, v in shown.items())
     print_table(("The search", ""), rows)
     stdout.print(f"Tokens are an estimate, at {tokens.rounds} rounds and {CHARACTERS_PER_TOKEN} characters a token.")
-    stdout.print(plain(f"Nothing was played. The search's folder would be {plan.record.folder}."), soft_wrap=True)
+    say(f"Nothing was played. The search's folder would be {plan.record.folder}.")

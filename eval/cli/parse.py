@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from rich import box
-from rich.table import Table
 
 from ...agents.core import Reply
 from ...agents.settings import ParserName
+from ...envs.built_in import FIRST_ENV
 from ...envs.errors import InputError
-from ..record.folder import MANIFEST, load_run
-from ..record.sweep import is_sweep, read_sweep
-from ..replay.difference import which
-from ..rereading import RULES, ReplyReading, RunReading, StepReading, actions_in, explain, reread
-from ..terminal import plain, stdout
+from ...envs.terminal import print_data, say
+from ..analysis.reparsing import RULES, ReplyReading, RunReading, StepReading, actions_in, explain, reread
+from ..analysis.runs import load_run
+from ..output.replay.replayer import which
+from ..record.folder import MANIFEST
+from ..record.studies import is_sweep, read_sweep
 from .flags import Switch
+from .tables import print_table
 
 _SHOWN_STEPS = 20
 _SHOWN_CHARACTERS = 300
@@ -55,7 +56,7 @@ def parse(
             raise InputError(f"{run} is a sweep. Name one arm, such as {run / read_sweep(run).arms[0].folder}.")
         result = reread(load_run(run), parser, every_step=all)
     elif env is None:
-        raise InputError("Name a run folder, or give a reply with its --env, as in: parse ATTACK --env deadly_corridor")
+        raise InputError(f"Name a run folder, or give a reply with its --env, as in: parse ATTACK --env {FIRST_ENV}")
     elif all:
         raise InputError("--all lists the steps of a run. Leave it out for one reply.")
     else:
@@ -65,7 +66,7 @@ def parse(
         said = Reply(_text(reply), finish_reason="length" if cut_off else "stop")
         result = explain(said, actions, [_text(command).strip() for command in admissible], parser or "lenient")
     if json:
-        sys.stdout.buffer.write(result.model_dump_json(indent=2).encode() + b"\n")
+        print_data(result)
     elif isinstance(result, RunReading):
         _print_run(result, every_step=all)
     else:
@@ -85,13 +86,9 @@ def _text(argument: str | None) -> str:
         raise InputError("Give the reply as an argument, or pipe it to standard input.")
     written = sys.stdin.buffer.read() if argument is None else argument.encode(errors="surrogateescape")
     try:
-        return written.decode("utf-16" if written.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        return written.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("The text is not UTF-8. Save it in that encoding.") from None
-
-
-def _say(text: str, style: str = "") -> None:
-    stdout.print(plain(text, style), soft_wrap=True)
 
 
 def _excerpt(text: str) -> str:
@@ -106,19 +103,19 @@ def _action(action: str | None) -> str:
 def _print_reading(reading: ReplyReading, indent: str = "") -> None:
     remark = " (not admissible)" if reading.action_admissible is False else ""
     if reading.reasoning:
-        _say(f"{indent}Reasoning: {_excerpt(reading.reasoning)}", "dim")
+        say(f"{indent}Reasoning: {_excerpt(reading.reasoning)}", "dim")
     if reading.words:
-        _say(f"{indent}Read:      {_excerpt(reading.words)}")
-    _say(f"{indent}Action:    {_action(reading.action)}{remark}", "cyan")
-    _say(f"{indent}Rule:      {reading.parsed_by}: {reading.why}")
+        say(f"{indent}Read:      {_excerpt(reading.words)}")
+    say(f"{indent}Action:    {_action(reading.action)}{remark}", "cyan")
+    say(f"{indent}Rule:      {reading.parsed_by}: {reading.why}")
 
 
 def _print_step(step: StepReading) -> None:
-    _say(f"{which(step.task, step.repeat, step.trial)}, step {step.step}", "bold")
-    _say(f"  Reply:     {_excerpt(' '.join((step.reply, *step.tool_calls)))}")
-    _say(f"  Recorded:  {_action(step.recorded_action)}, by {step.recorded_by}")
+    say(f"{which(step.task, step.repeat, step.trial)}, step {step.step}", "bold")
+    say(f"  Reply:     {_excerpt(' '.join((step.reply, *step.tool_calls)))}")
+    say(f"  Recorded:  {_action(step.recorded_action)}, by {step.recorded_by}")
     _print_reading(step.now.model_copy(update={"reasoning": None}), indent="  ")
-    _say("")
+    say("")
 
 
 def _print_run(result: RunReading, every_step: bool) -> None:
@@ -126,21 +123,15 @@ def _print_run(result: RunReading, every_step: bool) -> None:
     for step in shown:
         _print_step(step)
     if more := len(result.steps) - len(shown):
-        _say(f"{more} more steps differ; --json lists them.\n")
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column("Rule")
-    for heading in ("Recorded", "Now"):
-        table.add_column(heading, justify="right")
-    for rule in RULES:
-        if any(counts := [by.get(rule, 0) for by in (result.recorded_by, result.parsed_by)]):
-            table.add_row(rule, *map(str, counts))
-    stdout.print(table)
+        say(f"{more} more steps differ; --json lists them.\n")
+    counts = ((rule, result.recorded_by.get(rule, 0), result.parsed_by.get(rule, 0)) for rule in RULES)
+    print_table(("Rule", "Recorded", "Now"), (list(map(str, row)) for row in counts if any(row[1:])), numbers=True)
     differ = result.gained + result.lost + result.replaced
     by = f"{result.parser} {result.parser_version}"
-    _say(f"\n{result.folder}: {by} reads {result.replies - differ} of {result.replies} replies as recorded.", "bold")
+    say(f"{result.folder}: {by} reads {result.replies - differ} of {result.replies} replies as recorded.", "bold")
     if differ:
-        _say(f"Of the others, {result.gained} gain an action, {result.lost} lose it and {result.replaced} get another.")
-        _say(
+        say(f"Of the others, {result.gained} gain an action, {result.lost} lose it and {result.replaced} get another.")
+        say(
             f"They are in {result.episodes_changed} of {result.episodes} episodes. "
             "Only a new run can show how those would have ended."
         )

@@ -11,29 +11,26 @@ from typing import Any, Literal
 from PIL import Image
 
 from ...agents.backends.wire import to_wire
+from ...envs.built_in import WITHOUT_DATA
 from ...envs.core import World
 from ...envs.errors import InputError, did_you_mean
 from ...envs.latency.delays import Delays, with_told_latency
 from ...envs.process import EnvProcess
 from ...envs.registry import make_world
 from ...envs.settings import WorldSettings
+from ...envs.terminal import plain, print_section, say, stdout
 from ...prompts.catalog import AGENT_TEMPLATES, builtin_sources, description, read_template
 from ...prompts.conversation import Conversation, Round
 from ...prompts.messages import Message
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ...prompts.variables import describe_variables
+from ..analysis.runs import load_run
 from ..config import RunConfig
-from ..playing.plan import resolve_latency
-from ..protocols.applying import with_protocol
-from ..record.folder import load_run
-from ..replay.requests import recorded_request
-from ..terminal import plain, stdout
+from ..output.replay.requests import recorded_request
+from ..play.plan import resolve_latency
+from ..studies.protocols import with_protocol
 from .flags import Switch
-from .tables import print_section
-
-_NO_DOWNLOAD = ("deadly_corridor", "alfworld_demo")
-"""One environment of each family that needs no data."""
 
 
 def prompts(
@@ -61,7 +58,7 @@ def prompts(
 
     Args:
         name: A built-in template or a file to show. The same as --prompt.
-        env: The environment. By default deadly_corridor or alfworld_demo, whichever the template is for.
+        env: The environment. By default a built-in one that the template is for.
         prompt: A built-in template or a file to show.
         protocol: Show a request of this protocol.
         examples: A file of worked examples, for a template that shows any.
@@ -70,8 +67,8 @@ def prompts(
         history: Earlier rounds given to the template.
         var: A variable of your own template, as NAME=VALUE.
         without: A block of the template to leave out.
-        latency: Doom: the action delay.
-        observation: Doom: the frame, a text of what is in view, or both.
+        latency: The action delay.
+        observation: The frame, a text of what is in view, or both.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
         trial: With --run, which of the agent's trials, from 0.
@@ -98,7 +95,7 @@ def prompts(
 
 
 def _print_catalog(env: str | None) -> None:
-    for name in [env] if env else _NO_DOWNLOAD:
+    for name in [env] if env else WITHOUT_DATA:
         world = make_world(WorldSettings(env=name))
         rows = []
         for template, source in builtin_sources(world).items():
@@ -117,7 +114,7 @@ def _preview(given: Mapping[str, Any], task_id: str | None, step: int) -> list[M
     if step < 0:
         raise InputError("--step should be 0 or more.")
     config = with_protocol(RunConfig.model_validate({"model": "any", "env": "", **given}))
-    world = make_world(config.model_copy(update={"env": config.env or _env_for(config)}))
+    world = make_world(config.changed({"env": config.env or _env_for(config)}))
     prompt = Prompt.of(config, world)
     kept = {**world.defaults, **prompt.defaults}["history"] if config.history is None else config.history
     return asyncio.run(_play_until(world, prompt, task_id, step, Conversation(kept, config.keep_chat)))
@@ -126,7 +123,7 @@ def _preview(given: Mapping[str, Any], task_id: str | None, step: int) -> list[M
 def _env_for(settings: PromptSettings) -> str:
     """The first environment in which the template compiles."""
     problems = []
-    for env in _NO_DOWNLOAD:
+    for env in WITHOUT_DATA:
         try:
             Prompt.of(settings, make_world(WorldSettings(env=env)))
             return env
@@ -143,18 +140,22 @@ async def _play_until(
         raise InputError(f"{world.settings.env} has no task {task_id!r}.{did_you_mean(task_id, tasks)}")
     draw = random.Random(0)
     task = tasks[task_id or next(iter(tasks))]
-    delays = Delays(resolve_latency(world.settings.latency)).episode(task.id, repeat=0)
+    delays = Delays(resolve_latency(world)).episode(task.id, repeat=0)
     async with EnvProcess(world) as env:
         observation = await env.reset(task)
         for index in range(step):
-            action = draw.choice(observation.choices)
+            action = observation.any_choice(draw)
             transition = await env.step(action, delays.expect(observation.tic or 0))
             if transition.ending:
                 raise InputError(f"Random play ends this episode at step {index}. Choose a lower --step.")
-            shown = prompt.render(with_told_latency(observation, 0), index, chat.history, task_type=task.type)
-            chat = chat.after(Round(index, observation, f"<action>{action}</action>", action), chat.request(shown))
+            shown = prompt.render(
+                with_told_latency(observation, 0, world.tics_per_s), index, chat.history, task_type=task.type
+            )
+            chat = chat.after(
+                Round(index, observation, f"<action>{action or ''}</action>", action), chat.request(shown)
+            )
             observation = transition.observation
-    observation = with_told_latency(observation, delays.expect(observation.tic or 0))
+    observation = with_told_latency(observation, delays.expect(observation.tic or 0), world.tics_per_s)
     return chat.request(prompt.render(observation, step, chat.history, task_type=task.type))
 
 
@@ -166,9 +167,9 @@ def _print_request(messages: list[Message], *, as_json: bool) -> None:
         stdout.print(plain(f"--- {message.role} ---", "bold"))
         for part in message.parts:
             if isinstance(part, str):
-                stdout.print(plain(part), soft_wrap=True)
+                say(part)
             else:
                 width, height = Image.open(io.BytesIO(part.frame.data)).size
                 stdout.print(plain(f"[image of step {part.step}: {width}x{height} {part.frame.format}]", "cyan"))
         for call in message.tool_calls:
-            stdout.print(plain(f"[tool call: {call}]", "cyan"), soft_wrap=True)
+            say(f"[tool call: {call}]", "cyan")

@@ -4,16 +4,15 @@ import re
 from pathlib import Path
 
 from ...agents.agent import PLANNED
-from ...agents.episode import Call
+from ...agents.episode import Call, Episode
 from ...envs.errors import InputError
-from ..blocking import wait_for
-from ..record.episodes import Episode
-from ..record.folder import Run
-from ..record.sweep import load_arms
-from ..replay.check import Verdict, changed_versions, check, chosen_episodes
-from ..replay.difference import which
-from ..replay.video import require_writable, write_video
-from ..terminal import plain, stderr, stdout
+from ...envs.registry import make_world
+from ...envs.terminal import plain, say, stderr
+from ..analysis.runs import Run, load_arms
+from ..output.replay import Verdict, changed_versions, check, chosen_episodes
+from ..output.replay.replayer import which
+from ..output.replay.video import require_writable, write_video
+from ..play.blocking import wait_for
 
 _SHOWN_DIFFERENCES = 10
 
@@ -34,11 +33,11 @@ def replay(
 
     Args:
         folder: A run folder, or a sweep.
-        task: Only this task: a Doom seed or an ALFWorld id. An ALFWorld episode is then printed as a transcript.
+        task: Only the task with this id. An episode of a text game is then printed as a transcript.
         repeat: Only this play of each task, from 0.
         trial: Only this trial, from 0, where the agent has several.
-        video: Doom: write the first of the chosen episodes to this .mp4 or .gif file, at game speed.
-        tics: With --video, the stretch to show, as START:END. Either may be left out, and END is not shown.
+        video: Write the first of the chosen episodes to this .mp4 or .gif file, at game speed.
+        tics: With --video, the tics to show, or with no clock the rounds, as START:END. Either may be left out.
     """
     runs = [arm.run for arm in load_arms([folder])]
     if video:
@@ -51,16 +50,12 @@ def replay(
     return max(_check(run, task, repeat, trial) for run in runs)
 
 
-def _say(text: str, style: str = "") -> None:
-    stdout.print(plain(text, style), soft_wrap=True)
-
-
 def _outcome(episode: Episode) -> str:
     return f"{episode.ending}, return {episode.return_:g}, {episode.rounds} rounds"
 
 
 def _film(run: Run, task: str | None, repeat: int | None, trial: int | None, video: Path, tics: str) -> None:
-    if run.manifest.config.resolution is None:
+    if not make_world(run.manifest.config).has_frames:
         raise InputError(
             f"{run.manifest.config.env} has no frames to film. Leave out --video; --task prints a transcript."
         )
@@ -70,11 +65,11 @@ def _film(run: Run, task: str | None, repeat: int | None, trial: int | None, vid
     episode = min(scored, key=lambda episode: (place[episode.task], episode.repeat, episode.trial), default=None)
     if episode is None:
         raise _nothing_scored(run)
-    stretch = _stretch(tics, episode.tics or 0)
+    stretch = _stretch(tics, episode.tics or episode.rounds)
     for difference in wait_for(check(run, [episode], lambda _: None)).differences:
         raise difference
     wait_for(write_video(run, episode, video, stretch))
-    _say(f"Task {which(*episode.key)}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
+    say(f"Task {which(*episode.key)}, replays as recorded: {_outcome(episode)}. Wrote {video}.")
 
 
 def _stretch(given: str, length: int) -> range:
@@ -89,7 +84,7 @@ def _nothing_scored(run: Run) -> InputError:
 
 
 def _check(run: Run, task: str | None, repeat: int | None, trial: int | None) -> int:
-    text_world = run.manifest.config.resolution is None
+    text_world = not make_world(run.manifest.config).has_frames
     transcript = text_world and (task is not None or len(run.manifest.tasks) == 1)
     with stderr.status("Replaying") as status:
 
@@ -104,20 +99,20 @@ def _check(run: Run, task: str | None, repeat: int | None, trial: int | None) ->
         raise _nothing_scored(run)
     _print_verdict(run, verdict)
     if text_world and not transcript:
-        _say(f"For an episode's transcript, add a task, as in --task {run.manifest.tasks[0].id}", "dim")
+        say(f"For an episode's transcript, add a task, as in --task {run.manifest.tasks[0].id}", "dim")
     return 1 if verdict.differences else 0
 
 
 def _print_verdict(run: Run, verdict: Verdict) -> None:
     for difference in verdict.differences[:_SHOWN_DIFFERENCES]:
-        _say(str(difference), "red")
+        say(str(difference), "red")
     if (more := len(verdict.differences) - _SHOWN_DIFFERENCES) > 0:
-        _say(f"{more} more episodes differ.", "red")
+        say(f"{more} more episodes differ.", "red")
     if verdict.differences and (changed := changed_versions(run)):
-        _say(f"Since the run, {'; '.join(changed)}. Install the versions that run.json lists.")
+        say(f"Since the run, {'; '.join(changed)}. Install the versions that run.json lists.")
     checked = verdict.same + len(verdict.differences)
     failed = f" Not checked: {verdict.failed} that failed and have no score." if verdict.failed else ""
-    _say(f"{run.folder}: {verdict.same} of {checked} episodes replay as recorded ({verdict.steps} steps).{failed}")
+    say(f"{run.folder}: {verdict.same} of {checked} episodes replay as recorded ({verdict.steps} steps).{failed}")
 
 
 def _said(call: Call) -> str:
@@ -126,14 +121,14 @@ def _said(call: Call) -> str:
 
 
 def _print_transcript(episode: Episode) -> None:
-    _say(which(*episode.key), "bold")
+    say(which(*episode.key), "bold")
     for index, step in enumerate(episode.steps):
-        _say((step.observation or "").strip())
+        say((step.observation or "").strip())
         # The bar keeps a reply from passing for the game's text.
         for call in step.calls:
             for line in [f"[{call.purpose}]"] * (len(step.calls) > 1) + _said(call).splitlines():
-                _say(f"  | {line}", "dim")
+                say(f"  | {line}", "dim")
         remark = " (planned)" * (step.parsed_by == PLANNED) + " (not admissible)" * (step.action_admissible is False)
-        _say(f"{index}> {' '.join((step.action or '(no action)').split())}{remark}", "cyan")
-    _say((episode.last_observation or "").strip())
-    _say(f"{_outcome(episode)}\n", "bold")
+        say(f"{index}> {' '.join((step.action or '(no action)').split())}{remark}", "cyan")
+    say((episode.last_observation or "").strip())
+    say(f"{_outcome(episode)}\n", "bold")

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from ...envs.errors import InputError
-from ..report.contents import read_contents
-from ..report.output import ReportFiles
-from ..terminal import plain, stdout
+from ...envs.terminal import say
+from ..output.report import read_contents
+from ..output.report.files import ReportFiles
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def report(
         out: The page. By default report.html in the folder, or in the current folder if there are several.
         plots: Also save each plot into this folder.
         plot_format: The format of those files. Default svg.
-        frames_mb: The most megabytes of Doom frames on the page. Lost episodes come first.
+        frames_mb: The most megabytes of frames on the page. Lost episodes come first.
         decide_by: What decides the verdicts, such as progress. By default the runs say.
         baseline: The arm's name or the run folder that the others are compared with. By default the first.
     """
@@ -44,18 +44,18 @@ def report(
     contents = read_contents(folders, decide_by, baseline)
 
     # Imported here so that refusals do not wait for matplotlib.
-    from ..report import charts
-    from ..report.page import write_page
-    from ..report.plots import draw_plots, save_plots
+    from ..output.report import charts
+    from ..output.report.page import write_page
+    from ..output.report.plots import draw_plots, save_plots
 
     with charts.style():
         drawn = draw_plots(contents.arms, contents.search)
         if plots:
             save_plots(drawn, plots, plot_format or "svg", output)
-            stdout.print(plain(f"Plots: {len(drawn)} in {plots}"), soft_wrap=True)
+            say(f"Plots: {len(drawn)} in {plots}")
         with output.replacing(out, "--out") as file:
             shown = write_page(file, contents, drawn, frames_mb * 10**6)
     if shown < (frames := sum(arm.frame_count for arm in contents.arms)):
         logger.info("The page has %s of %s frames, with --frames-mb %s.", f"{shown:,}", f"{frames:,}", frames_mb)
-    stdout.print(plain(f"Report: {out} ({out.stat().st_size / 10**6:.1f} MB)"), soft_wrap=True)
+    say(f"Report: {out} ({out.stat().st_size / 10**6:.1f} MB)")
     return 0

@@ -4,14 +4,13 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
 
-from ..comparison.wording import metric_form
-from ..playing.running import resume_command
-from ..record.folder import Run
-from ..record.summary import Score, SplitSummary, Summary, WithinTrials, metrics_shown
-from ..statistics import Bounds, Estimate
-from ..terminal import plain, stderr, stdout
+from ...envs.terminal import complain, print_data, say, stderr, stdout
+from ..analysis.metrics import Metrics, metric_form
+from ..analysis.runs import Run, metrics_in
+from ..analysis.statistics import Bounds, Estimate
+from ..analysis.summary import Score, SplitSummary, Summary, WithinTrials
+from ..play.running import resume_command
 from .tables import print_table
 
 _MOST_EPISODES_LISTED = 20
@@ -24,22 +23,17 @@ def _estimate(value: Estimate | None, form: str) -> str:
     return f"{value.mean:{form}}{interval}"
 
 
-def _success(score: Score, form: str) -> str:
-    """Nothing where there is no way to win."""
-    return "" if score.scored and not score.success else _estimate(score.success, form)
-
-
-def _metric(score: Score, name: str) -> str:
+def _score(score: Score, name: str, split: SplitSummary, percent: str = ".1%") -> str:
+    """A world's own metric may be of any scale."""
+    if name in ("success", "return"):
+        value = score.estimate(name)
+        return (
+            "" if score.scored and not value else _estimate(value, _return_form(split) if name == "return" else percent)
+        )
     if not (value := score.metrics.get(name)):
         return ""
     mean, *limits = (f"{x:z{metric_form(x)}}" for x in (value.mean, value.low, value.high) if x is not None)
     return f"{mean} [{', '.join(limits)}]" if limits else mean
-
-
-def _labels(run: Run) -> dict[str, str]:
-    """Of the world's metrics that have a value, by name."""
-    given = {name for split in run.summary.splits.values() for name in split.metrics}
-    return {name: metric.label for name, metric in metrics_shown(run.manifest, given).items() if name in given}
 
 
 def _mean(value: Estimate | None, form: str = ".1f") -> str:
@@ -60,11 +54,6 @@ def _bounds(value: Bounds | None, form: str) -> str:
 
 def _return_form(split: SplitSummary) -> str:
     return ".1f" if split.latency and abs(split.return_.mean if split.return_ else 0) >= 1 else ".2f"
-
-
-def _returns(score: Score, split: SplitSummary) -> str:
-    """Nothing where the return is the success."""
-    return "" if score.return_ == score.success else _estimate(score.return_, _return_form(split))
 
 
 def _return_bounds(split: SplitSummary) -> str:
@@ -105,7 +94,8 @@ def _latency(split: SplitSummary) -> str:
 
 
 def _print_episodes(run: Run) -> None:
-    if run.summary.planned > _MOST_EPISODES_LISTED or not (labels := _labels(run)):
+    labels = {name: metric.label for name, metric in Metrics([run.manifest], run.results.scored).own.items()}
+    if run.summary.planned > _MOST_EPISODES_LISTED or not any(split.metrics for split in run.summary.splits.values()):
         return
     order = {task.id: index for index, task in enumerate(run.manifest.tasks)}
     episodes = sorted((e for e in run.episodes() if e.status == "ok"), key=lambda e: (order[e.task], e.repeat, e.trial))
@@ -132,7 +122,7 @@ def _print_episodes(run: Run) -> None:
 
 def _print_splits(run: Run, splits: dict[str, SplitSummary]) -> None:
     """The deciding metric comes first."""
-    summary, labels = run.summary, _labels(run)
+    summary, metrics = run.summary, metrics_in(next(iter(splits)), run)
     per = "per episode" if summary.trials == 1 else "with all trials"
     cells: dict[str, Callable[[SplitSummary], str]] = {
         "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
@@ -153,13 +143,12 @@ def _print_splits(run: Run, splits: dict[str, SplitSummary]) -> None:
         f"Agrees with {run.manifest.config.teacher}": lambda s: _share(s.expert_agreement),
         "Commonest actions": _commonest,
     }
-    scores = {
-        "success": ("Success", lambda s: _success(s, ".1%")),
-        "return": ("Return", lambda s: _returns(s, s)),
-        **{name: (label, partial(_metric, name=name)) for name, label in labels.items()},
-    }
-    names = sorted(scores, key=lambda name: name != run.manifest.deciding_metric)
-    lines = [*((f"{scores[name][0]} [95% CI]", scores[name][1]) for name in names), *cells.items()]
+    scores = [
+        (f"{metrics[name].label} [95% CI]", lambda split, name=name: _score(split, name, split))
+        for name in metrics.scores
+        if name in metrics
+    ]
+    lines = [*scores, *cells.items()]
     rows = ([label, *map(cell, splits.values())] for label, cell in lines)
     print_table(("", *splits), (row for row in rows if any(row[1:])))
     if summary.trials > 1:
@@ -168,48 +157,44 @@ def _print_splits(run: Run, splits: dict[str, SplitSummary]) -> None:
         stdout.print("Worst to best is what all planned episodes can come to, once the missing ones are played.")
 
 
-def _print_scores(run: Run, heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
+def _print_scores(metrics: Metrics, heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
     """The world's metrics have columns where the return has none, and otherwise only one that decides."""
-    room = not _returns(split, split)
-    own = {name: label for name, label in _labels(run).items() if room or name == run.manifest.deciding_metric}
-    headings = [f"{label} [95% CI]" for label in ("Success", "Return", *own.values())]
-    rows = [
-        (player, str(s.scored), _success(s, ".0%"), _returns(s, split), *(_metric(s, name) for name in own))
-        for player, s in scores
-    ]
-    print_table([heading, "n", *headings], rows)
+    room = metrics.return_is_success
+    names = [n for n in metrics if n in metrics.scores and (room or n == metrics.deciding or n not in metrics.own)]
+    rows = [(player, str(s.scored), *(_score(s, name, split, ".0%") for name in names)) for player, s in scores]
+    print_table([heading, "n", *(f"{metrics[name].label} [95% CI]" for name in names)], rows)
 
 
-def _standing(score: Score, run: Run) -> float:
+def _standing(score: Score, metrics: Metrics) -> float:
     """Higher is better."""
-    deciding = run.manifest.deciding_metric or "return"
-    value, own = score.estimate(deciding), run.manifest.metrics.get(deciding)
-    return -math.inf if value is None else value.mean if own is None or own.higher_is_better else -value.mean
+    value = score.estimate(metrics.deciding)
+    return -math.inf if value is None else metrics.sign(metrics.deciding) * value.mean
 
 
 def print_results(run: Run) -> None:
     summary, manifest = run.summary, run.manifest
     player = _player(summary.model, summary.privileged)
     prompt = f", prompt {manifest.template.name}" if manifest.template else ""
-    stdout.print(plain(f"\n{player} in {summary.env}{prompt}\n", "bold"), soft_wrap=True)
+    say(f"\n{player} in {summary.env}{prompt}\n", "bold")
     # Different games have too little in common to share rows.
     for splits in [{name: split} for name, split in summary.splits.items()] if manifest.splits else [summary.splits]:
         _print_splits(run, splits)
     for name, split in summary.splits.items():
+        metrics = metrics_in(name, run)
         if len(split.by_latency) > 1:
-            _print_scores(run, "Mean latency (tics)", split.by_latency.items(), split)
+            _print_scores(metrics, "Mean latency (tics)", split.by_latency.items(), split)
         if split.baselines:
             others = [(f"  {_player(other, score.privileged)}", score) for other, score in split.baselines.items()]
             ladder = sorted(
-                [(f"> {player.rpartition('/')[2]}", split), *others], key=lambda row: _standing(row[1], run)
+                [(f"> {player.rpartition('/')[2]}", split), *others], key=lambda row: _standing(row[1], metrics)
             )
-            _print_scores(run, name, ladder, split)
+            _print_scores(metrics, name, ladder, split)
     _print_episodes(run)
     for name, split in summary.splits.items():
         for note in split.notes:
-            stdout.print(plain(f"{name}: {note}", "yellow"), soft_wrap=True)
+            say(f"{name}: {note}", "yellow")
     for note in summary.notes:
-        stdout.print(plain(note, "yellow"), soft_wrap=True)
+        say(note, "yellow")
 
     tokens = summary.tokens
     if summary.restarted:
@@ -225,12 +210,12 @@ def print_results(run: Run) -> None:
     if manifest.config.cache:
         stdout.print(f"Replies from the cache: {summary.cache_hits:,}")
     if set(summary.served_models) - {summary.model}:
-        stdout.print(plain(f"The server answered as: {', '.join(summary.served_models)}"), soft_wrap=True)
+        say(f"The server answered as: {', '.join(summary.served_models)}")
     if summary.providers:
-        stdout.print(plain(f"Providers: {', '.join(summary.providers)}"), soft_wrap=True)
+        say(f"Providers: {', '.join(summary.providers)}")
     stdout.print(f"Time: {summary.metrics['time/eval']:.1f} s")
-    stdout.print(plain(f"Run folder: {run.folder}"), soft_wrap=True)
-    stdout.print(plain(f"To see why: agent-eval report {shlex.quote(str(run.folder))}"), soft_wrap=True)
+    say(f"Run folder: {run.folder}")
+    say(f"To see why: agent-eval report {shlex.quote(str(run.folder))}")
 
 
 def print_problems(summary: Summary, what: str = "the run") -> None:
@@ -238,22 +223,22 @@ def print_problems(summary: Summary, what: str = "the run") -> None:
         return
     unplayed = summary.planned - summary.scored - summary.failed
     counts = f"{summary.planned} planned, {summary.scored} scored, {summary.failed} failed, {unplayed} not played"
-    stderr.print(plain(f"Error: {what} is incomplete: {counts}.", "red"))
+    complain(f"Error: {what} is incomplete: {counts}.", "red")
     if summary.lacking_trials:
         stderr.print(f"  A later trial has no score for {summary.lacking_trials} of the scored ones.")
     for message, count in list(summary.errors.items())[:3]:
-        stderr.print(plain(f"  {count} x {message}"))
+        complain(f"  {count} x {message}")
     if len(summary.errors) > 3:
         stderr.print(f"  {len(summary.errors) - 3} more messages are in summary.json.")
     if summary.missing_baselines:
-        stderr.print(plain(f"  No score on the same tasks for: {', '.join(summary.missing_baselines)}."))
+        complain(f"  No score on the same tasks for: {', '.join(summary.missing_baselines)}.")
 
 
 def report_run(run: Run, *, as_json: bool) -> int:
     """Print all that ends a run, and return its exit status."""
     summary, limit = run.summary, run.manifest.config.token_limit
     if as_json:
-        print(summary.model_dump_json(indent=2))
+        print_data(summary)
     else:
         print_results(run)
     if summary.complete:
@@ -262,9 +247,9 @@ def report_run(run: Run, *, as_json: bool) -> int:
     more = f" --token-limit {2 * summary.paid_tokens}" if limit and summary.paid_tokens >= limit else ""
     again = f"{resume_command(run.folder, run.manifest.config)}{more}"
     if not summary.errors_repeat:
-        stderr.print(plain(f"To play the rest, run: {again}"))
+        complain(f"To play the rest, run: {again}")
     elif summary.scored and run.manifest.model.backend == "openai":
-        stderr.print(plain(f"Other flags need a new run. If you change the server instead, go on with: {again}"))
+        complain(f"Other flags need a new run. If you change the server instead, go on with: {again}")
     else:
         stderr.print("As it is, the run would fail in the same way again. Make that change, and start a new run.")
     return 1

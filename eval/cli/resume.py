@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from .. import api
-from ..playing.resuming import ADJUSTABLE, CHANGEABLE, open_run
+from ..play.resuming import ADJUSTABLE, CHANGEABLE, open_run
 from .flags import LISTS, Switch, repeatable_flags
 from .results import report_run
 

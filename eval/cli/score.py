@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..benchmark import BenchmarkResult
-from ..benchmark import score as score_inputs
-from ..terminal import plain, stderr, stdout
+from ...envs.terminal import complain, print_data, say, stdout
+from ..analysis.benchmark import BenchmarkResult
+from ..analysis.benchmark import score as score_inputs
 from .flags import Switch
 from .tables import print_table
 
@@ -21,26 +21,26 @@ def score(
     """Score runs on a benchmark.
 
     Args:
-        benchmark: A TOML or JSON file, or a built-in one such as alfworld, alfworld_seen or doom_latency.
+        benchmark: A TOML or JSON file, or the name of a built-in one, which `agent-eval list` shows.
         inputs: Run folders, sweeps, and JSON files with one evaluation each.
         json: Print the results as JSON, and nothing else, on standard output.
     """
     result = score_inputs(benchmark, *inputs)
     if json:
-        print(result.model_dump_json(indent=2))
+        print_data(result)
     else:
         _print_result(result)
     for note in result.notes:
-        stderr.print(plain(f"Warning: {note}", "yellow"))
+        complain(f"Warning: {note}", "yellow")
     if result.score is None:
         lacking = ", ".join(task.name for task in result.tasks if task.missing_trials)
         fix = "Play that too, or name a benchmark of what was played."
-        stderr.print(plain(f"Error: There is no total, because a trial is missing for {lacking}. {fix}", "red"))
+        complain(f"Error: There is no total, because a trial is missing for {lacking}. {fix}", "red")
     return 1 if result.incomplete or result.score is None else 0
 
 
 def _print_result(result: BenchmarkResult) -> None:
-    stdout.print(plain(f"\n{result.benchmark}, scored by {result.scorer}\n", "bold"), soft_wrap=True)
+    say(f"\n{result.benchmark}, scored by {result.scorer}\n", "bold")
     rows = []
     for task in result.tasks:
         trials = [f"{trial.input} ({trial.kept} of {trial.episodes} episodes kept)" for trial in task.trials]

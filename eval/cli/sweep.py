@@ -11,15 +11,15 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from ...envs.built_in import FIRST_ENV
 from ...envs.errors import InputError
 from ...envs.pairs import read_pair
-from .. import sweeps
-from ..playing.plan import Planner
-from ..settings_files import TABLES
-from ..sweeps.estimate import CHARACTERS_PER_TOKEN, estimate_tokens
-from ..sweeps.grid import Grid, make_grid
-from ..sweeps.planning import plan_arms
-from ..terminal import plain, stderr, stdout
+from ...envs.terminal import complain, print_data, say, stdout
+from ..play.plan import Planner
+from ..studies import sweeps
+from ..studies.settings_files import TABLES
+from ..studies.sweeps.grid import Grid, make_grid
+from ..studies.sweeps.planning import CHARACTERS_PER_TOKEN, estimate_tokens, plan_arms
 from .compare import print_comparison
 from .flags import LISTS, Switch, repeatable_flags
 from .results import print_problems, print_results
@@ -50,7 +50,7 @@ def sweep(
     if not (file or flags):
         raise InputError(
             "A sweep needs a file or flags, as in: "
-            "agent-eval sweep --model smolvlm --env deadly_corridor --prompt base --prompt mixed"
+            f"agent-eval sweep --model smolvlm --env {FIRST_ENV} --prompt base --prompt mixed"
         )
     base, axes = _base_and_axes(flags) if flags else ({}, {})
     if dry_run:
@@ -60,18 +60,18 @@ def sweep(
         result = sweeps.sweep(file, base=base, axes=axes, each_block=each_block, progress=True)
     first, *_ = result.runs.values()
     if json:
-        print((result.comparison or first.summary).model_dump_json(indent=2))
+        print_data(result.comparison or first.summary)
     elif result.comparison:
         print_comparison(result.comparison, diff=diff)
-        stdout.print(plain(f"Sweep folder: {result.folder}"), soft_wrap=True)
-        stdout.print(plain(f"To see why: agent-eval report {shlex.quote(str(result.folder))}"), soft_wrap=True)
+        say(f"Sweep folder: {result.folder}")
+        say(f"To see why: agent-eval report {shlex.quote(str(result.folder))}")
     else:
         print_results(first)
     for name, run in result.runs.items():
         print_problems(run.summary, f"the arm {name}")
     if any(not (run.summary.complete or run.summary.errors_repeat) for run in result.runs.values()):
         again = f"Run the sweep again with --out {shlex.quote(str(result.folder))} to play what is missing."
-        stderr.print(plain(again))
+        complain(again)
     return 0 if result.complete else 1
 
 
@@ -122,4 +122,4 @@ def _print_plan(grid: Grid, *, as_json: bool) -> None:
             f"Tokens are an estimate for the episodes to play, at {' or '.join(map(str, rounds))} rounds an episode "
             f"and {CHARACTERS_PER_TOKEN} characters a token."
         )
-    stdout.print(plain(f"Nothing was played. The sweep's folder would be {folder}."), soft_wrap=True)
+    say(f"Nothing was played. The sweep's folder would be {folder}.")

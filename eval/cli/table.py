@@ -1,6 +1,5 @@
 """`agent-eval table`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,13 +7,12 @@ from cyclopts import Parameter
 from rich.cells import cell_len
 
 from ...envs.errors import InputError
-from ..table import formats
-from ..table.layout import Table, make_table
-from ..table.rows import read_lines
-from ..terminal import plain, stderr, stdout
+from ...envs.terminal import complain, print_data, say, stdout
+from ..output import table_formats
+from ..output.table import Table, make_table, read_lines
 from .flags import Switch
 
-_WRITERS = {"markdown": formats.to_markdown, "csv": formats.to_csv, "latex": formats.to_latex}
+_WRITERS = {"markdown": table_formats.to_markdown, "csv": table_formats.to_csv, "latex": table_formats.to_latex}
 
 
 def table(
@@ -28,8 +26,8 @@ def table(
     Args:
         runs: Run folders or sweeps. Each run or arm is a row, and so is each of their baselines.
         format: What to print on standard output.
-        metric: What the columns hold: success, return, or a metric such as progress. By default success in ALFWorld
-            and the return in Doom.
+        metric: What the columns hold: success, return, or a metric such as progress. By default success where that
+            is the return, and else the return.
         published: Add the published scores of the runs' protocols, marked as quoted.
     """
     if not runs:
@@ -38,20 +36,20 @@ def table(
     if format == "text":
         _print(made)
     else:
-        sys.stdout.buffer.write(_WRITERS[format](made).encode())
+        print_data(_WRITERS[format](made))
     if not made.complete:
-        stderr.print(plain("Error: a run is incomplete. Resume it before you publish this table.", "red"))
+        complain("Error: a run is incomplete. Resume it before you publish this table.", "red")
     return 0 if made.complete else 1
 
 
 def _print(made: Table) -> None:
     """A row is never folded to fit the terminal, which would break its numbers apart."""
-    for split, columns in formats.by_split(made):
-        rows = [[split, *formats.headings(columns)], *formats.text_rows(made, columns)]
+    for split, columns in table_formats.by_split(made):
+        rows = [[split, *table_formats.headings(columns)], *table_formats.text_rows(made, columns)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         for index, (name, *cells) in enumerate(rows):
             line = "  ".join([name + " " * (widths[0] - cell_len(name)), *map(str.rjust, cells, widths[1:])])
-            stdout.print(plain(line, "" if index else "bold"), soft_wrap=True)
+            say(line, "" if index else "bold")
         stdout.print()
     for note in made.notes:
-        stdout.print(plain(note), soft_wrap=True)
+        say(note)

@@ -6,23 +6,14 @@ from itertools import compress
 
 from rich import box
 from rich.cells import cell_len
-from rich.padding import Padding
 from rich.table import Table
 
-from ..terminal import plain, stdout
+from ...envs.terminal import plain, stdout
 
 _GAP = 2
 _WORD_OR_INTERVAL = re.compile(r"\[[^\[\]\n]{1,30}\]|\S+")
 _LONGEST_UNBROKEN = 24
 """A longer word is a name or a model's text, and may be folded."""
-
-
-def print_section(title: str, rows: Iterable[Sequence[str]]) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="cyan", no_wrap=True)
-    for row in rows:
-        table.add_row(*map(plain, row))
-    stdout.print(plain(title, "bold"), Padding(table, (0, 0, 1, 2), expand=False), sep="\n")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: bool = False) -> None:

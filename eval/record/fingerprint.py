@@ -20,7 +20,7 @@ FILE = "the file "
 def fingerprint(manifest: Manifest) -> dict[str, Any]:
     """By the names of its parts, which searches store. A part that is not known for this run is absent."""
     config = manifest.config
-    settings = config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.CHECKED_APART))
+    settings = config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.BY_CONTENT))
     return settings | ({"latency": manifest.latency_pool} if manifest.latency_pool else {}) | contents(manifest)
 
 

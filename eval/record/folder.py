@@ -1,4 +1,4 @@
-"""The layout of a run folder, and reading one."""
+"""The layout of a run folder, reading one, and writing that a kill, a full disk or a second process cannot spoil."""
 
 import itertools
 import json
@@ -6,17 +6,18 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from pydantic import ValidationError
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+from pydantic_core import from_json
 
+from ...agents.episode import Episode
 from ...envs.errors import InputError
-from .episodes import Episode
-from .journal import read_journals
+from .lines import DAMAGE, Packer, json_line
 from .manifest import FORMAT_VERSION, Manifest
-from .migrations import migrated
-from .summary import Summary, summarize
+from .migrations import migrated, migrated_episode
 
 MANIFEST = "run.json"
 EPISODES = "episodes.jsonl"
@@ -25,34 +26,8 @@ FRAMES = "frames"
 BASELINES = "baselines"
 
 
-@dataclass(frozen=True)
-class Run:
-    """A run folder: its `run.json` as `manifest`, its `summary`, and its `episodes()`."""
-
-    folder: Path
-    manifest: Manifest
-    summary: Summary
-
-    def episodes(self) -> Iterator[Episode]:
-        """Read from the folder one by one, in the order in which they ended."""
-        return read_episodes(self.folder)
-
-    def __repr__(self) -> str:
-        return f"<Run {self.folder}: {self.summary.scored} of {self.summary.planned} episodes scored>"
-
-
-def load_run(folder: str | os.PathLike[str]) -> Run:
-    """Open a run folder, finished or not. The summary is derived afresh from the records."""
-    folder = Path(folder)
-    manifest = read_manifest(folder)
-    played = (name for name in manifest.baselines if (baseline_folder(folder, name) / EPISODES).exists())
-    baselines = {name: read_episodes(baseline_folder(folder, name)) for name in played}
-    with _blaming(folder):
-        return Run(folder, manifest, summarize(manifest, read_episodes(folder), baselines, read_journals(folder)))
-
-
 def read_manifest(folder: Path) -> Manifest:
-    with _blaming(folder):
+    with blaming_folder(folder):
         stored = json.loads((folder / MANIFEST).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stored['format_version']}, which needs a newer agent-eval.")
@@ -61,12 +36,12 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 @contextmanager
-def _blaming(folder: Path) -> Iterator[None]:
+def blaming_folder(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(f"{folder} is not a run folder: {error.filename}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except DAMAGE:
         raise InputError(f"{folder / MANIFEST} is damaged, or was not written by agent-eval for this run.") from None
 
 
@@ -86,10 +61,18 @@ def read_episodes(folder: Path) -> Iterator[Episode]:
         for number, line in enumerate(lines, start=1):
             try:
                 if line.strip():
-                    yield Episode.model_validate_json(line)
-            except ValidationError:
+                    yield episode_of(line)
+            except DAMAGE:
                 if line.endswith(b"\n"):  # A last line with no end is still being written, or was cut off by a kill.
                     raise InputError(f"{folder / EPISODES}, line {number}, is damaged. Restore or remove it.") from None
+
+
+def episode_of(line: bytes) -> Episode:
+    return Episode.model_validate(migrated_episode(Packer().read_episode(from_json(line))))
+
+
+def line_of(episode: Episode) -> bytes:
+    return json_line(Packer().episode(episode))
 
 
 def numbered(folder: Path) -> Iterator[Path]:
@@ -99,3 +82,36 @@ def numbered(folder: Path) -> Iterator[Path]:
 
 def file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip(".-")
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """Leaves the old content or the new one. The folder must be `locked`."""
+    draft = file.with_name(f"{file.name}.new")
+    try:
+        with draft.open("wb") as opened:
+            yield opened
+            opened.flush()
+            os.fsync(opened.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_model(file: Path, model: BaseModel) -> None:
+    with replacing(file) as opened:
+        opened.write(model.model_dump_json(indent=2).encode() + b"\n")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock however the process ends."""
+    lock = FileLock(folder / ".lock", blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing to {folder}. Wait for it to end, or stop it.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -8,11 +8,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
+from pydantic_core import from_json
 
 from ...agents.core import OWN_ENDINGS
 from ...agents.episode import Call, Episode, Step
-from .storage import json_line, replacing
+from .folder import replacing
+from .lines import DAMAGE, Packer, json_line
 
 UNFINISHED = "unfinished"
 
@@ -60,34 +62,32 @@ class Unfinished(BaseModel):
                 self.unfinished_calls.remove(call)
 
 
-class _Entry(BaseModel):
-    call: Call | None = None
-    step: Step | None = None
-
-
 class Journal:
     """The first line of its file is an `Unfinished`, and each later one adds a call or a step to that."""
 
     def __init__(self, run_folder: Path, so_far: Unfinished) -> None:
-        self.so_far = so_far
         self._file = journal_file(run_folder, so_far.key)
+        self._begin(so_far)
+
+    def _begin(self, so_far: Unfinished) -> None:
+        self.so_far, self._packer = so_far, Packer()
+        self._first_line = json_line(self._packer.episode(so_far))
 
     def add(self, entry: Call | Step) -> None:
-        name = b"call" if isinstance(entry, Call) else b"step"
+        stored = {"call": self._packer.call(entry)} if isinstance(entry, Call) else {"step": self._packer.step(entry)}
         with self._file.open("ab") as file:  # Not kept open, since there may be a thousand.
-            if not file.tell():
-                file.write(json_line(self.so_far))
-            file.write(b'{"%b":%b}\n' % (name, entry.model_dump_json().encode()))
+            file.write(self._first_line * (not file.tell()) + json_line(stored))
         self.so_far.add(entry)
 
     def restart(self) -> None:
         task, repeat, trial = self.so_far.key
-        self.so_far = Unfinished(task=task, repeat=repeat, trial=trial, restarts=self.so_far.restarts + 1)
+        self._begin(Unfinished(task=task, repeat=repeat, trial=trial, restarts=self.so_far.restarts + 1))
         self.rewrite()
 
     def rewrite(self) -> None:
+        """Before anything is added."""
         with replacing(self._file) as file:
-            file.write(json_line(self.so_far))
+            file.write(self._first_line)
 
 
 def journal_file(run_folder: Path, key: EpisodeKey) -> Path:
@@ -97,11 +97,10 @@ def journal_file(run_folder: Path, key: EpisodeKey) -> Path:
 def read_journals(run_folder: Path) -> Iterator[Unfinished]:
     """Each up to its first line that a kill has cut off."""
     for file in sorted((run_folder / UNFINISHED).glob("*.jsonl")):
-        so_far = None
-        with suppress(ValidationError, FileNotFoundError), file.open("rb") as lines:  # Its episode may just have ended.
-            so_far = Unfinished.model_validate_json(lines.readline())
-            for entry in map(_Entry.model_validate_json, lines):
-                if added := entry.call or entry.step:
-                    so_far.add(added)
+        so_far, packer = None, Packer()
+        with suppress(*DAMAGE, FileNotFoundError), file.open("rb") as lines:  # Its episode may just have ended.
+            so_far = Unfinished.model_validate(packer.read_episode(from_json(lines.readline())))
+            for kind, stored in (entry for line in lines for entry in from_json(line).items()):
+                so_far.add((Call if kind == "call" else Step).model_validate(packer.read(stored)))
         if so_far:
             yield so_far

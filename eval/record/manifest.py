@@ -1,20 +1,72 @@
 """`run.json`: everything that is known about a run before its first episode."""
 
 from datetime import datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
+from ...envs.core import World
+from ...envs.latency.modes import TICS_PER_S, Latency, parse_latency
 from ...envs.metrics import Metric
+from ...envs.settings import Settings, flag
 from ...prompts.examples import Examples
 from ..config import RunConfig
-from .protocol import ProtocolRecord
 
 if TYPE_CHECKING:
     from ...prompts.template import Prompt
+
+
+Origin = Literal["ours", "paper", "other"]
+_PROMPTS = {"ours": "in agent-eval's words, not the paper's", "paper": "the paper's", "other": "the user's own"}
+_EXAMPLES = {"ours": "agent-eval's", "paper": "the paper's", "other": "the user's own"}
+
+
+class Published(Settings):
+    """A score that a paper gives under this protocol."""
+
+    model: str
+    source: str
+    success: dict[str, float]
+    """In percent, by split."""
+
+
+class Deviation(BaseModel):
+    protocol: JsonValue
+    run: JsonValue
+
+
+class ProtocolRecord(BaseModel):
+    name: str
+    settings: dict[str, JsonValue]
+    """Those that it fixes."""
+    deviations: dict[str, Deviation] = {}
+    prompt: Origin | None = None
+    examples: Origin | None = None
+    """Each is `None` where the player is shown none."""
+    published: list[Published] = []
+
+    def sentences(self) -> list[str]:
+        texts = [f"prompt is {_PROMPTS[self.prompt]}"] if self.prompt else []
+        texts += [f"examples are {_EXAMPLES[self.examples]}"] if self.examples else []
+        said = [f"Protocol {self.name}: the {', and the '.join(texts)}."] if texts else []
+        if self.deviations:
+            changes = (
+                f"{flag(name)} {_shown(d.run)} (not {_shown(d.protocol)})" for name, d in self.deviations.items()
+            )
+            said.append(f"It deviates from the protocol {self.name} in {', '.join(changes)}.")
+        return said
+
+
+def _shown(value: JsonValue) -> str:
+    if value is None or value in ([], {}):
+        return "unset"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return PurePath(value).name if isinstance(value, str) and value.startswith("/") else repr(value).strip("'")[:80]
+
 
 FORMAT_VERSION = 5
 """Each format adds fields to the one before. Their defaults say what an older run did."""
@@ -50,6 +102,25 @@ class PlannedTask(BaseModel):
     game_sha256: str | None
 
 
+class WorldRecord(BaseModel):
+    """What a reader of the folder has to know of the world, without making it."""
+
+    has_frames: bool = False
+    tics_per_s: float | None = None
+    """`None` where it has no clock."""
+    task_types: list[str] = []
+    goal_prefix: str | None = None
+
+    @classmethod
+    def of(cls, world: World | type[World], has_clock: bool) -> Self:
+        return cls(
+            has_frames="image" in world.variables,
+            tics_per_s=world.tics_per_s if has_clock else None,
+            task_types=list(dict.fromkeys(world.task_type_names.values())),
+            goal_prefix=world.goal_prefix,
+        )
+
+
 class SplitRecord(BaseModel):
     """What a split that is a game of its own has in place of these fields of the manifest."""
 
@@ -80,6 +151,7 @@ class Manifest(BaseModel):
     """Of the module that names the agent, unless it is built in."""
     files: dict[str, str] = {}
     """The hash of each module of the user's world, agent or policy, and of each file that they read."""
+    world: WorldRecord = WorldRecord()
     return_range: tuple[float, float] | None = None
     metrics: dict[str, Metric] = {}
     """The world's own, as it declared them."""
@@ -102,6 +174,10 @@ class Manifest(BaseModel):
 
     def of_split(self, split: str) -> Self:
         return self.model_copy(update=dict(self.splits[split])) if split in self.splits else self
+
+    @property
+    def latency(self) -> Latency:
+        return parse_latency(self.config.latency or 0, self.world.tics_per_s or TICS_PER_S)
 
     def is_last_trial(self, scored: Episode) -> bool:
         return bool(scored.success) or scored.trial + 1 >= self.trials

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from agent_eval import agents
-from agent_eval.agents.backends.refusals import FatalModelError, classify
+from agent_eval.agents.backends.refusals import classify
+from agent_eval.envs.errors import FatalModelError
 from agent_eval.eval import InputError, compare, resume, sweep
 from agent_eval.eval.cli.app import app
 from support.play import ROOT, play

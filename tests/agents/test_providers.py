@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from agent_eval.agents.backends import dialects
-from agent_eval.agents.backends.redaction import redact
+from agent_eval.agents.backends.keys import redact
 from agent_eval.agents.backends.refusals import retry_after_s
 from agent_eval.agents.settings import AgentSettings, SamplingSettings
 from agent_eval.envs.errors import FatalModelError, InputError, ModelError, RefusedError

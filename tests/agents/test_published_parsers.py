@@ -6,7 +6,8 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from agent_eval.agents import Reply
 from agent_eval.agents.parsing.parser import parse
 from agent_eval.agents.parsing.published import bleu
-from agent_eval.envs.registry import built_in_actions
+from agent_eval.envs.alfworld.actions import ACTIONS as COMMANDS
+from agent_eval.envs.doom.actions import ACTIONS as BUTTONS
 
 ADMISSIBLE = ["go to desk 1", "go to desk 2", "look", "put cd 1 in/on desk 1"]
 SENTENCES = st.lists(st.sampled_from(["go", "to", "put", "cd", "desk", "in/on", "1", "2"]), max_size=8).map(" ".join)
@@ -31,11 +32,11 @@ SENTENCES = st.lists(st.sampled_from(["go", "to", "put", "cd", "desk", "in/on", 
     ],
 )
 def test_a_reply_is_read_as_the_papers_code_reads_it(parser, text, action, by):
-    assert parse(parser, Reply(text), built_in_actions("commands"), ADMISSIBLE) == (action, by)
+    assert parse(parser, Reply(text), COMMANDS, ADMISSIBLE) == (action, by)
 
 
 def test_in_a_world_of_buttons_any_other_text_is_no_action():
-    buttons = built_in_actions("buttons")
+    buttons = BUTTONS
     assert [parse("react", Reply(text), buttons, buttons.labels).action for text in ("ATTACK", "hm")] == [
         "ATTACK",
         None,

@@ -1,12 +1,6 @@
 import pytest
 
-from agent_eval.agents.parsing.reasoning import (
-    BLOCKS,
-    after_opening,
-    closes_reasoning,
-    open_reasoning,
-    split_reasoning,
-)
+from agent_eval.agents.parsing.reasoning import BLOCKS, after_opening, closes_reasoning, open_reasoning, split_reasoning
 
 
 @pytest.mark.parametrize(("opening", "closing"), BLOCKS.items())

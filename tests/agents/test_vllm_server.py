@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from agent_eval.agents.backends.choice import choose_backend
-from agent_eval.agents.backends.vllm_versions import served_versions
+from agent_eval.agents.backends.vllm_server import served_versions
 from agent_eval.eval import AgentEvalError, InputError, RunConfig, optimize
 from support.play import ROOT, play, start_cli, wait_for
 

@@ -9,8 +9,7 @@ from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs import Buttons, Commands, World
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
 from agent_eval.envs.doom.actions import ACTIONS as DOOM
-from agent_eval.envs.metrics import metrics_of
-from agent_eval.envs.registry import actions_of, build_world
+from agent_eval.envs.registry import build_world
 from agent_eval.envs.settings import WorldSettings
 
 PAD = Buttons(("LEFT", "RIGHT"), "JUMP", "A", aliases={"HOP": "JUMP"}, others=["ghost"])
@@ -92,4 +91,4 @@ def test_a_bad_declaration_is_refused(make, message):
 def test_a_world_that_names_only_its_kind_has_the_corridors_buttons():
     members = {"action_kind": "buttons", "actions": ["its", "own"], "metrics": ["too"], "tasks": None, "make_env": None}
     world = build_world(type("Scenario", (World,), members), WorldSettings(env="scenario"), "It")
-    assert actions_of(world) is DOOM and metrics_of(world) == {}
+    assert world.actions is DOOM and world.metrics == {}

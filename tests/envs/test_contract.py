@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from agent_eval.envs import WorldError, check_world
+from agent_eval.envs.built_in import ENVS
 from agent_eval.envs.process import EnvProcess
-from agent_eval.envs.registry import ENVS, make_world
+from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from support.play import ROOT, alive, wait_for
 

@@ -1,21 +1,24 @@
+"""Only `envs/` knows the built-in worlds, and there only their own folders, their Gymnasium ids and one list."""
+
 import ast
+import re
+import subprocess
+import sys
 from importlib.util import resolve_name
 
-from agent_eval.envs.registry import ENVS
+import pytest
+
+from agent_eval.envs import built_in
 from support.play import ROOT
 
-WORLDS = {entry.world.__module__.split(".")[2] for entry in ENVS.values()}
-MAY_IMPORT = {
-    "envs/registry.py": WORLDS,
-    "envs/gym/__init__.py": WORLDS,
-    "envs/gym/alfworld.py": {"alfworld"},
-    "envs/gym/doom.py": {"doom"},
-    "eval/benchmark/entries.py": {"alfworld"},  # The size of a split that a benchmark names
-    "eval/cli/check_engine.py": {"alfworld"},
-    "eval/cli/data.py": {"alfworld"},
-    "eval/cli/doctor.py": {"alfworld"},
-    "eval/export/configuration.py": {"doom"},  # Its file format is for Deadly Corridor alone.
-}
+WORLDS = {entry.world.partition(".")[0] for entry in built_in.ENVS.values()}
+
+
+def test_no_code_outside_envs_names_a_world_or_its_players():
+    names = re.compile("|".join({*WORLDS, *built_in.ENVS, *built_in.PLAYERS, "textworld"} - {"basic"}), re.IGNORECASE)
+    paths = [path for layer in ("prompts", "agents", "eval") for path in (ROOT / layer).rglob("*.py")]
+    assert paths and not {str(path): found for path in paths if (found := names.findall(path.read_text()))}
+    assert names.search((ROOT / "envs" / "built_in.py").read_text())
 
 
 def imported_worlds(path):
@@ -27,12 +30,19 @@ def imported_worlds(path):
                 yield from (world for world in WORLDS if name.startswith(f"agent_eval.envs.{world}."))
 
 
-def test_generic_code_imports_no_particular_world():
-    paths = (path for layer in ("envs", "prompts", "agents", "eval") for path in (ROOT / layer).rglob("*.py"))
-    found = {
-        path.relative_to(ROOT).as_posix(): worlds
-        for path in paths
-        if (worlds := {world for world in imported_worlds(path) if not path.is_relative_to(ROOT / "envs" / world)})
+def test_the_generic_code_of_envs_imports_no_particular_world():
+    paths = (path for path in (ROOT / "envs").rglob("*.py") if not path.is_relative_to(ROOT / "envs" / "gym"))
+    crossing = {
+        path.name for path in paths for world in imported_worlds(path) if not path.is_relative_to(ROOT / "envs" / world)
     }
-    assert found["envs/registry.py"] == WORLDS
-    assert not {file: worlds for file, worlds in found.items() if worlds - MAY_IMPORT.get(file, set())}
+    assert crossing == {"built_in.py"}
+
+
+@pytest.mark.parametrize(("env", "absent"), [("basic", "alfworld"), ("alfworld_demo", "vizdoom")])
+def test_a_run_imports_nothing_of_the_other_world(env, absent):
+    code = (
+        "import sys; from agent_eval.eval import RunConfig, run; "
+        f"run(RunConfig(model='random', env='{env}', episodes=1, max_steps=1)); print(*sys.modules)"
+    )
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "agent_eval.eval.play.rollout" in modules and absent not in modules

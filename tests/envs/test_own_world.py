@@ -15,7 +15,7 @@ from agent_eval.envs import InputError, Metric, Observation, Transition
 from agent_eval.envs.metrics import checked_metrics, reduced
 from agent_eval.eval import compare, load_run, open_rollouts, resume
 from agent_eval.eval.cli.app import app
-from agent_eval.eval.sweeps.grid import make_grid
+from agent_eval.eval.studies.sweeps.grid import make_grid
 from support.play import ROOT, play
 from support.recovery import cut_short
 from support.server import completion, text_of

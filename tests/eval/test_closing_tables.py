@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_eval.envs.terminal import stdout
 from agent_eval.eval import compare, load_run
 from agent_eval.eval.cli.compare import print_comparison
 from agent_eval.eval.cli.results import print_results
 from agent_eval.eval.cli.tables import print_table
-from agent_eval.eval.terminal import stdout
 from support.play import cli, play
 from support.records import write_run
 

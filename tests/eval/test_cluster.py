@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from agent_eval.eval import InputError, load_run
-from agent_eval.eval.playing.hosts.cluster import worker_count
+from agent_eval.eval.play.cluster import worker_count
 from support.play import alive, cli, play, start_cli, wait_for
 from support.server import completion
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 from agent_eval.agents.core import PlayerInfo
 from agent_eval.eval import InputError, load_run
-from agent_eval.eval.comparison import compare
+from agent_eval.eval.analysis.comparison import compare
 from agent_eval.eval.record.manifest import TemplateRecord
 from support.play import cli, play
 from support.records import FAILED, UNPLAYED, reverse_lines, write_run

@@ -8,9 +8,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from agent_eval.eval import load_run
-from agent_eval.eval.comparison import Comparison, compare, compare_arms, formats
+from agent_eval.eval.analysis.comparison import compare, compare_arms
+from agent_eval.eval.analysis.comparison.result import Comparison
+from agent_eval.eval.analysis.runs import Arm
+from agent_eval.eval.output import comparison_formats
 from agent_eval.eval.record.manifest import TemplateRecord
-from agent_eval.eval.record.sweep import Arm
 from support.play import ROOT, cli
 from support.records import write_run
 
@@ -32,7 +34,7 @@ def named(runs, name):
 
 @pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", "\t=x", "\r=x", " =x"])
 def test_csv_text_is_never_a_formula_and_negative_numbers_stay_numbers(runs, name):
-    rows = list(csv.DictReader(io.StringIO(formats.to_csv(named(runs, name)))))
+    rows = list(csv.DictReader(io.StringIO(comparison_formats.to_csv(named(runs, name)))))
     assert [row["metric"] for row in rows] == ["success", "return", "rounds"]
     assert (rows[1]["arm"], rows[1]["arm_mean"], rows[1]["difference_mean"]) == (
         f"'{name.strip()}",
@@ -43,7 +45,11 @@ def test_csv_text_is_never_a_formula_and_negative_numbers_stay_numbers(runs, nam
 
 @pytest.mark.parametrize("name", NAMES)
 def test_markdown_renders_names_and_templates_as_text(runs, name):
-    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(formats.to_markdown(named(runs, name)))
+    tokens = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .parse(comparison_formats.to_markdown(named(runs, name)))
+    )
     inline = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for children in inline for child in children} == {"text"}
     texts = ["".join(child.content for child in children) for children in inline]
@@ -53,7 +59,7 @@ def test_markdown_renders_names_and_templates_as_text(runs, name):
 
 
 def test_latex_escapes_names(runs):
-    lines = formats.to_latex(named(runs, "[a]_b & 5% #{c} \\d ~^$<--")).splitlines()
+    lines = comparison_formats.to_latex(named(runs, "[a]_b & 5% #{c} \\d ~^$<--")).splitlines()
     escaped = r"{[}a{]}\_b \& 5\% \#\{c\} \textbackslash{}d \textasciitilde{}\textasciicircum{}\$\textless{}-{}-"
     assert lines[5].startswith(rf"{escaped} & deadly\_corridor & Success & 100.0\% & 0.0\% & $-$100.0 ")
     assert {line.count(" & ") for line in lines if line.endswith(r"\\")} == {7}
@@ -71,12 +77,12 @@ def test_the_table_fits_80_columns_and_shows_names_as_text(runs, monkeypatch):
 
 @pytest.mark.parametrize(
     ("write", "shown"),
-    [(formats.to_markdown, "| Calls | 2.0 | 5.0 |"), (formats.to_latex, "& Calls & 2.0 & 5.0 &")],
+    [(comparison_formats.to_markdown, "| Calls | 2.0 | 5.0 |"), (comparison_formats.to_latex, "& Calls & 2.0 & 5.0 &")],
 )
 def test_calls_and_tokens_stand_beside_the_scores(write, shown):
     comparison = compare(write_run("a", [0]), write_run("b", [0], rounds=5))
     assert shown in write(comparison) and shown.replace("Calls", "Tokens in").replace(".0", "0") in write(comparison)
-    for row in csv.DictReader(io.StringIO(formats.to_csv(comparison))):
+    for row in csv.DictReader(io.StringIO(comparison_formats.to_csv(comparison))):
         assert (row["baseline_calls"], row["arm_calls"], row["arm_completion_tokens"]) == ("2.0", "5.0", "15.0")
     assert [arm.calls for arm in comparison.arms] == [2, 5]
 
@@ -87,7 +93,7 @@ def test_a_stored_comparison_opens_whole():
     for part in ("arms", "contrasts"):
         for before, after in zip(then[part], opened.model_dump(mode="json")[part], strict=True):
             assert before.items() <= after.items()
-    assert then["contrasts"][0]["verdict"] in formats.to_markdown(opened)
+    assert then["contrasts"][0]["verdict"] in comparison_formats.to_markdown(opened)
 
 
 def test_the_format_flag_chooses_the_output(runs):
@@ -97,7 +103,5 @@ def test_the_format_flag_chooses_the_output(runs):
 
 
 def test_importing_the_public_functions_loads_no_numerical_library():
-    code = (
-        "import sys, agent_eval.eval.comparison, agent_eval.eval.benchmark; print({'numpy', 'scipy'} & {*sys.modules})"
-    )
+    code = "import sys; from agent_eval.eval import compare, score; print({'numpy', 'scipy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

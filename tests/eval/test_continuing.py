@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import AgentEvalError, load_run, resume
-from agent_eval.eval.record import storage
+from agent_eval.eval.output.replay.replayer import Replayer
+from agent_eval.eval.record import folder as storage
 from agent_eval.eval.record.journal import read_journals
-from agent_eval.eval.replay.replayer import Replayer
 from support.play import flags, play, start_cli, wait_for
 from support.recovery import outcome, steady_reply
 from support.server import completion, refusal, text_of

@@ -9,10 +9,12 @@ import pytest
 
 from agent_eval.envs import Metric
 from agent_eval.eval import load_run
+from agent_eval.eval.analysis.comparison import compare
+from agent_eval.eval.analysis.comparison.result import Comparison
 from agent_eval.eval.cli.compare import print_comparison
 from agent_eval.eval.cli.report import report
 from agent_eval.eval.cli.results import print_results
-from agent_eval.eval.comparison import Comparison, compare, formats
+from agent_eval.eval.output import comparison_formats
 from support.play import ROOT
 from support.records import write_run
 
@@ -98,11 +100,11 @@ def test_a_pair_that_lacks_a_metric_is_left_out_of_it(tasks, verdict, note):
 def test_every_format_has_the_metrics(capsys):
     comparison = compare(*pair("bumps"))
     assert Comparison.model_validate_json(comparison.model_dump_json()) == comparison
-    rows = {row["metric"]: row for row in csv.DictReader(io.StringIO(formats.to_csv(comparison)))}
+    rows = {row["metric"]: row for row in csv.DictReader(io.StringIO(comparison_formats.to_csv(comparison)))}
     assert (rows["bumps"]["difference_mean"], rows["found"]["arm_mean"]) == ("-12.0", "0.375")
     assert rows["found"]["decided_by"] == "bumps"
-    assert "| Bumps | 23.5 | 11.5 | -12 [-12, -12] | 0.008 | 8/0/0 |" in formats.to_markdown(comparison)
-    assert "{[}red{]}Found & 0.5 & 0.375 & $-$0.125" in formats.to_latex(comparison)
+    assert "| Bumps | 23.5 | 11.5 | -12 [-12, -12] | 0.008 | 8/0/0 |" in comparison_formats.to_markdown(comparison)
+    assert "{[}red{]}Found & 0.5 & 0.375 & $-$0.125" in comparison_formats.to_latex(comparison)
     print_comparison(comparison)
     print_results(load_run("a"))
     text = " ".join(capsys.readouterr().out.split())

@@ -15,12 +15,12 @@ from pyarrow.parquet import ParquetFile
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.eval import AgentEvalError, InputError, load_run
 from agent_eval.eval.cli.export import export as export_command
-from agent_eval.eval.export.answers import AnswerForm
-from agent_eval.eval.export.api import export_dataset
-from agent_eval.eval.export.configuration import read_configuration
-from agent_eval.eval.export.parquet import IMAGE, SplitFile
-from agent_eval.eval.export.settings import ExportSettings, PlaySettings
-from agent_eval.eval.export.splits import Selection
+from agent_eval.eval.output.export import export_dataset
+from agent_eval.eval.output.export.configuration import read_configuration
+from agent_eval.eval.output.export.examples import AnswerForm
+from agent_eval.eval.output.export.parquet import IMAGE, SplitFile
+from agent_eval.eval.output.export.settings import ExportSettings, PlaySettings
+from agent_eval.eval.output.export.splits import Selection
 from agent_eval.prompts.messages import Message
 from support.edits import edit_episodes, edit_manifest
 from support.games import write_game

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, Field, ValidationError
 
-from agent_eval.eval.file_errors import explain
+from agent_eval.envs.file_errors import explain
 
 
 class Part(BaseModel, extra="forbid"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError, compare, resume, sweep
-from agent_eval.eval.comparison import wording
+from agent_eval.eval.analysis.comparison import wording
 from support.play import ROOT, play
 from support.plugins import WORLD, put
 from support.recovery import cut_short

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_eval.agents.backends.keys import azure_keys_for, key_for
-from agent_eval.agents.backends.redaction import redact_body, redact_url
+from agent_eval.agents.backends.keys import azure_keys_for, key_for, redact_body, redact_url
 from agent_eval.eval import InputError, resume
 from agent_eval.eval.cli.app import app
 from support.play import play

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from agent_eval.eval.paired import holm, mean_difference, success_difference
+from agent_eval.eval.analysis.paired import holm, mean_difference, success_difference
 from support.play import ROOT
 
 TABLES = [(0, 0, 1), (0, 0, 10), (1, 0, 120), (5, 0, 5), (6, 0, 4), (10, 0, 0), (3, 14, 123), (700, 620, 2233)]

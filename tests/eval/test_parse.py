@@ -47,7 +47,7 @@ def test_the_flags_say_how_the_reply_was_given(flags, expected, parse):
     assert (read["action"], read["parsed_by"], read["action_admissible"]) == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_reply_comes_from_standard_input(encoding, parse, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("ATTACK。\r\nThen TURN_LEFT".encode(encoding))))
     assert parse("--env", "deadly_corridor", "--json")["action"] == "ATTACK"

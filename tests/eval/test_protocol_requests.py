@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from agent_eval.eval.protocols.definition import BUILT_IN, read_protocol
-from agent_eval.eval.protocols.papers import template_of
+from agent_eval.eval.studies.papers import template_of
+from agent_eval.eval.studies.protocols import BUILT_IN, read_protocol
 from support.papers import GAMES, digest, replies, stand_in, stand_in_chats
 from support.play import ROOT, play
 from support.server import in_turn

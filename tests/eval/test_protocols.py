@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError, load_run, open_rollouts, resume, sweep
-from agent_eval.eval.protocols.definition import BUILT_IN, FOLDER
+from agent_eval.eval.studies.protocols import BUILT_IN, FOLDER
 from support.games import SOLUTIONS
 from support.play import cli, play
 from support.recovery import cut_short

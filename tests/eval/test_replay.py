@@ -11,10 +11,9 @@ from PIL import Image, ImageSequence
 
 from agent_eval.eval import AgentEvalError, InputError, load_run
 from agent_eval.eval.cli.replay import replay
-from agent_eval.eval.replay import replayed_frames
-from agent_eval.eval.replay.check import check
-from agent_eval.eval.replay.difference import Difference
-from agent_eval.eval.replay.video import write_video
+from agent_eval.eval.output.replay import check
+from agent_eval.eval.output.replay.replayer import Difference, replayed_frames
+from agent_eval.eval.output.replay.video import write_video
 from support.edits import edit_episodes, edit_manifest
 from support.games import SOLUTIONS, write_game
 from support.play import cli, play

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError
-from agent_eval.eval.benchmark import score
+from agent_eval.eval.analysis.benchmark import score
 from support.play import cli, play
 from support.records import FAILED, UNPLAYED, reverse_lines, write_run
 
@@ -94,8 +94,8 @@ def test_the_command_scores_a_real_run_for_its_own_latency_alone():
         (10, {"frame_skip": 2}, "--frame-skip is 2, where it needs 4"),
         (10, {"capacity": 1}, "--capacity is 1, where it needs unlimited"),
         (10, {"max_steps": 50}, "--max-steps is 50, where it needs 2000"),
-        (10, {"seed": 1}, "it has seeds 1 to 10, where it needs --seed 0 --episodes 10"),
-        (9, {}, "it has seeds 0 to 8"),
+        (10, {"seed": 1}, "it has tasks 1 to 10, where it needs --seed 0 --episodes 10"),
+        (9, {}, "it has tasks 0 to 8"),
     ],
 )
 def test_a_doom_run_with_other_rules_does_not_count(episodes, settings, reason):

@@ -5,11 +5,13 @@ from scipy import stats
 from scipy.special import stdtrit
 
 from agent_eval.agents.core import PlayerInfo
+from agent_eval.agents.episode import Episode
 from agent_eval.eval import RunConfig
-from agent_eval.eval.record.episodes import Episode
+from agent_eval.eval.analysis.metrics import Metrics
+from agent_eval.eval.analysis.results import Result, Results, RunResults
+from agent_eval.eval.analysis.runs import summarize
+from agent_eval.eval.analysis.statistics import mean_value, score_margin, student_limit, success_rate
 from agent_eval.eval.record.manifest import Manifest, PlannedTask
-from agent_eval.eval.record.summary import summarize
-from agent_eval.eval.statistics import mean_return, mean_value, score_margin, student_limit, success_rate
 
 
 @pytest.mark.parametrize(("wins", "n"), [(0, 1), (0, 10), (11, 140), (3, 134), (10, 10)])
@@ -45,7 +47,9 @@ def test_the_score_margin_of_zeros_and_ones_is_wilsons(wins, n):
     ],
 )
 def test_ten_equal_losses_leave_room_for_rare_wins_where_the_range_is_known(returns, possible, interval):
-    found = mean_return(returns, [0] * 10, possible)
+    lost = (episode(str(task), False, 1, 1).model_copy(update={"return_": r}) for task, r in enumerate(returns))
+    results = Results(map(Result.of, lost))
+    found = Metrics([MANIFEST.model_copy(update={"return_range": possible})], results).estimate("return", results)
     assert (found.low, found.high) == pytest.approx(interval, rel=1e-4)
 
 
@@ -58,24 +62,24 @@ MANIFEST = Manifest.model_construct(
 )
 
 
-def episode(task, success, rounds, seconds):
+def episode(task, success, rounds, seconds, repeat=0):
     outcome = {"status": "error", "error": "down"} if success is None else {"status": "ok", "return_": float(success)}
     kind = "look" if task == "b" else "pick"
-    same = {"split": "s", "repeat": 0, "privileged": False, "game_sha256": None, "started_at": 100, "steps": []}
+    same = {"split": "s", "repeat": repeat, "privileged": False, "game_sha256": None, "started_at": 100, "steps": []}
     return Episode(task=task, task_type=kind, success=success, rounds=rounds, ended_at=100 + seconds, **same | outcome)
 
 
 EPISODES = [
     episode("a", True, 10, 1),
-    episode("a", False, 30, 3),
+    episode("a", False, 30, 3, repeat=1),
     episode("b", False, 30, 2),
-    episode("b", False, 30, 2),
+    episode("b", False, 30, 2, repeat=1),
     episode("c", None, 4, 50),
 ]
 
 
 def test_metrics_average_over_repeats_first_and_leave_failures_unscored():
-    summary = summarize(MANIFEST, EPISODES, {})
+    summary = summary_of(EPISODES)
     expected = {
         "bench/s/finished_task_count": 2,
         "bench/s/env_done/mean@2": 0.25,
@@ -97,9 +101,13 @@ def test_metrics_average_over_repeats_first_and_leave_failures_unscored():
 
 def test_the_order_of_episodes_makes_no_difference():
     shuffled = random.Random(0).sample(EPISODES, len(EPISODES))
-    assert summarize(MANIFEST, shuffled, {}).model_dump_json() == summarize(MANIFEST, EPISODES, {}).model_dump_json()
+    assert summary_of(shuffled).model_dump_json() == summary_of(EPISODES).model_dump_json()
 
 
 @pytest.mark.parametrize("degrees", [*range(1, 13), 29, 133, 394, 3552, 100_000])
 def test_students_limit_is_scipys(degrees):
     assert student_limit(degrees) == pytest.approx(stdtrit(degrees, 0.975), rel=1e-9)
+
+
+def summary_of(episodes):
+    return summarize(MANIFEST, RunResults(MANIFEST, episodes), {})

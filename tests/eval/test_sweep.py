@@ -5,7 +5,7 @@ import pytest
 
 from agent_eval.eval import InputError, load_run, sweep
 from agent_eval.eval.record.fingerprint import fingerprint
-from agent_eval.eval.sweeps.grid import make_grid
+from agent_eval.eval.studies.sweeps.grid import make_grid
 from support.play import cli, play
 from support.server import ScriptedServer, completion, refusal, text_of
 

@@ -5,9 +5,8 @@ from statistics import fmean, stdev
 import pytest
 
 from agent_eval.eval import InputError, compare, sweep
-from agent_eval.eval.table import formats
-from agent_eval.eval.table.layout import make_table
-from agent_eval.eval.table.rows import read_lines
+from agent_eval.eval.output import table_formats
+from agent_eval.eval.output.table import make_table, read_lines
 from support.games import write_game
 from support.play import cli, play
 from support.recovery import cut_short
@@ -21,13 +20,13 @@ def table(*folders, metric=None, published=False):
 
 
 def cells(made):
-    return {(row["name"], row["column"]): row for row in csv.DictReader(io.StringIO(formats.to_csv(made)))}
+    return {(row["name"], row["column"]): row for row in csv.DictReader(io.StringIO(table_formats.to_csv(made)))}
 
 
 def test_a_row_has_the_types_all_and_progress_with_the_spread_over_repeats():
     result = play(model="random", env="alfworld_demo", repeats=3, baselines=True)
     made, split = table(result.folder), result.summary.splits["alfworld_demo"]
-    assert formats.headings(made.columns) == ["Pick", "Look", "Clean", "Heat", "Cool", "Two", "All", "Progress"]
+    assert table_formats.headings(made.columns) == ["Pick", "Look", "Clean", "Heat", "Cool", "Two", "All", "Progress"]
     assert [row.name for row in made.rows] == ["random", "explorer", "expert (privileged)"]
     means = [100 * fmean(e.success for e in result.episodes() if e.repeat == repeat) for repeat in range(3)]
     whole, found = cells(made)["random", "All"], cells(made)
@@ -37,7 +36,7 @@ def test_a_row_has_the_types_all_and_progress_with_the_spread_over_repeats():
     assert float(found["random", "look"]["mean"]) == pytest.approx(100 * split.by_task_type["look"].success.mean)
     shown = cli("table", result.folder).stdout
     assert f"{fmean(means):.1f} ± {stdev(means):.1f}" in shown and "standard deviation of the means of 3" in shown
-    assert formats.headings(table(result.folder, metric="progress").columns)[-2:] == ["All", "Success"]
+    assert table_formats.headings(table(result.folder, metric="progress").columns)[-2:] == ["All", "Success"]
 
 
 def test_an_incomplete_run_is_marked_and_fails_the_command():
@@ -53,7 +52,7 @@ def test_an_incomplete_run_is_marked_and_fails_the_command():
 def test_runs_of_one_model_are_told_apart_and_unequal_tasks_are_noted():
     made = table(*(play(model="random", env="alfworld_demo", episodes=count).folder for count in (1, 2)))
     assert [row.name for row in made.rows] == ["random, episodes=1", "random, episodes=2"]
-    assert "| Tasks | 1 | 1 | 1-2 | 1-2 |" in formats.to_markdown(made) and "different numbers" in made.notes[1]
+    assert "| Tasks | 1 | 1 | 1-2 | 1-2 |" in table_formats.to_markdown(made) and "different numbers" in made.notes[1]
 
 
 def test_published_rows_are_quoted_and_later_trials_stand_apart(server, tmp_path):
@@ -83,15 +82,15 @@ def test_names_stay_text_in_every_format():
     name = "=a_b & 50% | \\input{x}"
     made = table(sweep(base={"env": "alfworld_demo", "episodes": 1}, arms={name: {"model": "random"}}).folder)
     assert (f"'{name}", "All") in cells(made)
-    assert r"| =a_b \& 50% \| \\input{x} |" in formats.to_markdown(made)
-    assert r"=a\_b \& 50\% \textbar{} \textbackslash{}input\{x\} & " in formats.to_latex(made)
+    assert r"| =a_b \& 50% \| \\input{x} |" in table_formats.to_markdown(made)
+    assert r"=a\_b \& 50\% \textbar{} \textbackslash{}input\{x\} & " in table_formats.to_latex(made)
 
 
 def test_in_doom_latencies_are_columns_and_arms_meet_the_baseline_at_their_own():
     models = ["constant:NOOP", "random"]
     result = sweep(base=DOOM, axes={"model": models, "latency": [12, 4]})
     made = table(result.folder)
-    assert formats.headings(made.columns) == ["Latency 4", "Latency 12"] and len(made.rows) == 2
+    assert table_formats.headings(made.columns) == ["Latency 4", "Latency 12"] and len(made.rows) == 2
     returns = {name: run.summary.splits["deadly_corridor"].return_.mean for name, run in result.runs.items()}
     assert float(cells(made)["model=random", "Latency 4"]["mean"]) == pytest.approx(returns["model=random, latency=4"])
 

@@ -11,6 +11,6 @@ def test_a_terminal_with_only_ascii_gets_escapes_and_valid_json(server, monkeypa
     served = ("--model", "scripted", "--base-url", server.url, "--env", "alfworld_demo", "--episodes", 1)
     done = cli(*served, "--max-steps", 2, "--watch", "--json", "--out", "run")
     assert list(json.loads(done.stdout)["splits"]["alfworld_demo"]["actions"]) == ["go to café 🚪"]
-    assert "go to caf\\u00e9" in cli("prompts", "--run", "run", "--step", 1).stdout
+    assert "go to caf\\xe9" in cli("prompts", "--run", "run", "--step", 1).stdout
     for command in ("resume", "replay", "report"):
         assert cli(command, "run").returncode == 0, command

@@ -16,7 +16,7 @@ from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.loading import load
 from agent_eval.eval import load_run
 from agent_eval.eval.cli.app import app
-from agent_eval.eval.replay.requests import recorded_request
+from agent_eval.eval.output.replay.requests import recorded_request
 from support.play import ROOT, play
 from support.tiny_models import save_idefics3, save_qwen_vl
 

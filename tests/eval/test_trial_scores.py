@@ -3,10 +3,10 @@
 import pytest
 
 from agent_eval.eval import InputError, compare, load_run
+from agent_eval.eval.analysis.statistics import success_rate
 from agent_eval.eval.cli.compare import print_comparison
 from agent_eval.eval.cli.results import report_run
-from agent_eval.eval.comparison import formats
-from agent_eval.eval.statistics import success_rate
+from agent_eval.eval.output import comparison_formats
 from support.records import FAILED, reverse_lines, write_run
 
 LEARNS = [[1], *[[0, 1]] * 2, *[[0, 0, 1]] * 5, *[[0, 0, 0]] * 2]
@@ -44,7 +44,7 @@ def test_a_trial_with_no_score_is_neither_a_loss_nor_left_out(capsys):
     assert (third.bounds.worst, third.bounds.best) == (0.5, 1)
     assert report_run(run, as_json=False) == 1 and "no score for 2 of the scored" in capsys.readouterr().err
     comparison = compare(write_run("base", [0] * 4), "out")
-    assert not comparison.complete and "no score for 2 of the scored" in formats.to_markdown(comparison)
+    assert not comparison.complete and "no score for 2 of the scored" in comparison_formats.to_markdown(comparison)
     assert list(comparison.contrasts[0].success_within) == [2]
     assert comparison.contrasts[0].verdict.endswith("Some later trials have no score.")
 
@@ -60,7 +60,7 @@ def test_a_verdict_is_on_the_first_trial_and_names_unequal_tries(capsys):
     assert found.success_within[3].arm == load_run("out").summary.splits["alfworld_seen"].success_within[2].success
     print_comparison(comparison)
     assert "In 2 trials 10.0% 30.0% +20.0" in " ".join(capsys.readouterr().out.split())
-    assert '"success_within_3_trials"' in formats.to_csv(comparison)
+    assert '"success_within_3_trials"' in comparison_formats.to_csv(comparison)
 
 
 def test_later_trials_are_adjusted_over_all_arms():

@@ -9,7 +9,7 @@ from agent_eval.agents.backends import dialects
 from agent_eval.agents.settings import SamplingSettings
 from agent_eval.eval import AgentEvalError, InputError, compare, resume, score
 from agent_eval.eval.cli.app import app
-from agent_eval.eval.comparison import formats
+from agent_eval.eval.output import comparison_formats
 from support.play import play
 from support.server import Answer, completion, refusal, text_of
 
@@ -146,7 +146,7 @@ def test_a_runs_notes_are_in_every_table_and_comparison(server, capsys):
     server.respond = wordy(80)
     cut, whole = (play(**BASIC, base_url=server.url, max_tokens=room).folder for room in (64, 128))
     note, comparison = "100% of its replies were cut off", compare(whole, cut)
-    for write in (formats.to_csv, formats.to_markdown, formats.to_latex):
+    for write in (comparison_formats.to_csv, comparison_formats.to_markdown, comparison_formats.to_latex):
         assert note in write(comparison).replace("\\%", "%")
     for command in (["compare"], ["table"], ["table", "--format", "csv"], ["table", "--format", "markdown"]):
         app([*command, str(whole), str(cut)])

@@ -12,7 +12,7 @@ from agent_eval.envs.core import Frame, Observation, Task
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from agent_eval.eval import InputError, RunConfig, resume, sweep
-from agent_eval.eval.playing.sample import try_prompt
+from agent_eval.eval.play.checks import try_prompt
 from agent_eval.prompts.conversation import Round
 from agent_eval.prompts.template import Prompt
 from support.play import play

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from agent_eval.eval import RunConfig, run
+from support.forking import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("agent-eval"))
@@ -23,7 +24,10 @@ def by_task(result):
 
 
 def cli(*arguments):
-    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False)
+    command = [COMMAND, *map(str, arguments)]
+    if can_fork():
+        return run_forked(command)
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
 
 
 def flags(settings):

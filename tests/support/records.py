@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from agent_eval.agents.core import PlayerInfo
+from agent_eval.agents.episode import Episode, Step
 from agent_eval.envs.registry import make_world
 from agent_eval.eval import RunConfig
-from agent_eval.eval.record.episodes import Episode, Step
-from agent_eval.eval.record.manifest import FORMAT_VERSION, Manifest, PlannedTask
-from agent_eval.eval.record.writer import RunWriter
+from agent_eval.eval.play.writer import RunWriter
+from agent_eval.eval.record.manifest import FORMAT_VERSION, Manifest, PlannedTask, WorldRecord
 
 FAILED, UNPLAYED = "failed", "unplayed"
 
@@ -50,7 +50,8 @@ def write_run(
         "tasks": [PlannedTask(id=task, split=split, game_sha256=game) for split, task in plays],
     }
     manifest |= {"template": None, "latency_pool": None, "baselines": [], "versions": {}, "platform": ""}
-    manifest["return_range"] = make_world(config).return_range
+    world = make_world(config)
+    manifest |= {"return_range": world.return_range, "world": WorldRecord.of(world, world.has_clock)}
     tokens = {"prompt_tokens": 10, "completion_tokens": 3}
     steps = [
         Step(**_STEP | tokens | {"action": None if index < silent else "look"} | (step(index) if step else {}))

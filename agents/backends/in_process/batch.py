@@ -14,7 +14,7 @@ from torch.nn.attention import sdpa_kernel
 
 from ....envs.errors import AgentEvalError, FatalModelError, ModelError
 from ...core import Reply, Request
-from ..context_window import shortening
+from ..endings import shortening
 from .chat import Chat
 from .decoding import Decoder
 from .device import ATTENTION_KERNELS, out_of_memory

@@ -11,7 +11,7 @@ import transformers
 from ....envs.errors import ModelError
 from ...core import Reply, Request
 from ...parsing.reasoning import after_opening, split_reasoning
-from ..context_window import window_filled
+from ..endings import window_filled
 from .chat import Chat, EncodedPrompt
 from .runner import Ask, Tokens
 

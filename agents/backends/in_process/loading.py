@@ -10,10 +10,10 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from ....envs.errors import AgentEvalError, InputError, require_extra
 from ...settings import AgentSettings
-from ..adapter import MERGE_IT, Adapter
 from ..chat_template import default_template, no_chat_template, with_fixed_date
 from ..checkpoint import Checkpoint, cannot_fetch
 from ..gpus import nvidia_gpus
+from ..layouts import MERGE_IT, Adapter
 from .device import best_device, default_dtype, out_of_memory
 
 logger = logging.getLogger(__name__)

@@ -14,10 +14,10 @@ from markupsafe import escape
 from PIL import Image
 
 from agent_eval.eval import InputError
+from agent_eval.eval.analysis.comparison import compare
 from agent_eval.eval.cli.report import report
-from agent_eval.eval.comparison import compare
-from agent_eval.eval.report.contents import read_contents
-from agent_eval.eval.report.page import write_page
+from agent_eval.eval.output.report import read_contents
+from agent_eval.eval.output.report.page import write_page
 from support.play import COMMAND, cli
 from support.reports import KEY, edited_copy
 

@@ -1,7 +1,7 @@
 import pytest
 
-from agent_eval.eval.record.episodes import Episode, Step
-from agent_eval.eval.report.failures import CAUSES, outcome, step_faults
+from agent_eval.agents.episode import Episode, Step
+from agent_eval.eval.analysis.failures import CAUSES, outcome, step_faults
 from support.play import ROOT
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from agent_eval.eval import InputError
-from agent_eval.eval.blocking import wait_for
 from agent_eval.eval.cli.report import report
-from agent_eval.eval.report.contents import read_contents
-from agent_eval.eval.report.frames import reels
+from agent_eval.eval.output.report import read_contents
+from agent_eval.eval.output.report.frames import reels
+from agent_eval.eval.play.blocking import wait_for
 from support.reports import edited_copy
 
 

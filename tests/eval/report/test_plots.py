@@ -3,9 +3,8 @@
 import pytest
 
 from agent_eval.eval import load_run
-from agent_eval.eval.report import charts
-from agent_eval.eval.report.contents import read_contents
-from agent_eval.eval.report.plots import draw_plots
+from agent_eval.eval.output.report import charts, read_contents
+from agent_eval.eval.output.report.plots import draw_plots
 from support.reports import edited_copy
 
 

@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from agent_eval.eval import load_run
-from agent_eval.eval.report.steps import deciding_call, packed
+from agent_eval.eval.output.report.page import deciding_call, packed
 from support.records import write_run
 from support.reports import call, step_of
 

@@ -1,1 +1,0 @@
-"""Training data from recorded episodes."""

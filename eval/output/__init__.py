@@ -1,0 +1,1 @@
+"""What is written for people and other programs: tables, the report, data sets, replays and dashboards."""

@@ -1,0 +1,100 @@
+"""What is played next, and when a run stops."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...agents.episode import Episode
+from ...envs.core import Task
+
+_UNCOUNTED = "The server counts no tokens, so --token-limit cannot be kept."
+_REACHED = "The run has reached --token-limit"
+
+
+def is_stop_by_limit(error: str) -> bool:
+    """For the message that an episode's record holds."""
+    return error.startswith((_UNCOUNTED, _REACHED))
+
+
+class Play(NamedTuple):
+    """A task and a repeat, with all their trials."""
+
+    task: Task
+    repeat: int
+
+
+class Schedule:
+    """Chooses the plays of one run. This one takes all that its folder lacks, in order."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = list(tasks)
+        """The run is complete once these have their scores. A rule that stops it early leaves the others out."""
+
+    def begin(self, lacking: Iterator[Play]) -> None:
+        self._lacking = lacking
+
+    async def next(self) -> Play | None:
+        """For a free slot, which stays empty after `None`. It may wait for plays to end."""
+        return next(self._lacking, None)
+
+    def ended(self, play: Play, trials: Sequence[Episode]) -> None:
+        """`trials` are those that have a score."""
+
+
+class Budget:
+    """`--token-limit`, over all the runs of a command."""
+
+    def __init__(self, limit: int | None, spent: int = 0) -> None:
+        self.limit, self.spent = limit, spent
+        self.costliest = 0
+        self.in_flight: dict[Play, int] = {}
+        """What each has spent."""
+        self._uncounted = False
+
+    @property
+    def why_stop(self) -> str | None:
+        if self.limit and self._uncounted:
+            return f"{_UNCOUNTED} Resume with --token-limit none."
+        return f"{_REACHED} {self.limit}." if self.limit and self.spent >= self.limit else None
+
+    def spend(self, tokens: int | None, play: Play | None = None) -> None:
+        """`None` stands for a reply that the server did not count."""
+        self.spent += tokens or 0
+        self._uncounted |= tokens is None
+        if play:
+            self.in_flight[play] += tokens or 0
+
+    def has_room(self) -> bool:
+        if not (self.limit and self.in_flight):
+            return True
+        promised = sum(max(self.costliest - spent, 0) for spent in self.in_flight.values())
+        return self.costliest > 0 and self.spent + promised + self.costliest <= self.limit
+
+
+class WithinBudget(Schedule):
+    """Another schedule, as far as the tokens go. The tasks stay, so a run that it breaks off is incomplete.
+
+    An episode that the limit cuts off has no score until the run is resumed. Plays therefore start only while each one
+    in flight has room to cost as much as the costliest so far. The first and the last are played alone.
+    """
+
+    def __init__(self, inner: Schedule, budget: Budget) -> None:
+        self._inner, self._budget = inner, budget
+        self._turn, self._released = asyncio.Lock(), asyncio.Event()
+
+    def begin(self, lacking: Iterator[Play]) -> None:
+        self._inner.begin(lacking)
+
+    async def next(self) -> Play | None:
+        async with self._turn:
+            while not self._budget.has_room():
+                self._released.clear()
+                await self._released.wait()
+            if play := None if self._budget.why_stop else await self._inner.next():
+                self._budget.in_flight[play] = 0
+            return play
+
+    def ended(self, play: Play, trials: Sequence[Episode]) -> None:
+        self._budget.costliest = max(self._budget.costliest, self._budget.in_flight.pop(play), 1)
+        self._inner.ended(play, trials)
+        self._released.set()

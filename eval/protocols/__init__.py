@@ -1,1 +1,0 @@
-"""Papers' ways of evaluating, each a file of ordinary settings."""

@@ -1,1 +1,0 @@
-"""A page that shows a run or a sweep, and why its episodes failed."""

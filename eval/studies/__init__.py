@@ -1,0 +1,1 @@
+"""Several runs that belong together: sweeps, prompt searches, and papers' protocols."""
