@@ -14,7 +14,8 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -24,6 +25,7 @@ from .contract import checked_env
 from .core import Observation, Task, Transition, World
 from .errors import CrashError, WorldError
 from .launching import launch
+from .user_code import is_ours
 
 GAME_TIMEOUT_S = 60
 
@@ -76,6 +78,19 @@ class Worker:
         if idle:
             self._send_when_ready()
         return _unless_error(await answer)
+
+    async def clear(self) -> bool:
+        """Closes its games, if it is idle. It then serves again once `reuse` has been called."""
+        with contextlib.suppress(WorldError, TimeoutError):
+            if self.running and not self._waiting:
+                return await asyncio.wait_for(self.call_async(worker.CLOSE_ALL), worker.GRACE_S) is None
+        return False
+
+    def reuse(self, make: Callable[[], object], timeout_s: float) -> Self:
+        self._unsent += pickle.dumps(make)
+        self._timeout_s = timeout_s
+        self._send_when_ready()
+        return self
 
     def stop(self) -> None:
         self._hang_up("The game's worker process was stopped.")
@@ -170,6 +185,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+_SPARE: ContextVar[list[Worker] | None] = ContextVar("spare", default=None)
+
+
+@contextlib.asynccontextmanager
+async def reusing_workers() -> AsyncIterator[None]:
+    """Within this, the process of a built-in world serves the next games too. A start is slower than many a run."""
+    spare: list[Worker] = []
+    before = _SPARE.set(spare)
+    try:
+        yield
+    finally:
+        _SPARE.reset(before)
+        await asyncio.gather(*(each.stop_async() for each in spare))
+
+
 class Workers:
     """The processes of one world. Each starts when it is first needed, and again after it has died."""
 
@@ -179,17 +209,26 @@ class Workers:
         self._make = partial(checked_env, world, watch=watch, frames=frames)
         self._timeout_s = timeout_s * max(1, count // cores())  # They wait for each other.
         self._count = count
+        self._spare = _SPARE.get() if is_ours(type(world)) else None  # The user's code may keep state.
         self.shown: Callable[[Observation], Observation] = world.blanked if world.settings.blind else lambda seen: seen
         self._started: dict[int, Worker] = {}
 
     def of_game(self, game: int) -> Worker:
         place = game % self._count
         if place not in self._started or not self._started[place].running:
-            self._started[place] = Worker(self._make, self._timeout_s)
+            start = self._spare.pop().reuse if self._spare else Worker
+            self._started[place] = start(self._make, self._timeout_s)
         return self._started[place]
 
     async def stop(self) -> None:
-        await asyncio.gather(*(started.stop_async() for started in self._started.values()))
+        started, self._started = self._started, {}
+        await asyncio.gather(*map(self._release, started.values()))
+
+    async def _release(self, started: Worker) -> None:
+        if self._spare is not None and len(self._spare) < 2 * cores() and await started.clear():
+            self._spare.append(started)
+        else:
+            await started.stop_async()
 
 
 class RemoteGame:

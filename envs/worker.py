@@ -18,6 +18,8 @@ from .errors import CrashError, WorldError, where_and_what
 
 GRACE_S = 3
 """How long the games get to close by themselves. One may hang in native code."""
+CLOSE_ALL = "close all"
+"""In place of a method. The next message is another way to make games."""
 
 
 def _post_guard(scratch: str, lifeline: int) -> None:
@@ -30,6 +32,12 @@ def _post_guard(scratch: str, lifeline: int) -> None:
 def _close(games: dict[int, Any], number: int) -> None:
     with contextlib.suppress(Exception):  # It may never have started, or have died.
         games.pop(number).close()
+
+
+def _close_all(games: dict[int, Any]) -> bytes:
+    for number in list(games):
+        _close(games, number)
+    return pickle.dumps(None)
 
 
 def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method: str, arguments: Any) -> bytes:
@@ -54,11 +62,13 @@ def serve(scratch: str) -> None:
     with contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         make = pickle.load(sys.stdin.buffer)
         while True:
-            answer = _answer(make, games, *pickle.load(sys.stdin.buffer))
+            number, method, arguments = pickle.load(sys.stdin.buffer)
+            answer = _close_all(games) if method == CLOSE_ALL else _answer(make, games, number, method, arguments)
             answers.write(len(answer).to_bytes(4) + answer)
             answers.flush()
-    for number in list(games):
-        _close(games, number)
+            if method == CLOSE_ALL:
+                make = pickle.load(sys.stdin.buffer)
+    _close_all(games)
     shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(os.getpid(), signal.SIGKILL)
 

@@ -65,6 +65,9 @@ def test_a_stored_run_opens_whole_replays_and_resumes(stored, server):
     for line, episode in zip(Path("out/episodes.jsonl").read_text().splitlines(), run.episodes(), strict=True):
         written, read = json.loads(line), episode.model_dump(mode="json")
         for before, after in zip(written.pop("steps"), read["steps"], strict=True):
+            if written.get("format_version", 3) >= 5:  # It stores the rest of these only once.
+                assert before.pop("request")[-1] == after["request"][-1]
+                assert all(a.items() <= b.items() for a, b in zip(before.pop("calls"), after["calls"], strict=True))
             assert before.items() <= after.items()
         assert written.items() <= read.items()
     assert cli("replay", "out").returncode == cli("report", "out").returncode == 0

@@ -18,7 +18,7 @@ from ...envs.errors import EXTRAS, AgentEvalError, InputError, install_hint
 from ...envs.process import EnvProcess
 from ...envs.registry import built_in_class, installed_envs, make_world
 from ...envs.settings import WorldSettings
-from ...envs.terminal import plain, say
+from ...envs.terminal import plain, stdout
 
 _STYLES = {"ok": "green", "absent": "yellow", "failed": "red"}
 
@@ -45,7 +45,7 @@ def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None, api_key_
     servers = [AgentSettings(model=model or "any", base_url=url, api_key_env=api_key_env) for url in base_url]
     failed = False
     for state, subject, detail in _findings(servers, named=model is not None):
-        say(f"{state:<6}", _STYLES[state]), plain(f"{subject}: {detail}")
+        stdout.print(plain(f"{state:<6}", _STYLES[state]), plain(f"{subject}: {detail}"), soft_wrap=True)
         failed |= state == "failed"
     return int(failed)
 

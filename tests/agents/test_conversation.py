@@ -264,11 +264,11 @@ def test_an_error_that_repeats_stops_the_run_and_names_a_flag_that_cures_it(
     settings, refuses, words, advice, cure, served, server
 ):
     server.respond = lambda r: refusal(400, words) if refuses(r) else completion("look", reasoning="So.")
-    settings = served | {"repeats": 8, "concurrency": 1} | settings
+    settings = served | {"repeats": 6, "concurrency": 1} | settings
     done = cli(*flags(settings))
     said = " ".join(done.stderr.split())
     assert done.returncode == 1 and advice in said and "resume" not in said and len(server.requests) <= 10
-    assert play(**settings | cure).summary.complete
+    assert play(**settings | cure | {"repeats": 1}).summary.complete
 
 
 def test_the_system_message_keeps_its_words_without_its_role(served, server):

@@ -12,6 +12,8 @@ import transformers
 from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.decoding import Decoder
 from agent_eval.agents.parsing.parser import parse_lenient
+from agent_eval.envs.alfworld.actions import ACTIONS as COMMANDS
+from agent_eval.envs.doom.actions import ACTIONS as BUTTONS
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.envs.errors import ModelError, RefusedError
 from support.in_process import ACTIONS, SMOLLM, Reference, ask, request
@@ -77,7 +79,7 @@ def test_reasoning_ends_in_a_legal_action(written, settings, text, finish_reason
 
 
 @pytest.mark.parametrize("tagged", [False, True])
-@pytest.mark.parametrize("actions", [ACTIONS, LABELS], ids=["commands", "buttons"])
+@pytest.mark.parametrize("actions", [ACTIONS, LABELS], ids=[COMMANDS, BUTTONS])
 def test_every_action_can_be_written_and_only_choices_cost_a_pass(actions, tagged, decode, tokenizer):
     spelt = [tuple(tokenizer.encode(f"<action>{a}</action>" if tagged else a + END)) for a in actions]
     for action, tokens in list(zip(actions, spelt, strict=True))[:: len(actions) // 4]:
@@ -156,7 +158,7 @@ def test_one_reply_gives_one_action_on_every_back_end(write, server):
     ]
     for opened, opening, closing, answer, action in cases:
         text = opening + DRAFT + closing + answer
-        assert parse_lenient(write(opened, text)[0], "buttons", LABELS).action == action
+        assert parse_lenient(write(opened, text)[0], BUTTONS, LABELS).action == action
         server.queued += [completion(text), completion(answer, reasoning_content=DRAFT)]
     settings = {"env": "deadly_corridor", "episodes": 1, "skill": 1, "max_steps": len(server.queued)}
     (episode,) = play(model="scripted", base_url=server.url, **settings).episodes()

@@ -9,17 +9,19 @@ from hypothesis import strategies as st
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.parser import parse_lenient, parse_strict
 from agent_eval.envs.actions.wording import normalise
+from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
+from agent_eval.envs.doom.actions import ACTIONS as DOOM
 from agent_eval.envs.doom.actions import BUTTONS, LABELS
 
 COMMANDS = ("go to bed 1", "go to cabinet 1", "go to desk 1", "help", "inventory", "look", "move mug 1 to desk 1")
 
 
 def doom(text, parse=parse_lenient, **reply):
-    return parse(Reply(text, **reply), "buttons", LABELS).action
+    return parse(Reply(text, **reply), DOOM, LABELS).action
 
 
 def alfworld(text, parse=parse_lenient, admissible=COMMANDS, **reply):
-    return parse(Reply(text, **reply), "commands", admissible).action
+    return parse(Reply(text, **reply), ALFWORLD, admissible).action
 
 
 @pytest.mark.parametrize(

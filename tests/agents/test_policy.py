@@ -63,7 +63,7 @@ def test_a_broken_policy_stops_the_run_and_has_no_score(body, message):
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
-        ("python:mine", {}, "a module and a function"),
+        ("python:mine", {}, "a module and a name"),
         ("python:yours:make", {}, "Cannot import yours"),
         ("python:mine:mak", {}, "Did you mean 'make'"),
         ("python:mine:make", {"checkpoint": "absent.pt"}, "absent.pt does not exist"),

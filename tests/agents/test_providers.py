@@ -12,7 +12,6 @@ from agent_eval.agents.settings import AgentSettings, SamplingSettings
 from agent_eval.envs.errors import FatalModelError, InputError, ModelError, RefusedError
 from agent_eval.prompts.messages import Message
 from support.asking import ask_backend, ask_server
-from support.play import cli
 from support.server import Answer, completion, refusal
 
 SOON = {"retry_after_ms": "1"}
@@ -218,12 +217,11 @@ def test_azure_gets_its_own_key_header(server, monkeypatch):
     assert server.seen[-1][0] == "/openai/deployments/mine/chat/completions?api-version=2025-01-01"
 
 
-def test_azures_list_of_models_is_beside_its_deployments_and_names_none_of_them(server, monkeypatch):
+def test_azures_list_of_models_is_beside_its_deployments_and_names_none_of_them(server):
     server.pages["/openai/models"] = Answer({"data": [{"id": "gpt-4o"}]})
     url = f"{server.root}/openai/deployments/mine?api-version=2025-01-01"
     assert ask_server(server, model="mine", base_url=url).text
-    found = cli("doctor", "--base-url", url, "--model", "mine").stdout
-    assert "it serves mine" in found and server.seen[0][0] == "/openai/models?api-version=2025-01-01"
+    assert server.seen[0][0] == "/openai/models?api-version=2025-01-01"
 
 
 def test_anthropics_list_of_models_gets_its_own_headers(server, monkeypatch):

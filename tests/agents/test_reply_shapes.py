@@ -12,13 +12,15 @@ from agent_eval.agents.parsing.calls import ANSWER_KEYS, SYNTAXES
 from agent_eval.agents.parsing.marks import TAGS
 from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.agents.parsing.reasoning import BLOCKS, ENDS_OF_TURN
+from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
+from agent_eval.envs.doom.actions import ACTIONS as DOOM
 from agent_eval.envs.doom.actions import LABELS
 
 COMMANDS = (
     *("go to shelf 1", "go to shelf 12", "go to desk 1", "go to drawer 2", "go to fridge 1", "open drawer 2"),
     *("take pen 1 from desk 1", "move pen 1 to shelf 1", "use desklamp 1", "examine desk 1", "inventory", "look"),
 )
-WORLDS = {"doom": ("buttons", LABELS), "alfworld": ("commands", COMMANDS)}
+WORLDS = {"doom": (DOOM, LABELS), "alfworld": (ALFWORLD, COMMANDS)}
 CASES = [json.loads(line) for line in Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines()]
 
 # A call of NAME whose argument KEY is VALUE, as each family's chat template writes it.
@@ -238,7 +240,7 @@ def test_an_answer_counts_only_if_it_was_complete_before_the_cut(reply, action):
 
 def test_the_commands_of_another_world_keep_their_own_punctuation():
     for command in ("click[buy now]", "say Hello. Bye!", "open door (red)", "打开\uff0c门", "f('x')"):
-        assert parse_lenient(Reply(f"<action>{command}</action>"), "commands", ("say Hello", command)).action == command
+        assert parse_lenient(Reply(f"<action>{command}</action>"), ALFWORLD, ("say Hello", command)).action == command
 
 
 def test_every_syntax_has_an_example():

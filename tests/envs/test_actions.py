@@ -9,6 +9,7 @@ from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.envs import Buttons, Commands, World
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
 from agent_eval.envs.doom.actions import ACTIONS as DOOM
+from agent_eval.envs.errors import InputError
 from agent_eval.envs.registry import build_world
 from agent_eval.envs.settings import WorldSettings
 
@@ -88,7 +89,8 @@ def test_a_bad_declaration_is_refused(make, message):
         make()
 
 
-def test_a_world_that_names_only_its_kind_has_the_corridors_buttons():
-    members = {"action_kind": "buttons", "actions": ["its", "own"], "metrics": ["too"], "tasks": None, "make_env": None}
-    world = build_world(type("Scenario", (World,), members), WorldSettings(env="scenario"), "It")
-    assert world.actions is DOOM and world.metrics == {}
+@pytest.mark.parametrize("name", ["actions", "metrics"])
+def test_a_world_that_uses_a_declaration_for_something_else_is_refused(name):
+    members = {name: ["its", "own"], "tasks": None, "make_env": None}
+    with pytest.raises(InputError, match=f"should have {name}"):
+        build_world(type("Scenario", (World,), members), WorldSettings(env="scenario"), "It")

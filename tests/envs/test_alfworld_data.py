@@ -13,10 +13,10 @@ from agent_eval.envs import fetching
 from agent_eval.envs.alfworld import download
 from agent_eval.envs.alfworld.download import ensure_games, ensure_hard_list
 from agent_eval.envs.alfworld.games import TASK_TYPES
+from agent_eval.envs.fetching import Source
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from agent_eval.eval import InputError
-from agent_eval.eval.output.export.splits import Source
 from support.games import write_game
 from support.play import cli
 from support.server import Answer

@@ -99,7 +99,7 @@ def test_a_text_world_that_declares_nothing_plays_with_no_template_of_its_own(pa
     assert "open right" in text_of(server.requests[0])
 
 
-@pytest.mark.parametrize(("source", "message"), [("import nothing", "cannot be imported"), ("Doors = 1", "subclass")])
+@pytest.mark.parametrize(("source", "message"), [("import nothing", "Cannot import mine"), ("Doors = 1", "subclass")])
 def test_a_broken_package_is_named_and_harms_no_other_environment(source, message, package):
     package.write_text(source)
     done = cli("--model", "random", "--env", "door")

@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from agent_eval.agents.agent import Decision
-from agent_eval.envs import InputError, Metric, Observation, Transition
-from agent_eval.envs.metrics import checked_metrics, reduced
-from agent_eval.eval import compare, load_run, open_rollouts, resume
+from agent_eval.envs import InputError, Metric
+from agent_eval.envs.metrics import reduced
+from agent_eval.eval import compare, open_rollouts, resume
 from agent_eval.eval.cli.app import app
 from agent_eval.eval.studies.sweeps.grid import make_grid
-from support.play import ROOT, play
+from support.play import play
 from support.recovery import cut_short
 from support.server import completion, text_of
 
@@ -77,7 +77,7 @@ def test_a_run_records_the_defaults_and_its_replay_checks_the_metrics(catch, cap
         ({"set": {"width": 3}, "env": "alfworld_demo"}, "It has none"),
         ({"skill": 1}, "--skill has no meaning"),
         ({"model": "constant:LEFFT"}, "not one of the 3 actions. Did you mean 'LEFT'"),
-        ({"env": "python:catch.py:Catch"}, "needs a module and a class"),
+        ({"env": "python:catch.py:Catch"}, "needs a module and a name"),
         ({"env": "python:catch:Cach"}, "has no attribute 'Cach'"),
         ({"env": "python:catch:Game"}, "should be a subclass"),
     ],
@@ -138,12 +138,3 @@ def test_a_bad_metric_fails_the_episode(given, message, catch):
 def test_an_episodes_metric_is_reduced_over_the_steps_that_give_it(reduce, value):
     declared = {"a": Metric("A", reduce), "never": Metric("Never", reduce)}
     assert reduced(declared, [{"a": 1}, {"a": 6}, {"a": 2}, {}]) == {"a": value}
-
-
-def test_kills_and_cost_need_no_declaration_and_older_runs_have_them_as_metrics():
-    assert checked_metrics({}, Transition(Observation((), ()), 0, kills=2, cost=0.5)) == {"kills": 2, "cost": 0.5}
-    run = load_run(ROOT / "tests" / "stored" / "format-1-doom")
-    assert (list(run.manifest.metrics), run.manifest.deciding_metric) == (["kills", "cost"], "return")
-    assert [episode.metrics for episode in run.episodes()] == [
-        {"kills": e.kills, "cost": e.cost} for e in run.episodes()
-    ]

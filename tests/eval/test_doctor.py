@@ -3,6 +3,7 @@ from pathlib import Path
 
 from support.games import write_game
 from support.play import cli
+from support.server import Answer
 
 
 def lines(done):
@@ -10,10 +11,12 @@ def lines(done):
 
 
 def test_what_works_is_ok_and_what_is_optional_is_no_failure(server):
-    done = cli("doctor", "--base-url", f"{server.url}?key=secret-in-query", "--model", "scripted")
+    server.pages["/openai/models"] = Answer({"data": [{"id": "gpt-4o"}]})
+    azure = f"{server.root}/openai/deployments/mine"
+    done = cli("doctor", "--base-url", f"{server.url}?key=secret-in-query", "--base-url", azure, "--model", "scripted")
     found = lines(done)
     assert done.returncode == 0 and not server.requests and "secret-in" not in done.stdout
-    assert all(found[name].startswith("ok") for name in ("Doom", "Extra transformers", f"{server.url}?key=***"))
+    assert all(found[name].startswith("ok") for name in ("Doom", "Extra transformers", azure, f"{server.url}?key=***"))
     assert found["ALFWorld's games"].startswith("absent") and "agent-eval data" in found["ALFWorld's games"]
 
 

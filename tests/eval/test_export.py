@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import ParquetFile
 
+from agent_eval.envs.alfworld.actions import ACTIONS as COMMANDS
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.eval import AgentEvalError, InputError, load_run
 from agent_eval.eval.cli.export import export as export_command
@@ -153,7 +154,7 @@ def test_a_models_steps_keep_their_requests_and_the_expert_can_relabel_them(serv
     ],
 )
 def test_a_target_is_written_only_in_a_form_that_reads_back(asked, pattern, action, reasoning, reply):
-    form = AnswerForm.asked_by([Message("user", (asked,))], "commands", pattern)
+    form = AnswerForm.asked_by([Message("user", (asked,))], COMMANDS, pattern)
     assert form.write(action, reasoning, ("look", "inventory")) == reply
 
 

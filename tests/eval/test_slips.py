@@ -42,7 +42,7 @@ def outcome(**settings):
         ("Game.result = lambda self, end: Transition(see(7), 0)", "Observation.text should be text"),
         ("Game.result = lambda self, end: {}['door']", "KeyError: 'door'"),
         ("Game.reset = lambda self, task: (see(), {})", "it should give Observation(...)"),
-        ("Game.reset = lambda self, task: Observation((), (), 'Dark.')", "at least one action in choices"),
+        ("Game.reset = lambda self, task: Observation(('look',), (), 'Dark.')", "at least one action in choices"),
         ("W.return_range = (0, 1)", "return is 2, outside its range of 0 to 1"),
         ("W.tasks = lambda self: ['a', 'b']", "it should give Task(...)"),
         ("W.tasks = lambda self: [Task(0, 'w')]", "Task.id should be text"),

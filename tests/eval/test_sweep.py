@@ -1,12 +1,13 @@
 import json
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agent_eval.eval import InputError, load_run, sweep
 from agent_eval.eval.record.fingerprint import fingerprint
 from agent_eval.eval.studies.sweeps.grid import make_grid
-from support.play import cli, play
+from support.play import alive, cli, play
 from support.server import ScriptedServer, completion, refusal, text_of
 
 DOOM = {"env": "deadly_corridor", "episodes": 2, "max_steps": 2}
@@ -246,3 +247,15 @@ def test_objects_and_template_texts_give_short_distinct_names():
     assert short == 'x={"a":true,"b":[1]}' and [len(name) for name in long] == [62, 62]
     texts = arm_names(axes={"prompt": ["a/b {observation}", "c/b {observation}"]})
     assert [name[:-6] for name in texts] == ["prompt=text-"] * 2
+
+
+def test_arms_take_over_the_workers_of_earlier_ones_and_none_is_left(server):
+    def workers():
+        return {child.pid for child in alive(psutil.Process().children()) if "envs.worker" in " ".join(child.cmdline())}
+
+    seen, before = set(), workers()
+    server.respond = lambda _: seen.update(workers() - before) or completion("look")
+    base = {"model": "scripted", "base_url": server.url, "env": "alfworld_demo", "episodes": 1, "concurrency": 1}
+    found = sweep(base=base, axes={"max_steps": [1, 2, 3]})
+    assert [next(run.episodes()).rounds for run in found.runs.values()] == [1, 2, 3]
+    assert len(seen) == 1 and workers() <= before

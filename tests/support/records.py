@@ -12,7 +12,7 @@ from agent_eval.eval.record.manifest import FORMAT_VERSION, Manifest, PlannedTas
 FAILED, UNPLAYED = "failed", "unplayed"
 
 _STEP = {name: None for name, field in Step.model_fields.items() if field.is_required()}
-_STEP |= {"seed": 0, "tool_calls": (), "parsed_by": "tag", "reward": 0, "retries": 0}
+_STEP |= {"seed": 0, "tool_calls": (), "parsed_by": "tag", "action_admissible": False, "reward": 0, "retries": 0}
 
 
 def write_run(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ....agents.backends.choice import model_key, open_backend
+from ....envs.process import reusing_workers
 from ...analysis.comparison import compare_arms
 from ...analysis.comparison.result import Comparison
 from ...analysis.runs import Arm, Run, load_run
@@ -60,6 +61,7 @@ def sweep(
     return Sweep(folder, runs, comparison)
 
 
+@reusing_workers()
 async def play_sweep(grid: Grid, *, progress: bool) -> tuple[Path, dict[str, Run]]:
     planner = Planner()
     folder, arms = await plan_arms(grid, planner)
