@@ -3,12 +3,12 @@
 import contextlib
 import hashlib
 import json
-import uuid
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from ..envs.drafts import drafting
 from ..envs.errors import FatalModelError, InputError, ModelError
 from ..prompts.messages import Picture
 from .backends.dialects import translated_thinking
@@ -68,9 +68,8 @@ class ReplyCache:
         file = self._file(self._players[0], request)
         try:
             file.parent.mkdir(exist_ok=True)
-            draft = file.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_bytes(_REPLY.dump_json(reply))
-            draft.replace(file)
+            with drafting(file) as draft:
+                draft.write_bytes(_REPLY.dump_json(reply))
         except OSError as error:
             raise FatalModelError(f"Cannot write to {self._folder}: {error.strerror}. Change --cache.") from None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from .actions.wording import normalise
+from .actions.phrases import normalise
 from .contract import checked_env, checked_tasks
 from .core import Frame, Observation, Task, Transition, World
 from .errors import WorldError

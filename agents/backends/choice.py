@@ -182,3 +182,10 @@ def open_backend(settings: AgentSettings) -> AbstractAsyncContextManager[Backend
     from . import in_process
 
     return in_process.open_backend(settings, checkpoint)
+
+
+async def require_server(settings: AgentSettings) -> None:
+    """Opening a server checks it, and costs nothing. A local model is left unloaded."""
+    if settings.backend == "openai":
+        async with open_backend(settings):
+            pass

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...envs.actions import Reader
-from ...envs.actions.wording import SENTENCE_END, split_remark, takes_back
+from ...envs.actions.phrases import SENTENCE_END, split_remark, takes_back
 
 # The first labels head a verdict. The others may also head a later turn, so a first line outranks them.
 _VERDICT_LINE, _OTHER_LINE = (

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...envs.actions.wording import WRAPPING, normalise, split_remark
+from ...envs.actions.phrases import WRAPPING, normalise, split_remark
 from .calls import CALL_TOKEN, find_calls
 from .reasoning import MARKERS
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...envs.actions import ActionSpace
+from ...envs.actions.phrases import normalise
 from ...envs.actions.prose import named_actions
-from ...envs.actions.wording import normalise
 from ..core import MALFORMED, Reply
 from .bare import bare_action
 from .marks import called_mark, find_mark, without_markup

@@ -83,7 +83,7 @@ _THOUGHT_LINE = re.compile(
 )
 
 
-class Split(NamedTuple):
+class ReplyParts(NamedTuple):
     answer: str
     reasoning: str
     closing: str
@@ -95,7 +95,7 @@ class Split(NamedTuple):
 
 
 @lru_cache(maxsize=4)  # The back end, the parser and the record each ask about the same reply.
-def split_reasoning(text: str) -> Split:
+def split_reasoning(text: str) -> ReplyParts:
     pattern = _MARKER if any(map(text.__contains__, _OTHER_STARTS)) else _ANGLED_MARKER
     first, *rest = pattern.split(_with_channel_tokens(text))
     answer, reasoning = [first], []
@@ -121,7 +121,7 @@ def split_reasoning(text: str) -> Split:
         parts = _THOUGHT_LINE.split(said)
         said = "\n".join(parts[::2])
         reasoning += parts[1::2]
-    return Split(said, "\n".join(filter(None, map(str.strip, reasoning))), awaited[0] if awaited else "")
+    return ReplyParts(said, "\n".join(filter(None, map(str.strip, reasoning))), awaited[0] if awaited else "")
 
 
 def after_thinking(text: str) -> str:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from .phrases import WRAPPING, split_remark
 from .prose import named_actions
 from .space import ActionSpace, Reader
-from .wording import WRAPPING, split_remark
 
 _MOST_LABELS = 4096
 _JOINER = re.compile(r"[\s*_`'\"]*+(?:[+&,]|,? ?(?:and|while|with|plus))?[\s*_`'\"]*+", re.IGNORECASE)

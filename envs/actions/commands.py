@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from .phrases import WRAPPING, normalise, split_remark
 from .space import ActionSpace, Reader
-from .wording import WRAPPING, normalise, split_remark
 
 _BULLET = re.compile(r"\A(?:[-\u2022]|\d{1,2}[.)]) (?=[*`'\"]*[a-zA-Z])")
 _QUOTES = tuple("'\"`*\u2018\u201c")

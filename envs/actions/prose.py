@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from .phrases import SENTENCE_END
 from .space import Reader
-from .wording import SENTENCE_END
 
 _OBSERVATION_LINE = re.compile(
     r"^[ \t>#*_-]{0,9}obs(?:ervation)?(?: \d{1,4})?[*_ ]{0,4}:.*", re.IGNORECASE | re.MULTILINE

@@ -10,7 +10,7 @@ from ..process import Worker
 from ..registry import make_world
 from ..settings import WorldSettings
 from ..terminal import print_section, say, stderr
-from .check.comparison import Comparison, Disagreement
+from .check.comparison import Disagreement, EngineComparison
 from .check.reference import Reference
 from .download import HARD_LIST, data_root, ensure_games, has_games
 from .splits import SPLITS, load_split
@@ -74,7 +74,7 @@ def check_engine(
     require_stock_engine("check-engine")
     tasks = world.tasks()
     assert world.settings.max_steps
-    comparison = Comparison(seed, world.settings.max_steps)
+    comparison = EngineComparison(seed, world.settings.max_steps)
     reference = Worker(Reference)
     try:
         for task in track(tasks, "Comparing", console=stderr, transient=True, disable=not stderr.is_terminal):
@@ -105,7 +105,7 @@ def print_difference(task: Task, difference: Disagreement) -> None:
     say("\n".join(lines))
 
 
-def print_agreement(comparison: Comparison) -> None:
+def print_agreement(comparison: EngineComparison) -> None:
     actions = comparison.actions
     covered = [f"{action} ({count})" for action, count in actions.most_common() if count]
     rows = [

@@ -23,7 +23,7 @@ from ...envs.terminal import plain, stdout
 _STYLES = {"ok": "green", "absent": "yellow", "failed": "red"}
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     state: Literal["ok", "absent", "failed"]
     subject: str
     detail: str
@@ -50,27 +50,27 @@ def doctor(*, base_url: tuple[str, ...] = (), model: str | None = None, api_key_
     return int(failed)
 
 
-def _findings(servers: list[AgentSettings], named: bool) -> Iterator[Finding]:
+def _findings(servers: list[AgentSettings], named: bool) -> Iterator[Diagnosis]:
     for name, title in built_in.WITHOUT_DATA.items():
         yield _attempt(title, _play(name))
     for subject, check in built_in.CHECKS.items():
         state, detail = built_in.load(check)()
-        yield Finding(state, subject, detail)
+        yield Diagnosis(state, subject, detail)
     for name in installed_envs():
         yield _attempt(name, _play(name))
     yield from map(_extra, EXTRAS)
     vllm = find_vllm()
-    yield Finding("ok" if vllm else "absent", "Extra vllm", vllm or f"not installed. {install_hint('vllm')}")
+    yield Diagnosis("ok" if vllm else "absent", "Extra vllm", vllm or f"not installed. {install_hint('vllm')}")
     yield _gpu()
     for settings in servers:
         yield _attempt(redact_url(settings.base_urls[0]), _reach(settings, named))
 
 
-def _attempt(subject: str, check: Coroutine[None, None, str]) -> Finding:
+def _attempt(subject: str, check: Coroutine[None, None, str]) -> Diagnosis:
     try:
-        return Finding("ok", subject, asyncio.run(check))
+        return Diagnosis("ok", subject, asyncio.run(check))
     except (AgentEvalError, ImportError, OSError) as error:
-        return Finding("failed", subject, f"{str(error).rstrip('.')}.")
+        return Diagnosis("failed", subject, f"{str(error).rstrip('.')}.")
 
 
 async def _play(env: str) -> str:
@@ -97,25 +97,27 @@ async def _reach(settings: AgentSettings, named: bool) -> str:
         return f"it serves {server.info.id if named else listed}"
 
 
-def _extra(extra: str) -> Finding:
+def _extra(extra: str) -> Diagnosis:
     subject = f"Extra {extra}"
     if not all(map(importlib.util.find_spec, EXTRAS[extra])):
-        return Finding("absent", subject, f"not installed. {install_hint(extra)}")
+        return Diagnosis("absent", subject, f"not installed. {install_hint(extra)}")
     tried = _python(f"import {', '.join(EXTRAS[extra])}")
     if tried.returncode:
         cause = tried.stderr.strip().rpartition("\n")[2].rstrip(".")
-        return Finding("failed", subject, f"it cannot be imported ({cause}). {install_hint(extra)} --force-reinstall")
-    return Finding("ok", subject, "installed")
+        return Diagnosis("failed", subject, f"it cannot be imported ({cause}). {install_hint(extra)} --force-reinstall")
+    return Diagnosis("ok", subject, "installed")
 
 
-def _gpu() -> Finding:
+def _gpu() -> Diagnosis:
     if not (gpus := nvidia_gpus()):
         fix = "If there is one, check nvidia-smi and CUDA_VISIBLE_DEVICES."
-        return Finding("absent", "NVIDIA GPU", f"none is visible, so local models use the CPU, or MPS on a Mac. {fix}")
+        return Diagnosis(
+            "absent", "NVIDIA GPU", f"none is visible, so local models use the CPU, or MPS on a Mac. {fix}"
+        )
     if importlib.util.find_spec("torch") and _python("import torch; torch.ones(1, device='cuda') + 1").returncode:
         fix = "Install the build of torch for your driver's CUDA version, from https://pytorch.org/get-started."
-        return Finding("failed", "NVIDIA GPU", f"torch cannot use {gpus[0]}. {fix}")
-    return Finding("ok", "NVIDIA GPU", "; ".join(gpus))
+        return Diagnosis("failed", "NVIDIA GPU", f"torch cannot use {gpus[0]}. {fix}")
+    return Diagnosis("ok", "NVIDIA GPU", "; ".join(gpus))
 
 
 def _python(code: str) -> subprocess.CompletedProcess[str]:

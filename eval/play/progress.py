@@ -15,7 +15,7 @@ from ...envs.terminal import complain, stderr
 _PLAIN_LINE_EVERY_S = 10
 
 
-class Progress:
+class ProgressDisplay:
     """A live bar on a terminal and plain lines elsewhere. With `watch`, also each round as it is played."""
 
     def __init__(self, planned: int, *, show: bool, watch: bool) -> None:

@@ -31,17 +31,17 @@ from ..record.manifest import Manifest, other_versions
 
 logger = logging.getLogger(__name__)
 
-Play = tuple[str, int]
+PlayKey = tuple[str, int]
 """A task and a repeat, with all their trials."""
 
 
 @dataclass
-class Played:
+class OnRecord:
     """What a folder held when it was opened."""
 
-    done: set[Play] = field(default_factory=set)
-    failed: set[Play] = field(default_factory=set)
-    lost_trials: dict[Play, list[Episode]] = field(default_factory=dict)
+    done: set[PlayKey] = field(default_factory=set)
+    failed: set[PlayKey] = field(default_factory=set)
+    lost_trials: dict[PlayKey, list[Episode]] = field(default_factory=dict)
     """Of the plays that have trials left."""
     unfinished: dict[EpisodeKey, Unfinished] = field(default_factory=dict)
     checks: ReplyChecks = field(default_factory=ReplyChecks)
@@ -63,7 +63,7 @@ class Played:
                     yield index, repeat
 
 
-def reopen(folder: Path, manifest: Manifest) -> tuple[Manifest, Played]:
+def reopen(folder: Path, manifest: Manifest) -> tuple[Manifest, OnRecord]:
     """Failed episodes go back into journals, and a torn last line is dropped, so each ends up with one line."""
     earlier = read_manifest(folder)
     unequal, adjustable = differences(earlier, manifest), RunConfig.having(Trait.ADJUSTABLE)
@@ -107,9 +107,9 @@ def _require_same_run(folder: Path, earlier: Manifest, later: Manifest, unequal:
         )
 
 
-def _sort_episodes(folder: Path, manifest: Manifest, kept: BinaryIO) -> Played:
+def _sort_episodes(folder: Path, manifest: Manifest, kept: BinaryIO) -> OnRecord:
     """Writes the scored ones to `kept`."""
-    played, journals = Played(), {so_far.key: so_far for so_far in read_journals(folder)}
+    played, journals = OnRecord(), {so_far.key: so_far for so_far in read_journals(folder)}
     scored: set[EpisodeKey] = set()
     for episode in read_episodes(folder):
         play = (episode.task, episode.repeat)
@@ -138,7 +138,7 @@ def _learn(checks: ReplyChecks, episode: Episode | Unfinished) -> None:
         checks.cut_offs.learn(step)
 
 
-def _keep_only_unfinished(folder: Path, manifest: Manifest, played: Played) -> None:
+def _keep_only_unfinished(folder: Path, manifest: Manifest, played: OnRecord) -> None:
     """Of the journals, and of the frames that belong to no scored episode."""
     (folder / UNFINISHED).mkdir(exist_ok=True)
     for so_far in played.unfinished.values():

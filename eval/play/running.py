@@ -19,7 +19,7 @@ from ..record.folder import MANIFEST, baseline_folder
 from ..record.manifest import BLIND, Manifest
 from .executor import Executor, LocalExecutor
 from .plan import Plan, Planner, RecordedInputs
-from .progress import Progress
+from .progress import ProgressDisplay
 from .schedule import Budget, Schedule
 from .scheduler import Scheduler
 from .writer import RunWriter, new_folder
@@ -61,7 +61,7 @@ async def play_run(plan: Plan, resources: Resources, *, resume: bool = False, sc
     resources = replace(resources, again=resources.again or f"run: {resume_command(folder, plan.config)}")
     with _explaining_stops(folder, resources), RunWriter(folder, manifest, resume=resume) as writer:
         logger.info("Recording %s%s in %s", plan.config.model, " (privileged)" * manifest.model.privileged, folder)
-        with Progress(writer.unplayed_count, show=resources.progress, watch=plan.config.watch) as shown:
+        with ProgressDisplay(writer.unplayed_count, show=resources.progress, watch=plan.config.watch) as shown:
             await Scheduler(resources.executor, writer, resources.budget, shown).play(schedule)
         plan = replace(plan, tasks=schedule.tasks)
         writer.keep_tasks({task.id for task in plan.tasks})

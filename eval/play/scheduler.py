@@ -14,7 +14,7 @@ from ...envs.core import Frame, Task
 from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError, RefusedError, StorageError
 from ..record.journal import Journal, Unfinished
 from .executor import Executor
-from .progress import Progress
+from .progress import ProgressDisplay
 from .schedule import Budget, Play, Schedule, WithinBudget
 from .steps import failed_episode
 from .writer import RunWriter
@@ -73,7 +73,7 @@ class _Log:
 
 
 class Scheduler:
-    def __init__(self, executor: Executor, writer: RunWriter, budget: Budget, progress: Progress) -> None:
+    def __init__(self, executor: Executor, writer: RunWriter, budget: Budget, progress: ProgressDisplay) -> None:
         self.writer, self.budget, self.progress = writer, budget, progress
         self._executor = executor
         self.cut_offs, protocol = writer.checks.cut_offs, writer.manifest.protocol

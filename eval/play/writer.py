@@ -26,7 +26,7 @@ from ..record.folder import (
 )
 from ..record.journal import UNFINISHED, EpisodeKey, Journal, Unfinished, journal_file
 from ..record.manifest import Manifest
-from .reopening import Played, reopen
+from .reopening import OnRecord, reopen
 
 
 def require_free(folder: Path) -> None:
@@ -47,7 +47,7 @@ class RunWriter:
 
     def __init__(self, folder: Path, manifest: Manifest, *, resume: bool = False) -> None:
         self.folder = folder
-        self.manifest, self._played = manifest, Played()
+        self.manifest, self._played = manifest, OnRecord()
         self._result: Run | None = None
         self.folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as opened:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from ...agents.episode import Episode
+from ...envs.drafts import drafting
 from ...envs.errors import InputError
 from .lines import DAMAGE, Packer, json_line
 from .manifest import FORMAT_VERSION, Manifest
@@ -86,16 +87,11 @@ def file_name(text: str) -> str:
 
 @contextmanager
 def replacing(file: Path) -> Iterator[BinaryIO]:
-    """Leaves the old content or the new one. The folder must be `locked`."""
-    draft = file.with_name(f"{file.name}.new")
-    try:
-        with draft.open("wb") as opened:
-            yield opened
-            opened.flush()
-            os.fsync(opened.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    """For a `locked` folder. The next writer takes over a draft that a kill has left."""
+    with drafting(file, f"{file.name}.new") as draft, draft.open("wb") as opened:
+        yield opened
+        opened.flush()
+        os.fsync(opened.fileno())
 
 
 def write_model(file: Path, model: BaseModel) -> None:

@@ -35,9 +35,8 @@ def _usual_world(manifest: Manifest) -> type[World]:
 
 
 def migrated(manifest: Manifest) -> Manifest:
-    for migrate in (_from_format_1, _from_format_2, _from_format_3, _from_format_4)[
-        max(manifest.format_version - 1, 0) :
-    ]:
+    steps = (_from_format_1, _from_format_2, _from_format_3, _from_format_4)
+    for migrate in steps[max(manifest.format_version - 1, 0) :]:
         manifest = migrate(manifest)
     return manifest
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.parser import parse_lenient, parse_strict
-from agent_eval.envs.actions.wording import normalise
+from agent_eval.envs.actions.phrases import normalise
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
 from agent_eval.envs.doom.actions import ACTIONS as DOOM
 from agent_eval.envs.doom.actions import BUTTONS, LABELS

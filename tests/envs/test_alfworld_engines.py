@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_eval.envs.alfworld.check.comparison import Comparison
+from agent_eval.envs.alfworld.check.comparison import EngineComparison
 from agent_eval.envs.alfworld.check.plays import View
 from agent_eval.envs.alfworld.check.reference import Reference
 from agent_eval.envs.alfworld.fast.game import FastGame
@@ -47,7 +47,7 @@ def played_on_both(stock, parts, commands):
 
 @pytest.mark.parametrize("wording", ["0.4", "old"])
 def test_a_real_game_plays_the_same(wording, stock, real_games, monkeypatch):
-    comparison = Comparison(seed=0, max_steps=20)
+    comparison = EngineComparison(seed=0, max_steps=20)
     assert comparison.add(first_real_game(real_games, wording, monkeypatch), stock) is None
     assert comparison.wins and comparison.steps > comparison.actions.total() > 20
 
@@ -153,7 +153,7 @@ def test_an_edited_game_plays_the_same(edits, commands, answer, stock):
     views, _ = played_on_both(stock, tuple(parts.values()), commands)
     assert answer in views[-1].observation
     path = write_game(Path.cwd(), GAME, **parts)
-    assert Comparison(seed=0, max_steps=12).add(make_task(GAME, "", path, read_game(path)[1]), stock) is None
+    assert EngineComparison(seed=0, max_steps=12).add(make_task(GAME, "", path, read_game(path)[1]), stock) is None
 
 
 def test_check_engine_counts_what_it_compared():

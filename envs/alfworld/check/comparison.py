@@ -8,7 +8,7 @@ from ...core import Task
 from ...errors import WorldError
 from ...process import Worker
 from ..games import game_parts
-from .plays import PLAYS, Play, View, make_play
+from .plays import PLAYS, Playthrough, View, make_play
 
 
 class Disagreement(NamedTuple):
@@ -22,7 +22,7 @@ class Disagreement(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class EngineComparison:
     """Counts of what has been compared so far."""
 
     seed: int
@@ -54,7 +54,7 @@ class Comparison:
         return None
 
 
-def first_difference(kind: str, play: Play, stock_views: list[View]) -> Disagreement | None:
+def first_difference(kind: str, play: Playthrough, stock_views: list[View]) -> Disagreement | None:
     for step, views in enumerate(zip(play.views, stock_views, strict=True)):
         for part, fast, stock in zip(View._fields, *views, strict=True):
             if fast != stock:

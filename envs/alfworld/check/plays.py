@@ -24,17 +24,17 @@ class View(NamedTuple):
         return cls(game.text, game.admissible, game.won)
 
 
-class Play(NamedTuple):
+class Playthrough(NamedTuple):
     commands: list[str]
     views: list[View]
     """At the start, and after each command."""
 
 
-def make_play(parts: tuple[str, str, str], kind: str, seed: str, max_steps: int, taken: Counter[str]) -> Play:
+def make_play(parts: tuple[str, str, str], kind: str, seed: str, max_steps: int, taken: Counter[str]) -> Playthrough:
     """Plays to a win or for `max_steps`. `taken` counts each action of the domain, over this play and earlier ones."""
     game, draw = FastGame(*parts), random.Random(f"{seed}/{kind}")
     taken.update(dict.fromkeys(game.actions, 0))
-    play = Play([], [View.of(game)])
+    play = Playthrough([], [View.of(game)])
     while len(play.commands) < max_steps and not game.won:
         command = _expert(game, parts) if draw.random() < _EXPERT_SHARE[kind] else None
         if command is None:
@@ -65,7 +65,7 @@ def _admissible(game: FastGame, taken: Counter[str], draw: random.Random) -> str
     return draw.choices(game.admissible, weights)[0]
 
 
-def _mistake(game: FastGame, play: Play, draw: random.Random) -> str:
+def _mistake(game: FastGame, play: Playthrough, draw: random.Random) -> str:
     """What models get wrong. Spaces around a command do no harm, and older games have no `help`."""
     command = draw.choice(game.admissible or [""])
     earlier = sorted({each for view in play.views for each in view.admissible} - set(game.admissible))

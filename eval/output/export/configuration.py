@@ -47,7 +47,7 @@ class LatencyEntry(_Keys):
     val_episode_count: _Count = 0
 
 
-class Configuration(_Keys):
+class ExportConfiguration(_Keys):
     env_name: str = EXPORTED_ENV
     dataset_mode: Literal["fixed_latency", "mixed_latency"] = "fixed_latency"
     latency_unit: Literal["raw_frames", "ms"] = "raw_frames"
@@ -143,7 +143,7 @@ class Configuration(_Keys):
     def known_values(self) -> dict[str, Any]:
         """What the file gave for our keys. The others could hold anything, a secret too."""
         entries = {"__all__": set(LatencyEntry.model_fields)}
-        ours: dict[str, Any] = {**dict.fromkeys(Configuration.model_fields, True), "latencies": entries}
+        ours: dict[str, Any] = {**dict.fromkeys(ExportConfiguration.model_fields, True), "latencies": entries}
         return self.model_dump(mode="json", include=ours, exclude_unset=True)
 
 
@@ -151,8 +151,8 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def read_configuration(file: Path) -> Configuration:
+def read_configuration(file: Path) -> ExportConfiguration:
     try:
-        return Configuration.model_validate_json(read_text(file, "export configuration"))
+        return ExportConfiguration.model_validate_json(read_text(file, "export configuration"))
     except ValidationError as error:
-        raise explain(error, Configuration, file) from None
+        raise explain(error, ExportConfiguration, file) from None

@@ -16,9 +16,9 @@ from ....prompts.settings import PromptSettings
 from ...api import play
 from ...config import RunConfig
 from ...record.folder import file_name, numbered
-from .configuration import Configuration
+from .configuration import ExportConfiguration
 from .settings import ExportSettings, PlaySettings
-from .splits import Source
+from .splits import SourceRun
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _PLAYING = ".playing"
 class ConfiguredPlay:
     """A configuration with the flags over it. Making one checks both, and names the keys that have no effect."""
 
-    def __init__(self, configuration: Configuration, play: PlaySettings, settings: ExportSettings) -> None:
+    def __init__(self, configuration: ExportConfiguration, play: PlaySettings, settings: ExportSettings) -> None:
         if not play.model:
             raise InputError("A configuration needs a player, since its checkpoints are not ours. Add --model expert.")
         if play.latency is not None:
@@ -88,7 +88,7 @@ class ConfiguredPlay:
         )
         return next(folder for folder in folders if not folder.exists() or (folder / _PLAYING).exists())
 
-    async def sources(self, out: Path) -> list[Source]:
+    async def sources(self, out: Path) -> list[SourceRun]:
         """A run for each latency, on seeds of its own. They stay under `runs/`, whatever becomes of the export."""
         folder = self._folder(out)
         template = folder / "prompt.jinja"
@@ -113,7 +113,7 @@ class ConfiguredPlay:
         return sources
 
 
-async def _play(config: RunConfig, held_out: set[str]) -> Source:
+async def _play(config: RunConfig, held_out: set[str]) -> SourceRun:
     run = await play(config, progress=True, go_on=True)
     if not run.summary.complete:
         raise AgentEvalError(
@@ -121,4 +121,4 @@ async def _play(config: RunConfig, held_out: set[str]) -> Source:
             f"They are kept in {run.folder}, and the same command goes on with them. "
             + next(iter(run.summary.errors), "")
         )
-    return Source(run, held_out)
+    return SourceRun(run, held_out)

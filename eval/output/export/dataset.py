@@ -18,7 +18,7 @@ from .examples import Example, Examples
 from .folder import METADATA, Metadata, SourceRecord, SplitCounts
 from .parquet import SplitFile
 from .rows import LAYOUTS, ChatRows, RolloutRows, place
-from .splits import Selection, Source
+from .splits import Selection, SourceRun
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class DatasetWriter:
         self._evaluated: dict[str, set[str]] = {}
         self._kept = self._written = 0
 
-    async def write(self, sources: list[Source]) -> None:
+    async def write(self, sources: list[SourceRun]) -> None:
         with self._open:
             makers = [Examples(run.manifest, self._settings) for run, _ in sources]
             _require_one_game(sources, makers)
@@ -85,7 +85,7 @@ class DatasetWriter:
             "Try --target expert, or another --answer."
         )
 
-    async def _add_run(self, source: Source, examples: Examples) -> None:
+    async def _add_run(self, source: SourceRun, examples: Examples) -> None:
         run, manifest = source.run, source.run.manifest
         if labels := examples.world.actions.labels:
             self._metadata.action_labels = list(labels)
@@ -152,7 +152,7 @@ class DatasetWriter:
         return moment._replace(observation=replace(moment.observation, frame=resized))
 
 
-def _require_one_game(sources: list[Source], makers: list[Examples]) -> None:
+def _require_one_game(sources: list[SourceRun], makers: list[Examples]) -> None:
     """An action's id, and a task's, must mean one thing throughout the data set."""
     kinds = [(examples.world.family, examples.world.actions.labels) for examples in makers]
     for (run, _), kind in zip(sources, kinds, strict=True):

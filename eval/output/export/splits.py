@@ -17,7 +17,7 @@ from .settings import ExportSettings
 logger = logging.getLogger(__name__)
 
 
-class Source(NamedTuple):
+class SourceRun(NamedTuple):
     run: Run
     held_out: Collection[str]
     """The tasks of the validation split, with all their repeats."""
@@ -29,14 +29,14 @@ class Selection:
         self._worlds: dict[str, World] = {}
         self._unknown: set[str] = set()
 
-    def split(self, runs: Sequence[Run]) -> list[Source]:
+    def split(self, runs: Sequence[Run]) -> list[SourceRun]:
         """Holds out the kept tasks whose ids have the lowest hashes. A task is in one split, whoever played it."""
         tasks, share = {episode.task for run in runs for episode in self._kept(run)}, self._settings.validation
         count = min(max(round(share * len(tasks)), 1), len(tasks) - 1) if share else 0
         # The salt keeps this order apart from a world's playing order, which may also be by hash.
         shuffled = sorted(tasks, key=lambda task: hashlib.sha256(f"validation/{task}".encode()).digest())
         held_out = set(shuffled[:count])
-        return [Source(run, held_out) for run in runs]
+        return [SourceRun(run, held_out) for run in runs]
 
     def episodes(self, run: Run) -> Iterator[Episode]:
         """In the run's order of tasks, since the order in which they ended is chance. They wait their turn on disk."""

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from pydantic import BaseModel
 
+from ....envs.drafts import drafting
 from ....envs.errors import InputError, StorageError
 
 SIGNATURE = "Written by agent-eval report"
@@ -16,7 +17,7 @@ SIGNATURE = "Written by agent-eval report"
 _WRITTEN = ".reported.json"
 
 
-class _Written(BaseModel):
+class _Reported(BaseModel):
     format_version: int = 1
     sha256: list[str] = []
 
@@ -26,9 +27,9 @@ class ReportFiles:
 
     def __init__(self, folder: Path) -> None:
         """`folder` is the first that is reported. It keeps the hashes of what its reports wrote."""
-        self._folder, self._written = folder, _Written()
+        self._folder, self._written = folder, _Reported()
         with contextlib.suppress(OSError, ValueError):
-            self._written = _Written.model_validate_json((folder / _WRITTEN).read_bytes())
+            self._written = _Reported.model_validate_json((folder / _WRITTEN).read_bytes())
         self._has_hashes = bool(self._written.sha256)
 
     def require_replaceable(self, file: Path, flag: str) -> None:
@@ -41,20 +42,15 @@ class ReportFiles:
     @contextlib.contextmanager
     def replacing(self, file: Path, flag: str) -> Iterator[BinaryIO]:
         """For a file that has passed `require_replaceable`."""
-        partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
+        opened = None
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            opened = partial.open("wb")
-        except OSError as error:
-            raise InputError(f"Cannot write into {file.parent}: {error.strerror}. Choose another {flag}.") from None
-        try:
-            with opened:
+            with drafting(file) as draft, draft.open("wb") as opened:
                 yield opened
-            partial.replace(file)
         except OSError as error:
+            if opened is None:
+                raise InputError(f"Cannot write into {file.parent}: {error.strerror}. Choose another {flag}.") from None
             raise StorageError(f"Cannot write {file}: {error.strerror}. Make room, or choose another {flag}.") from None
-        finally:
-            partial.unlink(missing_ok=True)
         self._written.sha256 = list(dict.fromkeys([*self._written.sha256, _sha256(file)]))
         with contextlib.suppress(OSError):  # The run may be read-only.
             (self._folder / _WRITTEN).write_text(self._written.model_dump_json(), encoding="utf-8")

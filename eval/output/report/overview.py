@@ -19,7 +19,7 @@ MOST_UNPLAYED_LISTED = 10_000
 _ROLES = {BLIND: "control", **dict.fromkeys(PLAYERS, "scripted")}
 
 
-class Row(NamedTuple):
+class EpisodeRow(NamedTuple):
     """A line of the episode list."""
 
     arm: int
@@ -100,7 +100,7 @@ class ArmOverview:
                 return
             yield episode
 
-    def _count(self, block: str, episode: Episode) -> Row:
+    def _count(self, block: str, episode: Episode) -> EpisodeRow:
         calls = list(episode.all_calls())
         self.reply_tokens.update(call.completion_tokens for call in calls if call.completion_tokens is not None)
         if episode.status == "ok" and not episode.trial:
@@ -109,7 +109,7 @@ class ArmOverview:
             self.frame_count += bool(step.frame_sha256) or self.run.manifest.world.has_frames
             if step.model_s:
                 self.model_s[float(f"{step.model_s:.3g}")] += 1
-        return Row(
+        return EpisodeRow(
             self.number,
             episode.task,
             episode.repeat,
@@ -127,10 +127,10 @@ class ArmOverview:
             tokens=total_tokens(count for call in calls for count in (call.prompt_tokens, call.completion_tokens)),
         )
 
-    def _unplayed(self) -> list[Row]:
+    def _unplayed(self) -> list[EpisodeRow]:
         played = {(row.task, row.repeat) for row in self.rows}
         rows = (
-            Row(self.number, task.id, repeat, task.split, "unplayed")
+            EpisodeRow(self.number, task.id, repeat, task.split, "unplayed")
             for task in self.run.manifest.tasks
             for repeat in range(self.summary.repeats)
             if (task.id, repeat) not in played

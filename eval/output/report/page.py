@@ -22,7 +22,7 @@ from ...record.lines import Packer
 from . import Contents, charts, numbers
 from .files import SIGNATURE
 from .frames import reels
-from .overview import ArmOverview, Row, baselines_of, by_split, measures
+from .overview import ArmOverview, EpisodeRow, baselines_of, by_split, measures
 from .plots import Plot
 
 _STYLES = ("base.css", "overview.css", "episodes.css")
@@ -101,7 +101,7 @@ def _index(arms: Sequence[ArmOverview]) -> dict[str, Any]:
         "outcomes": {key: outcome._asdict() for key, outcome in failures.OUTCOMES.items()},
         "has_frames": any(arm.run.manifest.world.has_frames for arm in arms),
         "tics_per_s": arms[0].run.manifest.latency.tics_per_s,
-        "fields": Row._fields,
+        "fields": EpisodeRow._fields,
         "rows": [row for arm in arms for row in arm.rows],
     }
 

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from statistics import fmean
 from typing import Any
 
-from ....agents.backends.choice import model_key, open_backend
+from ....agents.backends.choice import model_key, require_server
 from ....agents.episode import Episode
 from ....envs.core import Task
 from ....envs.errors import ModelError
@@ -60,10 +60,8 @@ async def search(config: RunConfig, settings: SearchSettings, *, progress: bool)
     planner = Planner()
     plan = await plan_search(config, settings, planner)
     record, player = plan.record, plan.plans["confirm"].config
-    for model in (player, plan.proposer):
-        if model.backend == "openai" and not player.ray:
-            async with open_backend(model):  # Opening a server checks it, and costs nothing.
-                pass
+    for model in () if player.ray else (player, plan.proposer):
+        await require_server(model)
     record.folder.mkdir(parents=True, exist_ok=True)
     with locked(record.folder):
         _count_spending(record)
@@ -86,12 +84,8 @@ class _Searcher:
     """Answers gepa's questions, from the record as far as that goes."""
 
     def __init__(self, plan: SearchPlan, resources: Resources, proposer_executor: LocalExecutor) -> None:
-        self._plan, self._record, self._budget, self._proposer_executor = (
-            plan,
-            plan.record,
-            resources.budget,
-            proposer_executor,
-        )
+        self._plan, self._record, self._budget = plan, plan.record, resources.budget
+        self._proposer_executor = proposer_executor
         self._candidates = Candidates(plan, resources)
         self._world, self._sign = plan.plans["confirm"].world, 1 if plan.metric.higher_is_better else -1
         possible = plan.metric.range

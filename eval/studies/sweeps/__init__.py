@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ....agents.backends.choice import model_key, open_backend
+from ....agents.backends.choice import model_key, require_server
 from ....envs.process import reusing_workers
 from ...analysis.comparison import compare_arms
 from ...analysis.comparison.result import Comparison
@@ -72,9 +72,8 @@ async def play_sweep(grid: Grid, *, progress: bool) -> tuple[Path, dict[str, Run
     sent = {"thinking", "reasoning_effort", "extra_body", "temperature", "top_p"}
     configs = (planned.plan.config for group in by_model.values() for planned in group)
     for config in {(model_key(config), config.model_dump_json(include=sent)): config for config in configs}.values():
-        if config.backend == "openai" and not config.ray:
-            async with open_backend(config):  # Opening a server checks it, and costs nothing.
-                pass
+        if not config.ray:
+            await require_server(config)
     episodes = sum(planned.unplayed for planned in arms)
     logger.info("Sweep in %s: %d arms, %d episodes to play.", folder, len(arms), episodes)
 
@@ -87,13 +86,8 @@ async def play_sweep(grid: Grid, *, progress: bool) -> tuple[Path, dict[str, Run
         write_sweep(folder, records)
         waiting = [planned for group in by_model.values() for planned in group]
         async with open_executor(arms[0].plan.config.ray) as executor:
-            resources = Resources(
-                executor,
-                planner,
-                budget,
-                progress,
-                again=f"run the same sweep again with --out {shlex.quote(str(folder))}",
-            )
+            again = f"run the same sweep again with --out {shlex.quote(str(folder))}"
+            resources = Resources(executor, planner, budget, progress, again)
             for number, planned in enumerate(waiting, start=1):
                 logger.info("Arm %d of %d: %s", number, len(waiting), planned.arm.name)
                 runs[planned.arm.name] = await play_run(planned.plan, resources, resume=True)
