@@ -58,7 +58,8 @@ def make_world(settings: WorldSettings) -> World:
             f"Unknown environment {settings.env!r}.{did_you_mean(name, known)} Known: {', '.join(known)}. "
             f"Give your own as {own}."
         )
-    return build_world(plugin.load("environment"), settings.changed({"env": name}), f"The environment {name}")
+    source = f"The environment {name}" + f" ({plugin})" * bool(plugin.package)
+    return build_world(plugin.load("environment"), settings.changed({"env": name}), source)
 
 
 def build_world(kind: Any, settings: WorldSettings, source: str) -> World:

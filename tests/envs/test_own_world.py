@@ -78,7 +78,7 @@ def test_a_run_records_the_defaults_and_its_replay_checks_the_metrics(catch, cap
         ({"skill": 1}, "--skill has no meaning"),
         ({"model": "constant:LEFFT"}, "not one of the 3 actions. Did you mean 'LEFT'"),
         ({"env": "python:catch.py:Catch"}, "needs a module and a name"),
-        ({"env": "python:catch:Cach"}, "has no attribute 'Cach'"),
+        ({"env": "python:catch:Cach"}, "has no environment 'Cach'. Did you mean"),
         ({"env": "python:catch:Game"}, "should be a subclass"),
     ],
 )
