@@ -12,7 +12,6 @@ import transformers
 from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.decoding import Decoder
 from agent_eval.agents.parsing.parser import parse_lenient
-from agent_eval.envs.alfworld.actions import ACTIONS as COMMANDS
 from agent_eval.envs.doom.actions import ACTIONS as BUTTONS
 from agent_eval.envs.doom.actions import LABELS
 from agent_eval.envs.errors import ModelError, RefusedError
@@ -79,7 +78,7 @@ def test_reasoning_ends_in_a_legal_action(written, settings, text, finish_reason
 
 
 @pytest.mark.parametrize("tagged", [False, True])
-@pytest.mark.parametrize("actions", [ACTIONS, LABELS], ids=[COMMANDS, BUTTONS])
+@pytest.mark.parametrize("actions", [ACTIONS, LABELS], ids=["commands", "buttons"])
 def test_every_action_can_be_written_and_only_choices_cost_a_pass(actions, tagged, decode, tokenizer):
     spelt = [tuple(tokenizer.encode(f"<action>{a}</action>" if tagged else a + END)) for a in actions]
     for action, tokens in list(zip(actions, spelt, strict=True))[:: len(actions) // 4]:
