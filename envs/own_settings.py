@@ -31,5 +31,5 @@ def read_own_settings(declared: type[Settings], given: WorldSettings) -> Setting
 def describe(declared: type[Settings]) -> dict[str, str]:
     """The help of each, by NAME=DEFAULT."""
     defaults = declared.model_construct().model_dump(mode="json")
-    meanings = {name: " ".join((field.description or "").split()) for name, field in declared.model_fields.items()}
+    meanings = declared.meanings()
     return {f"{name}={json.dumps(default)}": meanings[name] for name, default in defaults.items()}

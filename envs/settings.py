@@ -42,9 +42,17 @@ class Settings(BaseModel):
     `None` stands for a default that depends on the world, the template or the back end.
     """
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
+
+    @classmethod
+    def meanings(cls) -> dict[str, str]:
+        """Each field's help. Pydantic could read the docstrings too, but would do so at every start."""
+        from docstring_parser import parse_from_object
+
+        groups = (group for group in reversed(cls.__mro__) if issubclass(group, Settings))
+        written = {each.arg_name: each.description for group in groups for each in parse_from_object(group).params}
+        said = {name: field.description or written.get(name) or "" for name, field in cls.model_fields.items()}
+        return {name: " ".join(text.split()) for name, text in said.items()}
 
     @classmethod
     def having(cls, *traits: Trait) -> set[str]:

@@ -16,9 +16,9 @@ LISTS = RunConfig.having(Trait.LIST)
 def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:
     """A dataclass with a tuple for each flag. The values are text, and are checked where they come together."""
     RunConfig.model_rebuild()
-    fields = []
+    fields, meanings = [], RunConfig.meanings()
     for name, field in RunConfig.model_fields.items():
         switch = bool in (field.annotation, *get_args(field.annotation))
-        about = Parameter(help=" ".join(str(field.description).split()), show_default=False, show=name in shown)
+        about = Parameter(help=meanings[name], show_default=False, show=name in shown)
         fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
     return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})

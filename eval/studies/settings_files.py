@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, create_model
+from pydantic import BeforeValidator, create_model
 
 from ...envs.errors import InputError
 from ...envs.settings import Settings
@@ -20,14 +20,12 @@ MAX_FILE_BYTES = 2**18
 _MOST_VALUES = 100_000
 """YAML's aliases let a small file stand for very many."""
 _OF_FILES = ("prompt", "examples", "games", "checkpoint", "agent_templates", "protocol", "model")
-_UNDOCUMENTED = Settings.model_config | ConfigDict(use_attribute_docstrings=False)
-"""Pydantic would search the source of every caller for a class that is written nowhere."""
 
 
 def of_run_settings(name: str, kind: Any, **special: Any) -> Any:
     """A model that knows the settings' names. Their values are checked in each arm, where they come together."""
     fields: dict[str, Any] = {setting: (special.get(setting, kind), None) for setting in RunConfig.model_fields}
-    return Annotated[create_model(name, __config__=_UNDOCUMENTED, **fields), BeforeValidator(as_field_names)]
+    return Annotated[create_model(name, __config__=Settings.model_config, **fields), BeforeValidator(as_field_names)]
 
 
 def as_field_names(table: object) -> object:
