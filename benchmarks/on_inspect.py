@@ -37,7 +37,7 @@ def inspect(url: str, concurrency: int, **settings: Any) -> tuple[float, float]:
         for step in range(world.settings.max_steps or 0):
             (message,) = prompt.render(seen, step, history[-2:])
             reply = (await get_model().generate([ChatMessageUser(content=message.text)])).completion
-            action = parse_lenient(Reply(reply), "commands", seen.admissible).action
+            action = parse_lenient(Reply(reply), world.actions, seen.admissible).action
             transition = await game.step(action)
             history.append(Round(step, seen, reply, action))
             seen, state.metadata["won"] = transition.observation, transition.success
