@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from .errors import InputError, did_you_mean
 from .pairs import read_pair
-from .settings import Settings, WorldSettings, flag
+from .settings import Settings, WorldSettings, flag, meanings
 
 
 def read_own_settings(declared: type[Settings], given: WorldSettings) -> Settings:
@@ -31,5 +31,5 @@ def read_own_settings(declared: type[Settings], given: WorldSettings) -> Setting
 def describe(declared: type[Settings]) -> dict[str, str]:
     """The help of each, by NAME=DEFAULT."""
     defaults = declared.model_construct().model_dump(mode="json")
-    meanings = declared.meanings()
-    return {f"{name}={json.dumps(default)}": meanings[name] for name, default in defaults.items()}
+    said = meanings(declared)
+    return {f"{name}={json.dumps(default)}": said[name] for name, default in defaults.items()}

@@ -45,16 +45,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
 
     @classmethod
-    def meanings(cls) -> dict[str, str]:
-        """Each field's help. Pydantic could read the docstrings too, but would do so at every start."""
-        from docstring_parser import parse_from_object
-
-        groups = (group for group in reversed(cls.__mro__) if issubclass(group, Settings))
-        written = {each.arg_name: each.description for group in groups for each in parse_from_object(group).params}
-        said = {name: field.description or written.get(name) or "" for name, field in cls.model_fields.items()}
-        return {name: " ".join(text.split()) for name, text in said.items()}
-
-    @classmethod
     def having(cls, *traits: Trait) -> set[str]:
         """The names of the settings with any of these traits."""
         return {name for name, field in cls.model_fields.items() if any(trait in field.metadata for trait in traits)}
@@ -70,6 +60,16 @@ class Settings(BaseModel):
             if SURROGATE.search(str(part)):
                 raise ValueError("is not valid Unicode text. Write it in UTF-8, and each emoji as one character")
         return value
+
+
+def meanings(declared: type[Settings]) -> dict[str, str]:
+    """Each field's help. Pydantic could read the docstrings too, but would do so at every start."""
+    from docstring_parser import parse_from_object
+
+    groups = (group for group in reversed(declared.__mro__) if issubclass(group, Settings))
+    written = {each.arg_name: each.description for group in groups for each in parse_from_object(group).params}
+    said = {name: field.description or written.get(name) or "" for name, field in declared.model_fields.items()}
+    return {name: " ".join(text.split()) for name, text in said.items()}
 
 
 def flag(setting: str) -> str:

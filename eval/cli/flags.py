@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args
 
 from cyclopts import Parameter
 
-from ...envs.settings import Trait
+from ...envs.settings import Trait, meanings
 from ..config import RunConfig
 
 Switch = Annotated[bool, Parameter(negative=())]
@@ -16,9 +16,9 @@ LISTS = RunConfig.having(Trait.LIST)
 def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:
     """A dataclass with a tuple for each flag. The values are text, and are checked where they come together."""
     RunConfig.model_rebuild()
-    fields, meanings = [], RunConfig.meanings()
+    fields, said = [], meanings(RunConfig)
     for name, field in RunConfig.model_fields.items():
         switch = bool in (field.annotation, *get_args(field.annotation))
-        about = Parameter(help=meanings[name], show_default=False, show=name in shown)
+        about = Parameter(help=said[name], show_default=False, show=name in shown)
         fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
     return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})

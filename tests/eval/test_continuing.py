@@ -66,7 +66,8 @@ def test_kills_and_failures_do_not_move_the_score_and_no_recorded_step_is_asked_
         server.requests.clear()
         if attempt < KILLS:
             with start_cli(*(["resume", "out"] if attempt else [*flags(settings), "--out", "out"])) as harness:
-                wait_for(lambda: len(server.requests) > 40)
+                # Five refusals in a row, which the draw may give, stop a run by themselves.
+                wait_for(lambda: len(server.requests) > 40 or harness.poll() is not None)
                 harness.kill()
         else:
             summary = resume("out").summary
