@@ -12,7 +12,6 @@ _PRELOADED = ("app", "compare", "export", "optimize", "report", "resume", "sweep
 _CONTEXT.set_forkserver_preload(
     [__name__, "agent_eval.agents.backends.servers", *(f"agent_eval.eval.cli.{name}" for name in _PRELOADED)]
 )
-_first_environment = []
 
 
 def _read_at_import():
@@ -22,13 +21,10 @@ def _read_at_import():
 
 def can_fork():
     """Not where a test has changed what Python or a library reads as it starts."""
-    now = _read_at_import()
-    if not _first_environment and now.get("COLUMNS") == "120" and now.keys() <= {"COLUMNS", *_AT_THE_START}:
-        _first_environment.append(now)
-    return _first_environment == [now]
+    return _read_at_import() == _AT_THE_START | {"COLUMNS": "120"}
 
 
-_AT_THE_START = set(_read_at_import())
+_AT_THE_START = _read_at_import()
 
 
 def _main(arguments, environment, output):
