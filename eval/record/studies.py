@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
@@ -32,14 +32,21 @@ def is_sweep(folder: Path) -> bool:
     return (folder / SWEEP).is_file()
 
 
-def read_sweep(folder: Path) -> SweepRecord:
+_Study = TypeVar("_Study", SweepRecord, "Search")
+
+
+def _read(file: Path, model: type[_Study], newest: int, damaged: str) -> _Study:
     try:
-        record = SweepRecord.model_validate_json((folder / SWEEP).read_bytes())
+        record = model.model_validate_json(file.read_bytes())
     except ValueError:
-        raise InputError(f"{folder / SWEEP} is damaged. Remove it and run the sweep again.") from None
-    if record.format_version > SWEEP_FORMAT_VERSION:
-        raise InputError(f"{folder} has sweep format {record.format_version}, which needs a newer agent-eval.")
+        raise InputError(f"{file} is {damaged}") from None
+    if (version := record.format_version) > newest:
+        raise InputError(f"{file.parent} has {file.stem} format {version}, which needs a newer agent-eval.")
     return record
+
+
+def read_sweep(folder: Path) -> SweepRecord:
+    return _read(folder / SWEEP, SweepRecord, SWEEP_FORMAT_VERSION, "damaged. Remove it and run the sweep again.")
 
 
 def write_sweep(folder: Path, arms: list[ArmRecord]) -> None:
@@ -137,10 +144,5 @@ def run_folder(candidate: int, stage: Stage) -> str:
 def read_search(folder: Path) -> Search | None:
     if not (folder / SEARCH).is_file():
         return None
-    try:
-        search = Search.model_validate_json((folder / SEARCH).read_bytes())
-    except ValueError:
-        raise InputError(f"{folder / SEARCH} is damaged, or from a newer agent-eval. Restore it.") from None
-    if search.format_version > SEARCH_FORMAT_VERSION:
-        raise InputError(f"{folder} has search format {search.format_version}, which needs a newer agent-eval.")
+    search = _read(folder / SEARCH, Search, SEARCH_FORMAT_VERSION, "damaged, or from a newer agent-eval. Restore it.")
     return search.model_copy(update={"folder": folder})
