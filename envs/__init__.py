@@ -1,26 +1,5 @@
-"""Worlds. The names in `__all__` are for environments in other packages, and are kept from release to release."""
+"""Worlds. `__init__.pyi` has the names for environments in other packages, which are kept from release to release."""
 
-from .actions import ActionSpace, Buttons, Commands
-from .check import check_world
-from .core import Env, Frame, ImageWorld, Observation, Task, Transition, World
-from .errors import InputError, WorldError
-from .metrics import Metric
-from .settings import Settings
+import lazy_loader
 
-__all__ = [
-    "ActionSpace",
-    "Buttons",
-    "Commands",
-    "Env",
-    "Frame",
-    "ImageWorld",
-    "InputError",
-    "Metric",
-    "Observation",
-    "Settings",
-    "Task",
-    "Transition",
-    "World",
-    "WorldError",
-    "check_world",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -25,6 +25,9 @@ ENVS = {
     "alfworld_dev": Entry(_ALFWORLD, "3432 train games without the hard ones, for choosing a prompt or training"),
     "alfworld_demo": Entry(_ALFWORLD, "Six small games that come with agent-eval; not a benchmark"),
 }
+GAME_MODULES = {"doom": f"{__package__}.doom.env", "alfworld": f"{__package__}.alfworld.world"}
+"""By family. Each is imported once for all worker processes."""
+
 TAKING_A_FILE = {SUITE: "FILE.cfg"}
 """Those that may have a file of the user's after a colon."""
 TITLE = "ViZDoom or ALFWorld"

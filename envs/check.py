@@ -12,6 +12,8 @@ from .contract import checked_env, checked_tasks
 from .core import Frame, Observation, Task, Transition, World
 from .errors import WorldError
 from .latency.delays import told_variables
+from .process import Worker
+from .registry import build_world, make_world
 from .settings import WorldSettings
 
 _NO_COMMAND = "whistle a tune"
@@ -27,10 +29,6 @@ def check_world(world: type[World] | str, *, rounds: int = 30, **settings: Any) 
         rounds: The most that an episode lasts.
         settings: Those of `RunConfig` for a world, such as `seed=3` or `set={"width": 7}`.
     """
-    # Every game's process imports this module, and needs neither of these.
-    from .process import Worker
-    from .registry import build_world, make_world
-
     if isinstance(world, str):
         made = make_world(WorldSettings(env=world, **settings))
     else:

@@ -1,52 +1,87 @@
-"""Starting a worker process. It cleans up after itself when its parent ends, also if it was never used."""
+"""Starting worker processes. Each is a fork of a launcher that has done the imports, which outlast many a run."""
 
 import os
+import pickle
+import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import weakref
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+
+REQUEST_BYTES = 128
+"""A request is the name of a module, padded to this length, and the descriptors of a worker."""
 
 _PROGRAM = f"import gc; gc.disable(); import {__package__}.worker as worker; worker.main()"
 """Imports make no garbage, and looking for it would slow the start."""
 
 
 class Launched(NamedTuple):
-    process: subprocess.Popen[bytes]
+    calls: int
+    answers: int
+    lifeline: socket.socket
+    """It gives the worker's process id, and ends with the worker. Once it is closed, all of the worker is killed."""
     scratch: Path
     """Its working folder, which also holds its `log`."""
-    lifeline: int
-    """A descriptor. Once it is closed, the process and its children are killed."""
+    greeting: bytes
+    """What has to be sent first."""
 
 
-_ahead: list[tuple[dict[str, str], Launched]] = []
+class Launcher:
+    """Its process lasts as long as someone refers to this."""
+
+    _last: ClassVar["weakref.ref[Launcher] | None"] = None
+
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env=_environment(),
+                start_new_session=True,
+            )
+        weakref.finalize(self, _end, process, self._socket)
+
+    @classmethod
+    def shared(cls) -> "Launcher":
+        if launcher := cls._last and cls._last():
+            try:
+                launcher._socket.recv(1, socket.MSG_DONTWAIT)
+            except BlockingIOError:  # It says nothing until it ends.
+                return launcher
+            except ConnectionError:
+                pass
+        cls._last = weakref.ref(launcher := cls())
+        return launcher
+
+    def launch(self, module: str = "") -> Launched:
+        """The launcher first imports `module`, for this worker and all later ones."""
+        scratch, (lifeline, theirs) = Path(tempfile.mkdtemp(prefix="agent-eval-")), socket.socketpair()
+        (read_calls, calls), (answers, write_answers) = os.pipe(), os.pipe()
+        with theirs, open(read_calls, "rb"), open(write_answers, "wb"), (scratch / "log").open("wb") as log:  # noqa: PTH123
+            descriptors = [read_calls, write_answers, log.fileno(), theirs.fileno()]
+            socket.send_fds(self._socket, [module.encode().ljust(REQUEST_BYTES)], descriptors)
+        return Launched(calls, answers, lifeline, scratch, pickle.dumps(_environment() | {"TMPDIR": str(scratch)}))
 
 
-def launch_ahead() -> None:
-    """For the next `launch`, unless the environment has changed by then. That one also reports any failure."""
-    with suppress(OSError):
-        _ahead.append((_environment(), launch()))
+@asynccontextmanager
+async def keeping_launcher() -> AsyncIterator[Launcher]:
+    """Within this, one launcher serves all games, even if there are none at times."""
+    yield (launcher := Launcher.shared())
+    del launcher
 
 
-def launch() -> Launched:
-    environment = _environment()
-    if _ahead and _ahead[0][0] == environment:
-        return _ahead.pop()[1]
-    scratch = Path(tempfile.mkdtemp(prefix="agent-eval-"))
-    theirs, lifeline = os.pipe()
-    with open(theirs, "rb"), (scratch / "log").open("wb") as log:  # noqa: PTH123 (a descriptor)
-        process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, scratch, str(theirs)],
-            pass_fds=[theirs],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            cwd=scratch,
-            env=environment | {"TMPDIR": str(scratch)},
-            start_new_session=True,
-        )
-    return Launched(process, scratch, lifeline)
+def _end(process: subprocess.Popen[bytes], requests: socket.socket) -> None:
+    requests.close()
+    process.kill()
+    process.wait()
 
 
 def _environment() -> dict[str, str]:

@@ -11,23 +11,24 @@ import os
 import pickle
 import shutil
 import signal
-import subprocess
+import socket
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from . import worker
+from .built_in import GAME_MODULES
 from .contract import checked_env
 from .core import Observation, Task, Transition, World
 from .errors import CrashError, WorldError
-from .launching import launch
-from .user_code import is_ours
+from .launching import Launcher
+from .worker import GRACE_S
 
 GAME_TIMEOUT_S = 60
+_PIPE_BYTES = 2**14
+"""What a pipe takes without a reader, on any system."""
 
 
 class Worker:
@@ -37,11 +38,12 @@ class Worker:
     `call_async`, not both. With the latter, a process that gives no answer for `timeout_s` is killed.
     """
 
-    def __init__(self, make: Callable[[], object], timeout_s: float = GAME_TIMEOUT_S) -> None:
-        self._process, self._scratch, self._lifeline = launch()
-        assert self._process.stdin and self._process.stdout
-        self._calls, self._answers = self._process.stdin, self._process.stdout
-        self._unsent, self._unread = bytearray(pickle.dumps(make)), bytearray()
+    def __init__(self, make: Callable[[], object], timeout_s: float = GAME_TIMEOUT_S, module: str = "") -> None:
+        """`module` is one of ours that later workers need too."""
+        self._launcher: Launcher | None = Launcher.shared()
+        self._calls, self._answers, self._lifeline, self._scratch, greeting = self._launcher.launch(module)
+        os.write(self._calls, greeting[:_PIPE_BYTES])  # Even a worker that is never called has to clean up.
+        self._unsent, self._unread = bytearray(greeting[_PIPE_BYTES:] + pickle.dumps(make)), bytearray()
         self._waiting: deque[asyncio.Future[Any]] = deque()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._death: str | None = None
@@ -70,7 +72,7 @@ class Worker:
             self._loop = asyncio.get_running_loop()
             self._loop.add_reader(self._answers, self._hand_out)
             self._loop.call_later(1, self._watch)
-            os.set_blocking(self._calls.fileno(), False)
+            os.set_blocking(self._calls, False)
             self._send_when_ready()
         idle = not self._unsent
         self._unsent += pickle.dumps((game, method, arguments))
@@ -78,19 +80,6 @@ class Worker:
         if idle:
             self._send_when_ready()
         return _unless_error(await answer)
-
-    async def clear(self) -> bool:
-        """Closes its games, if it is idle. It then serves again once `reuse` has been called."""
-        with contextlib.suppress(WorldError, TimeoutError):
-            if self.running and not self._waiting:
-                return await asyncio.wait_for(self.call_async(worker.CLOSE_ALL), worker.GRACE_S) is None
-        return False
-
-    def reuse(self, make: Callable[[], object], timeout_s: float) -> Self:
-        self._unsent += pickle.dumps(make)
-        self._timeout_s = timeout_s
-        self._send_when_ready()
-        return self
 
     def stop(self) -> None:
         self._hang_up("The game's worker process was stopped.")
@@ -102,7 +91,7 @@ class Worker:
 
     def _send(self) -> None:
         try:
-            del self._unsent[: os.write(self._calls.fileno(), self._unsent)]
+            del self._unsent[: os.write(self._calls, self._unsent)]
         except BlockingIOError:
             pass
         except BrokenPipeError:  # The missing answer reports it.
@@ -117,12 +106,12 @@ class Worker:
 
     def _receive(self) -> list[Any]:
         """One read, and the answers that it completes."""
-        data = os.read(self._answers.fileno(), 2**18)
+        data = os.read(self._answers, 2**18)
         if not data:
             log = self._scratch / "log"
             output = log.read_text(errors="replace")[-500:].strip() if log.exists() else ""
             self._hang_up(f"The game's worker process died. {output}".strip())
-            self._reap()
+            self._reap(after_s=0)
         self._unread += data
         answers = []
         while len(self._unread) >= (end := 4 + int.from_bytes(self._unread[:4])):
@@ -159,19 +148,26 @@ class Worker:
             self._loop.remove_reader(self._answers)
         while self._waiting:
             self._settle(CrashError(why))
-        self._answers.close()
-        self._calls.close()
+        os.close(self._answers)
+        os.close(self._calls)
 
-    def _reap(self, after_s: float = worker.GRACE_S) -> None:
-        if self._process.returncode is not None:
+    def _reap(self, after_s: float = GRACE_S) -> None:
+        launcher, self._launcher = self._launcher, None
+        if launcher is None:
             return
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(after_s)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        os.close(self._lifeline)
+        with self._lifeline as lifeline:
+            if process_id := int.from_bytes(lifeline.recv(4)):
+                _wait_for_end(lifeline, after_s)
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process_id, signal.SIGKILL)
+                _wait_for_end(lifeline, GRACE_S)
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _wait_for_end(lifeline: socket.socket, timeout_s: float) -> None:
+    lifeline.settimeout(timeout_s)
+    with contextlib.suppress(OSError):
+        lifeline.recv(1)
 
 
 def _unless_error(answer: Any) -> Any:
@@ -185,21 +181,6 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-_SPARE: ContextVar[list[Worker] | None] = ContextVar("spare", default=None)
-
-
-@contextlib.asynccontextmanager
-async def reusing_workers() -> AsyncIterator[None]:
-    """Within this, the process of a built-in world serves the next games too. A start is slower than many a run."""
-    spare: list[Worker] = []
-    before = _SPARE.set(spare)
-    try:
-        yield
-    finally:
-        _SPARE.reset(before)
-        await asyncio.gather(*(each.stop_async() for each in spare))
-
-
 class Workers:
     """The processes of one world. Each starts when it is first needed, and again after it has died."""
 
@@ -209,26 +190,19 @@ class Workers:
         self._make = partial(checked_env, world, watch=watch, frames=frames)
         self._timeout_s = timeout_s * max(1, count // cores())  # They wait for each other.
         self._count = count
-        self._spare = _SPARE.get() if is_ours(type(world)) else None  # The user's code may keep state.
+        self._module = GAME_MODULES.get(world.family, "")
         self.shown: Callable[[Observation], Observation] = world.blanked if world.settings.blind else lambda seen: seen
         self._started: dict[int, Worker] = {}
 
     def of_game(self, game: int) -> Worker:
         place = game % self._count
         if place not in self._started or not self._started[place].running:
-            start = self._spare.pop().reuse if self._spare else Worker
-            self._started[place] = start(self._make, self._timeout_s)
+            self._started[place] = Worker(self._make, self._timeout_s, self._module)
         return self._started[place]
 
     async def stop(self) -> None:
         started, self._started = self._started, {}
-        await asyncio.gather(*map(self._release, started.values()))
-
-    async def _release(self, started: Worker) -> None:
-        if self._spare is not None and len(self._spare) < 2 * cores() and await started.clear():
-            self._spare.append(started)
-        else:
-            await started.stop_async()
+        await asyncio.gather(*(each.stop_async() for each in started.values()))
 
 
 class RemoteGame:

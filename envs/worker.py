@@ -1,43 +1,38 @@
-"""The program behind `Worker`: it answers pickled calls on its games, in order, until its input closes.
+"""The program behind `Launcher` and `Worker`. A worker answers pickled calls on its games until its input closes.
 
-The input also closes when the parent is killed, so a worker never outlives it.
+The input also closes when the harness is killed, so a worker never outlives it.
 """
 
 import contextlib
 import gc
+import importlib
 import os
 import pickle
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, BinaryIO
 
 from .errors import CrashError, WorldError, where_and_what
+from .launching import REQUEST_BYTES
 
 GRACE_S = 3
 """How long the games get to close by themselves. One may hang in native code."""
-CLOSE_ALL = "close all"
-"""In place of a method. The next message is another way to make games."""
 
 
 def _post_guard(scratch: str, lifeline: int) -> None:
-    """A shell that kills this process group once the parent is gone, even if the worker hangs or was killed too."""
+    """A shell that kills this process group once the harness is gone, even if the worker hangs or was killed too."""
     script = f'read -r _; sleep {GRACE_S}; rm -rf "$0"; kill -s KILL 0'
     subprocess.Popen(["/bin/sh", "-c", script, scratch], stdin=lifeline, stdout=subprocess.DEVNULL)
-    os.close(lifeline)
 
 
 def _close(games: dict[int, Any], number: int) -> None:
     with contextlib.suppress(Exception):  # It may never have started, or have died.
         games.pop(number).close()
-
-
-def _close_all(games: dict[int, Any]) -> bytes:
-    for number in list(games):
-        _close(games, number)
-    return pickle.dumps(None)
 
 
 def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method: str, arguments: Any) -> bytes:
@@ -51,28 +46,55 @@ def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method:
         return pickle.dumps(error if ours else CrashError(f"The game failed with {where_and_what(error)}"))
 
 
-def serve(scratch: str) -> None:
-    # Engines print to standard output, so the answers get a descriptor of their own.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    gc.freeze()
-    gc.enable()
-    gc.set_threshold(50_000)  # Reading a game makes many lists and no cycles.
+def _serve(answers: BinaryIO) -> None:
     games: dict[int, Any] = {}
     with contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         make = pickle.load(sys.stdin.buffer)
         while True:
-            number, method, arguments = pickle.load(sys.stdin.buffer)
-            answer = _close_all(games) if method == CLOSE_ALL else _answer(make, games, number, method, arguments)
+            answer = _answer(make, games, *pickle.load(sys.stdin.buffer))
             answers.write(len(answer).to_bytes(4) + answer)
             answers.flush()
-            if method == CLOSE_ALL:
-                make = pickle.load(sys.stdin.buffer)
-    _close_all(games)
-    shutil.rmtree(scratch, ignore_errors=True)
-    os.killpg(os.getpid(), signal.SIGKILL)
+    for number in list(games):
+        _close(games, number)
+
+
+def _fork_for_each_request() -> list[int]:
+    """Returns only in a fork, with its descriptors."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests = socket.socket(fileno=os.dup(0))
+    while True:
+        module, descriptors, *_ = socket.recv_fds(requests, REQUEST_BYTES, 4)
+        if not module:
+            os._exit(0)
+        with contextlib.suppress(Exception):  # The worker will meet the same error, and can report it.
+            importlib.import_module(module.decode().strip())
+        gc.freeze()
+        if not os.fork():
+            requests.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def main() -> None:
-    _post_guard(sys.argv[1], int(sys.argv[2]))
-    serve(sys.argv[1])
+    calls, answers, log, lifeline = descriptors = _fork_for_each_request()
+    os.setsid()
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    for standard, descriptor in enumerate((calls, log, log)):  # Engines print, so the answers have a pipe of their own.
+        os.dup2(descriptor, standard)
+    os.write(lifeline, os.getpid().to_bytes(4))
+    sys.stdin = open(0)  # noqa: SIM115 (it was the launcher's socket)
+    environment = pickle.load(sys.stdin.buffer)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[:], tempfile.tempdir = environment["PYTHONPATH"].split(os.pathsep), None
+    importlib.invalidate_caches()
+    os.chdir(scratch := environment["TMPDIR"])
+    _post_guard(scratch, lifeline)
+    gc.enable()
+    gc.set_threshold(50_000)  # Reading a game makes many lists and no cycles.
+    _serve(os.fdopen(answers, "wb"))
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(os.getpid(), signal.SIGKILL)

@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..envs.process import reusing_workers
+from ..envs.errors import AgentEvalError as AgentEvalError, InputError as InputError
+from ..envs.launching import keeping_launcher
 from .analysis.runs import Run
 from .config import RunConfig
 from .play.blocking import wait_for
@@ -44,7 +45,7 @@ def resume(folder: str | os.PathLike[str], *, progress: bool = False, **changes:
     return run if config is None else wait_for(play(config, progress, run))
 
 
-@reusing_workers()
+@keeping_launcher()
 async def play(config: RunConfig, progress: bool, earlier: Run | None = None, *, go_on: bool = False) -> Run:
     """With `go_on`, a run in `config.out` is completed if it was played by the same rules."""
     planner = Planner()

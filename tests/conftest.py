@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from agent_eval.envs.launching import Launcher
+from support import forking
 from support.server import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -33,6 +35,11 @@ def own_folder_and_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "DISPLAY", "WAYLAND_DISPLAY", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def lasting_launcher():
+    forking.LAUNCHER = Launcher.shared()
 
 
 @pytest.fixture

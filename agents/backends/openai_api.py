@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from aiolimiter import AsyncLimiter
 from pydantic import BaseModel
 
 from ...envs.errors import FatalModelError, InputError, ModelError, RefusedError, SettingError, TransientError
@@ -23,7 +24,7 @@ from .connection import Connection, Response
 from .endings import require_own_ending
 from .model_list import Listing
 from .refusals import bad_play, classify
-from .retrying import Pace, Retrier, backoff_s
+from .retrying import Retrier, backoff_s
 from .whole_requests import LoadedModels, WholePrompts, WholeRequests, Wire
 from .wire import ErrorInBody, from_wire, to_wire
 
@@ -79,7 +80,7 @@ class _ChatTemplate:
 class OpenAIBackend:
     concurrency = 16
 
-    def __init__(self, settings: AgentSettings, connection: Connection, pace: Pace) -> None:
+    def __init__(self, settings: AgentSettings, connection: Connection, pace: AsyncLimiter | None) -> None:
         self.info = PlayerInfo(id=model_id(settings.model), backend="openai")
         self._settings = settings
         self._connection = connection
@@ -307,7 +308,8 @@ class OpenAIBackend:
         chat = "messages" in body
         sent = body | {self._token_limit_field if chat else "max_tokens": request.sampling.max_tokens}
         refusal = partial(classify, model=self._settings.model, sent=sent, history=request.history)
-        await self._pace.wait()
+        if self._pace:
+            await self._pace.acquire()
         try:
             response = await self._connection.send("/chat" * chat + "/completions", sent, self._settings.timeout_s)
         except TimeoutError:

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import random
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+
+from aiolimiter import AsyncLimiter
 
 from ...envs.errors import FatalModelError, ModelError, TransientError
 from ..core import Reply
@@ -15,19 +16,9 @@ from .refusals import RateLimitError, ServerDownError
 logger = logging.getLogger(__name__)
 
 
-class Pace:
+def even_pace(settings: BackendSettings) -> AsyncLimiter | None:
     """Even gaps, because servers that state a rate for a minute may enforce it second by second."""
-
-    def __init__(self, settings: BackendSettings) -> None:
-        self._gap_s = 60 / settings.requests_per_minute if settings.requests_per_minute else 0
-        self._queue = asyncio.Lock()
-        self._next_at = 0.0
-
-    async def wait(self) -> None:
-        if self._gap_s:
-            async with self._queue:
-                await asyncio.sleep(self._next_at - time.monotonic())
-                self._next_at = time.monotonic() + self._gap_s
+    return AsyncLimiter(1, 60 / settings.requests_per_minute) if settings.requests_per_minute else None
 
 
 MAX_WAIT_S = 600

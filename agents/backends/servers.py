@@ -13,7 +13,7 @@ from .connection import Connection
 from .keys import OPENAI_HOSTS, body_secrets, key_for
 from .openai_api import OpenAIBackend
 from .refusals import ServerDownError
-from .retrying import Pace
+from .retrying import even_pace
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ async def connect(settings: AgentSettings) -> AsyncIterator[list[OpenAIBackend]]
         if urlsplit(url).hostname in OPENAI_HOSTS and not (key or settings.header):
             raise InputError("OpenAI's API needs a key. Set OPENAI_API_KEY, or name another server with --base-url.")
     async with AsyncExitStack() as clients:
-        pace, secrets = Pace(settings), body_secrets(settings.extra_body)
+        pace, secrets = even_pace(settings), body_secrets(settings.extra_body)
         connections = [
             await clients.enter_async_context(aclosing(Connection(url, key, headers=settings.headers, secrets=secrets)))
             for url, key in zip(settings.base_urls, keys, strict=True)

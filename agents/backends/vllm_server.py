@@ -23,7 +23,7 @@ from . import lifeline
 from .chat_template import date_details
 from .checkpoint import Checkpoint
 from .keys import redact
-from .retrying import Pace
+from .retrying import even_pace
 from .vllm_arguments import plan_serving
 from .vllm_log import explain
 
@@ -62,7 +62,7 @@ class VllmBackend:
         self._key = secrets.token_hex(16)
         served = settings.changed({"model": checkpoint.id})
         self._connection = Connection(f"http://127.0.0.1:{port}/v1", self._key, proxies=False)
-        self._api = OpenAIBackend(served, self._connection, Pace(settings))
+        self._api = OpenAIBackend(served, self._connection, even_pace(settings))
         self._executable, self._checkpoint = executable, checkpoint
         self._keep_log = False
         self._folder = Path(tempfile.mkdtemp(prefix="agent-eval-vllm-"))

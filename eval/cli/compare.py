@@ -9,8 +9,7 @@ from rich.padding import Padding
 
 from ...envs.errors import InputError
 from ...envs.terminal import complain, plain, print_data, stdout
-from ..analysis.comparison import compare as compare_folders
-from ..analysis.comparison import wording
+from ..analysis.comparison import compare as compare_folders, wording
 from ..analysis.comparison.result import ComparedArm, Comparison, Contrast
 from ..output import comparison_formats
 from .flags import Switch

@@ -21,10 +21,9 @@ def main() -> int:
 def _run_command(first_word: str) -> int:
     """Imports are most of a short run. They make no garbage, and a worker can do its own at the same time."""
     gc.disable()
-    if first_word == "run" or first_word.startswith("-"):
-        from ...envs.launching import launch_ahead
+    from ...envs.launching import Launcher
 
-        launch_ahead()
+    _launcher = Launcher.shared() if first_word == "run" or first_word.startswith("-") else None
     from .app import main as run_command
 
     gc.freeze()

@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ...envs.terminal import complain, print_data, say, stdout
-from ..analysis.benchmark import BenchmarkResult
-from ..analysis.benchmark import score as score_inputs
+from ..analysis.benchmark import BenchmarkResult, score as score_inputs
 from .flags import Switch
 from .tables import print_table
 

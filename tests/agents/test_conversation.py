@@ -5,8 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agent_eval.agents.backends.wire import from_wire, to_wire
 from agent_eval.agents.core import Reply

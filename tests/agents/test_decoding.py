@@ -12,8 +12,7 @@ import transformers
 from agent_eval.agents.backends.in_process.chat import Chat
 from agent_eval.agents.backends.in_process.decoding import Decoder
 from agent_eval.agents.parsing.parser import parse_lenient
-from agent_eval.envs.doom.actions import ACTIONS as BUTTONS
-from agent_eval.envs.doom.actions import LABELS
+from agent_eval.envs.doom.actions import ACTIONS as BUTTONS, LABELS
 from agent_eval.envs.errors import ModelError, RefusedError
 from support.in_process import ACTIONS, SMOLLM, Reference, ask, request
 from support.play import play

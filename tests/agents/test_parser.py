@@ -3,15 +3,13 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.parser import parse_lenient, parse_strict
 from agent_eval.envs.actions.phrases import normalise
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
-from agent_eval.envs.doom.actions import ACTIONS as DOOM
-from agent_eval.envs.doom.actions import BUTTONS, LABELS
+from agent_eval.envs.doom.actions import ACTIONS as DOOM, BUTTONS, LABELS
 
 COMMANDS = ("go to bed 1", "go to cabinet 1", "go to desk 1", "help", "inventory", "look", "move mug 1 to desk 1")
 

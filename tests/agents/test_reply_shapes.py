@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from agent_eval.agents.core import Reply
 from agent_eval.agents.parsing.calls import ANSWER_KEYS, SYNTAXES
@@ -13,8 +12,7 @@ from agent_eval.agents.parsing.marks import TAGS
 from agent_eval.agents.parsing.parser import parse_lenient
 from agent_eval.agents.parsing.reasoning import BLOCKS, ENDS_OF_TURN
 from agent_eval.envs.alfworld.actions import ACTIONS as ALFWORLD
-from agent_eval.envs.doom.actions import ACTIONS as DOOM
-from agent_eval.envs.doom.actions import LABELS
+from agent_eval.envs.doom.actions import ACTIONS as DOOM, LABELS
 
 COMMANDS = (
     *("go to shelf 1", "go to shelf 12", "go to desk 1", "go to drawer 2", "go to fridge 1", "open drawer 2"),

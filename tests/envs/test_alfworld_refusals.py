@@ -7,8 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from agent_eval.envs.alfworld.fast.game import FastGame
 from agent_eval.envs.alfworld.fast.refusals import GameError

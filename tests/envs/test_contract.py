@@ -4,7 +4,6 @@ import asyncio
 import importlib
 from pathlib import Path
 
-import psutil
 import pytest
 
 from agent_eval.envs import WorldError, check_world
@@ -12,7 +11,7 @@ from agent_eval.envs.built_in import ENVS
 from agent_eval.envs.process import EnvProcess
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
-from support.play import ROOT, alive, wait_for
+from support.play import ROOT, alive, game_workers, wait_for
 
 NAMES = ["deadly_corridor", "alfworld_demo"]
 
@@ -23,7 +22,7 @@ def world(request):
 
 
 def game_processes():
-    (worker,) = (child for child in psutil.Process().children() if "agent_eval.envs.worker" in str(child.cmdline()))
+    (worker,) = game_workers()
     return [worker, *worker.children(recursive=True)]
 
 
@@ -92,3 +91,16 @@ def test_a_killed_worker_is_an_error_and_the_next_reset_starts_another(world):
 
     children = asyncio.run(scenario())
     wait_for(lambda: not alive(children))
+
+
+def test_a_launcher_that_was_killed_is_replaced(world):
+    async def scenario():
+        async with EnvProcess(world) as env:
+            before = await env.reset(world.tasks()[0])
+            (launcher := game_processes()[0].parent()).kill()
+            wait_for(lambda: not alive([launcher]))
+            async with EnvProcess(world) as other:
+                assert await other.reset(world.tasks()[0]) == before
+                assert await other.step(None) == await env.step(None)
+
+    asyncio.run(scenario())

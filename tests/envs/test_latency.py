@@ -5,8 +5,7 @@ import random
 from statistics import fmean, stdev
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agent_eval.envs.latency.clock import ActionClock, dropped_frames
 from agent_eval.envs.latency.delays import Delays

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support.play import alive, cli, start_cli, wait_for
+from support.play import alive, cli, game_workers, start_cli, wait_for
 from support.server import completion, refusal
 
 DOOM = ("--env", "deadly_corridor", "--episodes", 2, "--max-steps", 2)
@@ -82,7 +82,7 @@ def test_no_game_outlives_a_stopped_run_and_ended_episodes_are_kept(sent):
     with start_cli("--model", "random", "--env", "deadly_corridor", "--episodes", 500, "--out", "out") as harness:
         wait_for(lambda: Path("out/episodes.jsonl").exists() and Path("out/episodes.jsonl").stat().st_size)
         children = psutil.Process(harness.pid).children(recursive=True)
-        scratch = Path(children[0].cwd())
+        scratch = Path(game_workers(harness.pid)[0].cwd())
         assert any(child.name() == "vizdoom" for child in children)
         harness.send_signal(sent)
         assert "Traceback" not in harness.communicate()[1]

@@ -3,8 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agent_eval.envs.core import Observation
 from agent_eval.envs.registry import make_world

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from agent_eval.eval import InputError, load_run, resume, sweep
-from support.play import COMMAND, alive, cli, flags, play, start_cli, wait_for
+from support.play import COMMAND, alive, cli, flags, game_workers, play, start_cli, wait_for
 from support.recovery import cut_short, lines_in, outcome, steady_reply
 from support.server import Answer, ScriptedServer, refusal
 
@@ -216,10 +216,10 @@ def test_no_game_outlives_a_harness_that_is_killed_with_its_workers(served, serv
     with start_cli(*flags(served | DOOM), "--concurrency", 1) as harness:
         wait_for(lambda: server.requests)
         process = psutil.Process(harness.pid)
-        everything, scratch = process.children(recursive=True), Path(process.children()[0].cwd())
+        everything, scratch = process.children(recursive=True), Path(game_workers(harness.pid)[0].cwd())
         (game,) = (child for child in everything if child.name() == "vizdoom")
         shared = [Path(m.path.removesuffix(" (deleted)")) for m in game.memory_maps() if "/ViZDoom" in m.path]
-        for each in (*process.children(), process):
+        for each in (*game_workers(harness.pid), *process.children(), process):
             each.kill()
     wait_for(lambda: not alive(everything))
     assert shared and not any(path.exists() for path in (scratch, *shared))

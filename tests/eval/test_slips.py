@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import gymnasium
-import psutil
 import pytest
 import vizdoom
 
@@ -14,7 +13,7 @@ from agent_eval.agents import Message
 from agent_eval.envs import WorldError, check_world
 from agent_eval.eval import AgentEvalError, InputError, load_run
 from agent_eval.prompts.examples import example_values, read_examples
-from support.play import alive, play, start_cli, wait_for
+from support.play import alive, game_workers, play, start_cli, wait_for
 from support.plugins import WORLD, put
 from support.server import completion, text_of
 
@@ -170,10 +169,10 @@ def test_examples_may_be_chats_or_lie_under_one_more_key(written):
 
 
 def test_a_gymnasium_environment_that_is_dropped_frees_its_worker():
-    before = set(psutil.Process().children())
+    before = set(game_workers())
     env = gymnasium.make("agent_eval.envs.gym:AgentEval/ALFWorld-v0", split="alfworld_demo")
     env.reset()
-    started = set(psutil.Process().children()) - before
+    started = set(game_workers()) - before
     del env
     gc.collect()
     assert started and not alive(started)

@@ -1,13 +1,12 @@
 import json
 from pathlib import Path
 
-import psutil
 import pytest
 
 from agent_eval.eval import InputError, load_run, sweep
 from agent_eval.eval.record.fingerprint import fingerprint
 from agent_eval.eval.studies.sweeps.grid import make_grid
-from support.play import alive, cli, play
+from support.play import alive, cli, flags, game_workers, play, start_cli, wait_for
 from support.server import ScriptedServer, completion, refusal, text_of
 
 DOOM = {"env": "deadly_corridor", "episodes": 2, "max_steps": 2}
@@ -249,13 +248,11 @@ def test_objects_and_template_texts_give_short_distinct_names():
     assert [name[:-6] for name in texts] == ["prompt=text-"] * 2
 
 
-def test_arms_take_over_the_workers_of_earlier_ones_and_none_is_left(server):
-    def workers():
-        return {child.pid for child in alive(psutil.Process().children()) if "envs.worker" in " ".join(child.cmdline())}
-
-    seen, before = set(), workers()
-    server.respond = lambda _: seen.update(workers() - before) or completion("look")
+def test_all_arms_get_their_workers_from_one_launcher_and_nothing_is_left(server):
+    seen, axis = set(), [f"--max-steps={steps}" for steps in (1, 2, 3)]
     base = {"model": "scripted", "base_url": server.url, "env": "alfworld_demo", "episodes": 1, "concurrency": 1}
-    found = sweep(base=base, axes={"max_steps": [1, 2, 3]})
-    assert [next(run.episodes()).rounds for run in found.runs.values()] == [1, 2, 3]
-    assert len(seen) == 1 and workers() <= before
+    server.respond = lambda _: seen.update((w, w.parent()) for w in game_workers(harness.pid)) or completion("look")
+    with start_cli("sweep", *flags(base), *axis) as harness:
+        harness.communicate()
+    assert harness.returncode == 0 and len(seen) == 3 and len({launcher for _, launcher in seen}) == 1
+    wait_for(lambda: not alive(process for pair in seen for process in pair))

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agent_eval.envs.core import Frame, Observation, Task
 from agent_eval.envs.registry import make_world

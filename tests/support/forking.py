@@ -7,6 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from agent_eval.envs.launching import Launcher
+
+LAUNCHER = Launcher.shared()
+"""It is kept for all tests, here and in the forks, as one command keeps it for all its runs."""
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _PRELOADED = ("app", "compare", "export", "optimize", "report", "resume", "sweep")
 _CONTEXT.set_forkserver_preload(

@@ -59,3 +59,9 @@ def alive(processes):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def game_workers(harness=None):
+    """Each leads a process group, and is a fork of its harness's launcher."""
+    launchers = (each for each in alive(psutil.Process(harness).children()) if "envs.worker" in str(each.cmdline()))
+    return alive(worker for launcher in launchers for worker in launcher.children())

@@ -12,7 +12,7 @@ from ....agents.backends.choice import model_key, require_server
 from ....agents.episode import Episode
 from ....envs.core import Task
 from ....envs.errors import ModelError
-from ....envs.process import reusing_workers
+from ....envs.launching import keeping_launcher
 from ...analysis.comparison import compare_arms
 from ...analysis.runs import load_arms, load_run
 from ...config import RunConfig
@@ -55,7 +55,7 @@ _MOST_IDLE_ITERATIONS = 5
 """In a row with no text that it has not tried, before the search ends."""
 
 
-@reusing_workers()
+@keeping_launcher()
 async def search(config: RunConfig, settings: SearchSettings, *, progress: bool) -> Search:
     planner = Planner()
     plan = await plan_search(config, settings, planner)

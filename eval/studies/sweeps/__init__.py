@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ....agents.backends.choice import model_key, require_server
-from ....envs.process import reusing_workers
+from ....envs.launching import keeping_launcher
 from ...analysis.comparison import compare_arms
 from ...analysis.comparison.result import Comparison
 from ...analysis.runs import Arm, Run, load_run
@@ -61,7 +61,7 @@ def sweep(
     return Sweep(folder, runs, comparison)
 
 
-@reusing_workers()
+@keeping_launcher()
 async def play_sweep(grid: Grid, *, progress: bool) -> tuple[Path, dict[str, Run]]:
     planner = Planner()
     folder, arms = await plan_arms(grid, planner)
