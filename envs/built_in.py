@@ -8,26 +8,25 @@ from .doom.scenarios import SCENARIOS, SUITE
 
 class Entry(NamedTuple):
     world: str
+    game: str
+    """The module that is imported once for all worker processes."""
     description: str
 
 
-_DOOM, _ALFWORLD = "doom.world:Doom", "alfworld.world:Alfworld"
+_DOOM, _ALFWORLD = ("doom.world:Doom", "doom.env"), ("alfworld.world:Alfworld", "alfworld.world")
 
 ENVS = {
-    **{name: Entry(_DOOM, f"ViZDoom: {scenario.description}") for name, scenario in SCENARIOS.items()},
-    SUITE: Entry(_DOOM, "Those nine scenarios, each with a score of its own"),
-    "alfworld": Entry(_ALFWORLD, "ALFWorld: the seen, unseen and hard splits, 395 text games"),
-    "alfworld_seen": Entry(_ALFWORLD, "140 games in rooms that also occur in train"),
-    "alfworld_unseen": Entry(_ALFWORLD, "134 games in new rooms"),
-    "alfworld_valid": Entry(_ALFWORLD, "The seen and unseen splits, 274 games"),
-    "alfworld_hard": Entry(_ALFWORLD, "121 train games from TCOD's hard list"),
-    "alfworld_train": Entry(_ALFWORLD, "3553 games"),
-    "alfworld_dev": Entry(_ALFWORLD, "3432 train games without the hard ones, for choosing a prompt or training"),
-    "alfworld_demo": Entry(_ALFWORLD, "Six small games that come with agent-eval; not a benchmark"),
+    **{name: Entry(*_DOOM, f"ViZDoom: {scenario.description}") for name, scenario in SCENARIOS.items()},
+    SUITE: Entry(*_DOOM, "Those nine scenarios, each with a score of its own"),
+    "alfworld": Entry(*_ALFWORLD, "ALFWorld: the seen, unseen and hard splits, 395 text games"),
+    "alfworld_seen": Entry(*_ALFWORLD, "140 games in rooms that also occur in train"),
+    "alfworld_unseen": Entry(*_ALFWORLD, "134 games in new rooms"),
+    "alfworld_valid": Entry(*_ALFWORLD, "The seen and unseen splits, 274 games"),
+    "alfworld_hard": Entry(*_ALFWORLD, "121 train games from TCOD's hard list"),
+    "alfworld_train": Entry(*_ALFWORLD, "3553 games"),
+    "alfworld_dev": Entry(*_ALFWORLD, "3432 train games without the hard ones, for choosing a prompt or training"),
+    "alfworld_demo": Entry(*_ALFWORLD, "Six small games that come with agent-eval; not a benchmark"),
 }
-GAME_MODULES = {"doom": f"{__package__}.doom.env", "alfworld": f"{__package__}.alfworld.world"}
-"""By family. Each is imported once for all worker processes."""
-
 TAKING_A_FILE = {SUITE: "FILE.cfg"}
 """Those that may have a file of the user's after a colon."""
 TITLE = "ViZDoom or ALFWorld"
@@ -68,3 +67,7 @@ BENCHMARKS = {
 def load(name: str) -> Any:
     module, _, member = name.partition(":")
     return getattr(import_module(f".{module}", __package__), member)
+
+
+def entry_of(env: str) -> Entry | None:
+    return ENVS.get(env.partition(":")[0])

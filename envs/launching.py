@@ -12,8 +12,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from .built_in import entry_of
+
 REQUEST_BYTES = 128
-"""A request is the name of a module, padded to this length, and the descriptors of a worker."""
+"""A request is the name of a module to import, or a worker's descriptors, and is padded to this length."""
 
 _PROGRAM = f"import gc; gc.disable(); import {__package__}.worker as worker; worker.main()"
 """Imports make no garbage, and looking for it would slow the start."""
@@ -61,13 +63,17 @@ class Launcher:
         cls._last = weakref.ref(launcher := cls())
         return launcher
 
-    def launch(self, module: str = "") -> Launched:
-        """The launcher first imports `module`, for this worker and all later ones."""
+    def prepare(self, env: str) -> None:
+        """Has it import a built-in world's game, for all later workers."""
+        if entry := entry_of(env):
+            self._socket.sendall(entry.game.encode().ljust(REQUEST_BYTES))
+
+    def launch(self) -> Launched:
         scratch, (lifeline, theirs) = Path(tempfile.mkdtemp(prefix="agent-eval-")), socket.socketpair()
         (read_calls, calls), (answers, write_answers) = os.pipe(), os.pipe()
         with theirs, open(read_calls, "rb"), open(write_answers, "wb"), (scratch / "log").open("wb") as log:  # noqa: PTH123
             descriptors = [read_calls, write_answers, log.fileno(), theirs.fileno()]
-            socket.send_fds(self._socket, [module.encode().ljust(REQUEST_BYTES)], descriptors)
+            socket.send_fds(self._socket, [b" " * REQUEST_BYTES], descriptors)
         return Launched(calls, answers, lifeline, scratch, pickle.dumps(_environment() | {"TMPDIR": str(scratch)}))
 
 

@@ -19,7 +19,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from .built_in import GAME_MODULES
 from .contract import checked_env
 from .core import Observation, Task, Transition, World
 from .errors import CrashError, WorldError
@@ -38,10 +37,10 @@ class Worker:
     `call_async`, not both. With the latter, a process that gives no answer for `timeout_s` is killed.
     """
 
-    def __init__(self, make: Callable[[], object], timeout_s: float = GAME_TIMEOUT_S, module: str = "") -> None:
-        """`module` is one of ours that later workers need too."""
+    def __init__(self, make: Callable[[], object], timeout_s: float = GAME_TIMEOUT_S, env: str = "") -> None:
         self._launcher: Launcher | None = Launcher.shared()
-        self._calls, self._answers, self._lifeline, self._scratch, greeting = self._launcher.launch(module)
+        self._launcher.prepare(env)
+        self._calls, self._answers, self._lifeline, self._scratch, greeting = self._launcher.launch()
         os.write(self._calls, greeting[:_PIPE_BYTES])  # Even a worker that is never called has to clean up.
         self._unsent, self._unread = bytearray(greeting[_PIPE_BYTES:] + pickle.dumps(make)), bytearray()
         self._waiting: deque[asyncio.Future[Any]] = deque()
@@ -190,14 +189,14 @@ class Workers:
         self._make = partial(checked_env, world, watch=watch, frames=frames)
         self._timeout_s = timeout_s * max(1, count // cores())  # They wait for each other.
         self._count = count
-        self._module = GAME_MODULES.get(world.family, "")
+        self._env = world.settings.env
         self.shown: Callable[[Observation], Observation] = world.blanked if world.settings.blind else lambda seen: seen
         self._started: dict[int, Worker] = {}
 
     def of_game(self, game: int) -> Worker:
         place = game % self._count
         if place not in self._started or not self._started[place].running:
-            self._started[place] = Worker(self._make, self._timeout_s, self._module)
+            self._started[place] = Worker(self._make, self._timeout_s, self._env)
         return self._started[place]
 
     async def stop(self) -> None:

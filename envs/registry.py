@@ -22,12 +22,12 @@ def installed_envs() -> dict[str, Plugin]:
 
 
 def providing_packages(env: str) -> list[str]:
-    plugin = None if env.partition(":")[0] in built_in.ENVS else installed_envs().get(env)
+    plugin = None if built_in.entry_of(env) else installed_envs().get(env)
     return [plugin.package] if plugin and plugin.package else []
 
 
 def built_in_class(env: str) -> type[World] | None:
-    entry = built_in.ENVS.get(env.partition(":")[0])
+    entry = built_in.entry_of(env)
     return entry and built_in.load(entry.world)
 
 

@@ -62,14 +62,16 @@ def _fork_for_each_request() -> list[int]:
     """Returns only in a fork, with its descriptors."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=os.dup(0))
+    importlib.import_module(".contract", __package__)
     while True:
         module, descriptors, *_ = socket.recv_fds(requests, REQUEST_BYTES, 4)
         if not module:
             os._exit(0)
-        with contextlib.suppress(Exception):  # The worker will meet the same error, and can report it.
-            importlib.import_module(module.decode().strip())
         gc.freeze()
-        if not os.fork():
+        if not descriptors:
+            with contextlib.suppress(Exception):  # A worker will meet the same error, and can report it.
+                importlib.import_module(f".{module.decode().strip()}", __package__)
+        elif not os.fork():
             requests.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             return descriptors

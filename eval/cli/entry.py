@@ -10,7 +10,7 @@ HELP = Path(__file__).with_name("help")
 def main() -> int:
     words = sys.argv[1:] or ["--help"]
     if {"-h", "--help"}.isdisjoint(words[: words.index("--")] if "--" in words else words):
-        return _run_command(words[0])
+        return _run_command(words)
     pages = {page.stem: page for page in HELP.iterdir()}
     named = next((word for word in words if word not in ("-h", "--help")), "")
     page = pages.get(named) or pages["run" if named.startswith("-") else "agent-eval"]
@@ -18,14 +18,17 @@ def main() -> int:
     return 0
 
 
-def _run_command(first_word: str) -> int:
-    """Imports are most of a short run. They make no garbage, and a worker can do its own at the same time."""
+def _run_command(words: list[str]) -> int:
+    """Imports are most of a short run. They make no garbage, and the games' launcher can do its own at the same time."""
     gc.disable()
     from ...envs.launching import Launcher
 
-    _launcher = Launcher.shared() if first_word == "run" or first_word.startswith("-") else None
+    if "--env" in words[:-1]:
+        (_launcher := Launcher.shared()).prepare(words[words.index("--env") + 1])
     from .app import main as run_command
 
     gc.freeze()
     gc.enable()
-    return run_command()
+    status = run_command()
+    gc.freeze()  # Python would look through all objects several times as it exits.
+    return status
