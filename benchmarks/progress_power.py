@@ -3,17 +3,16 @@
     python benchmarks/progress_power.py
 
 Each player is the expert with a share of random moves. It plays the 274 validation games several times. An experiment
-draws games with replacement and one play of each for both players, and applies the test that `compare` would.
+draws games with replacement and one play of each for both players, and applies the test of a whole split.
 """
 
 import random
-from collections.abc import Callable
 from itertools import count
 from statistics import fmean
 
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
-from agent_eval.eval.analysis.paired import Finding, Plays, compare_means, compare_success
+from agent_eval.eval.analysis.paired import Difference
 from agent_eval.eval.analysis.statistics import ALPHA
 
 RANDOM_SHARES = (0.95, 0.9)
@@ -41,14 +40,15 @@ def play(random_share: float) -> dict[str, Results]:
     return results
 
 
-def games_needed(worse: Results, better: Results, test: Callable[[Plays, Plays], Finding]) -> int:
+def games_needed(worse: Results, better: Results) -> int:
     """The first size that has the power, of sizes that grow by a fifth."""
     draw = random.Random(0)
 
     def found(games: int) -> bool:
         chosen = draw.choices(range(len(worse)), k=games)
-        before, after = ([[draw.choice(side[game])] for game in chosen] for side in (worse, better))
-        return test(before, after).p <= ALPHA and fmean(play for (play,) in after) > fmean(play for (play,) in before)
+        gains = [[float(draw.choice(better[game]) - draw.choice(worse[game]))] for game in chosen]
+        difference = Difference(gains, 1, ends=True, first_gains=gains)
+        return difference.p <= ALPHA and difference.mean > 0
 
     sizes = (round(30 * 1.2**step) for step in count())
     return next(games for games in sizes if fmean(found(games) for _ in range(EXPERIMENTS)) >= POWER)
@@ -58,6 +58,6 @@ if __name__ == "__main__":
     worse, better = map(play, RANDOM_SHARES)
     print(f"| Metric | {' | '.join(f'{share:.0%} random' for share in RANDOM_SHARES)} | Games for {POWER:.0%} power |")
     print("|---|--:|--:|--:|")
-    for metric, test in (("success", compare_success), ("progress", compare_means)):
+    for metric in ("success", "progress"):
         means = (f"{fmean(map(fmean, side[metric])):.3f}" for side in (worse, better))
-        print(f"| {metric} | {' | '.join(means)} | {games_needed(worse[metric], better[metric], test):,} |", flush=True)
+        print(f"| {metric} | {' | '.join(means)} | {games_needed(worse[metric], better[metric]):,} |", flush=True)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -246,6 +247,13 @@ class World(ABC):
         return parse_latency(self.settings.latency or 0, self.tics_per_s)
 
     @property
+    def most_tics(self) -> float:
+        """That `--max-steps` allows an episode. At capacity 1 a round lasts as long as its delay."""
+        settings, skip = self.settings, self.settings.frame_skip or 1
+        delay = self.latency.fixed_tics if settings.capacity == 1 else 0
+        return math.inf if delay is None else (settings.max_steps or math.inf) * max(math.ceil(delay / skip), 1) * skip
+
+    @property
     def told_tics(self) -> int | None:
         told = self.settings.told_latency
         return None if told is None else parse_latency(told, self.tics_per_s).fixed_tics
@@ -270,6 +278,15 @@ class World(ABC):
         kept = (*self.constant_variables, "latency", "latency_ms")
         variables = {name: value if name in kept else type(value)() for name, value in observation.variables.items()}
         return replace(observation, text=observation.text and "", frame=frame and frame.blanked(), variables=variables)
+
+    @staticmethod
+    def group_of(task_id: str) -> str | None:
+        """A name that the task shares with those so like it that they are no independent evidence."""
+        return None
+
+    def size_of(self, split: str, planned: int) -> int | None:
+        """All the tasks that a split has, of which this run has `planned`. `None` if there may always be more."""
+        return planned if planned < (self.settings.episodes or math.inf) else None
 
     def practice_settings(self, count: int) -> dict[str, Any]:
         """Those that give `count` tasks for a prompt search to learn from and choose on, unlike evaluation's."""

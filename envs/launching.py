@@ -42,7 +42,7 @@ class Launcher:
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-c", _PROGRAM],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",

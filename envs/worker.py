@@ -46,12 +46,12 @@ def _answer(make: Callable[[], Any], games: dict[int, Any], number: int, method:
         return pickle.dumps(error if ours else CrashError(f"The game failed with {where_and_what(error)}"))
 
 
-def _serve(answers: BinaryIO) -> None:
+def _serve(requests: BinaryIO, answers: BinaryIO) -> None:
     games: dict[int, Any] = {}
     with contextlib.suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
-        make = pickle.load(sys.stdin.buffer)
+        make = pickle.load(requests)
         while True:
-            answer = _answer(make, games, *pickle.load(sys.stdin.buffer))
+            answer = _answer(make, games, *pickle.load(requests))
             answers.write(len(answer).to_bytes(4) + answer)
             answers.flush()
     for number in list(games):
@@ -84,11 +84,11 @@ def main() -> None:
     os.setsid()
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
-    for standard, descriptor in enumerate((calls, log, log)):  # Engines print, so the answers have a pipe of their own.
+    for standard, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
         os.dup2(descriptor, standard)
     os.write(lifeline, os.getpid().to_bytes(4))
-    sys.stdin = open(0)  # noqa: SIM115 (it was the launcher's socket)
-    environment = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(calls, "rb")
+    environment = pickle.load(requests)
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:], tempfile.tempdir = environment["PYTHONPATH"].split(os.pathsep), None
@@ -97,6 +97,6 @@ def main() -> None:
     _post_guard(scratch, lifeline)
     gc.enable()
     gc.set_threshold(50_000)  # Reading a game makes many lists and no cycles.
-    _serve(os.fdopen(answers, "wb"))
+    _serve(requests, os.fdopen(answers, "wb"))
     shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(os.getpid(), signal.SIGKILL)

@@ -99,14 +99,14 @@ class Alfworld(World):
 
     def _of_chosen_types(self) -> list[Task]:
         if not (names := self.settings.task_type):
-            return self._all_tasks()
+            return self._all_tasks
         known = TASK_TYPES.values()
         if unknown := next((name for name in names if name not in TYPE_NAMES), None):
             raise InputError(
                 f"Unknown --task-type {unknown!r}.{did_you_mean(unknown, known)} Known: {', '.join(known)}."
             )
         types = {TYPE_NAMES[name] for name in names}
-        if not (tasks := [task for task in self._all_tasks() if task.type in types]):
+        if not (tasks := [task for task in self._all_tasks if task.type in types]):
             raise InputError(f"None of these games is of the type {' or '.join(names)}. Change --task-type.")
         return tasks
 
@@ -132,6 +132,16 @@ class Alfworld(World):
             except GameError as error:
                 raise InputError(f"{task.path}: {error}") from None
 
+    @staticmethod
+    def group_of(task_id: str) -> str | None:
+        """The games of one folder have one goal in one room."""
+        return task_id.rpartition("/")[0] or None
+
+    def size_of(self, split: str, planned: int) -> int:
+        if not (self.settings.episodes or self.settings.sample or self.settings.task_type):
+            return planned
+        return sum(split in (task.split, self.settings.env) for task in self._all_tasks)
+
     def practice_settings(self, count: int) -> dict[str, Any]:
         return {"env": DEV, "games": None, "episodes": None, "sample": count}
 
@@ -155,6 +165,7 @@ class Alfworld(World):
             return "The examples say 'put X in/on Y', which these games no longer take. Pass --wording old."
         return None
 
+    @cached_property
     def _all_tasks(self) -> list[Task]:
         env = self.settings.env
         if self.settings.games:

@@ -95,13 +95,14 @@ class Doom(World):
         if settings.capacity is None and parse_latency(settings.latency or 0).timed:
             settings = settings.model_copy(update={"capacity": 1})
         super().__init__(settings)
+        if settings.env != SUITE:
+            self.return_range = _range(next(iter(self.scenarios.values()))[0].returns_within(self.most_tics))
         if self.settings.resolution not in RESOLUTIONS:
             raise InputError(f"ViZDoom cannot draw {settings.resolution}. Use one of: {', '.join(RESOLUTIONS)}.")
 
     def _narrow(self, scenario: Scenario, configuration: "Configuration") -> None:
         self.actions = actions_with(configuration.buttons)
         self.metrics = {name: replace(_METRICS[name], range=_range(ends)) for name, ends in scenario.metrics.items()}
-        self.return_range = _range(scenario.return_range)
         self.has_success = scenario.success is not None
         self.floors = ("random", *(f"constant:{label}" for label in scenario.constants))
         if scenario.expert:

@@ -1,15 +1,17 @@
 """What a split is measured by. Success, the return and the rounds are metrics like a world's own."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from ...envs.metrics import Metric
 from ..record.manifest import Manifest
 from .results import Result, Results
-from .statistics import ALPHA, Estimate, mean_value, success_rate
+from .statistics import ALPHA, Estimate, Groups, Range, likely_range, mean_value, success_rate
 
 if TYPE_CHECKING:
-    from .paired import Finding
+    from .paired import Difference
 
 
 class Metrics(dict[str, Metric]):
@@ -17,10 +19,13 @@ class Metrics(dict[str, Metric]):
 
     def __init__(self, manifests: Sequence[Manifest], results: Sequence[Result] = ()) -> None:
         """`manifests` are those of one split. Its `results` show whether the return is more than the success."""
-        possible = next((one.return_range for one in manifests if one.return_range), None)
+        ranges = [end for one in manifests for end in one.return_range or ()]
+        possible = (min(ranges), max(ranges)) if ranges else None
+        most_rounds = max(one.config.max_steps or 0 for one in manifests)
         if all(one.has_success for one in manifests):
             self["success"] = Metric("Success", range=(0, 1))
-        self |= {"return": Metric("Return", range=possible), "rounds": Metric("Rounds", higher_is_better=False)}
+        self["return"] = Metric("Return", range=possible)
+        self["rounds"] = Metric("Rounds", range=(1, most_rounds) if most_rounds > 1 else None, higher_is_better=False)
         self.own = {name: metric for one in manifests for name, metric in one.metrics.items()}
         """The world's. An early run may have some that it did not declare."""
         self.own |= {name: metric for one in reversed(manifests) for name, metric in one.metrics.items()}
@@ -36,6 +41,8 @@ class Metrics(dict[str, Metric]):
         declared = next((one.deciding_metric for one in manifests if one.deciding_metric), None)
         self.deciding = declared or ("success" if self.return_is_success else "return")
         """One decides, since a verdict that any could trigger would be wrong more often."""
+        self._manifests = manifests
+        self._tasks = {task.id: task for one in reversed(manifests) for task in one.tasks}
 
     @property
     def scores(self) -> list[str]:
@@ -48,16 +55,47 @@ class Metrics(dict[str, Metric]):
         return 1 if self[name].higher_is_better else -1
 
     def estimate(self, name: str, results: Results) -> Estimate | None:
-        if name not in self or not (means := results.means(name)):
+        if name not in self or not (means := results.by_id(name)):
             return None
-        return success_rate(means) if self._is_win(name) else mean_value(means, self[name].range)
+        groups, possible = self._grouped(means), self.range_of(name)
+        found = success_rate(groups) if self._is_win(name) else mean_value(groups, possible)
+        if found.low is None or not any(self._split_of(means) in one.stopped_early for one in self._manifests):
+            return found
+        from .betting import limits  # It loads NumPy, which most runs need not wait for.
 
-    def compare(self, name: str, baseline: Results, arm: Results, level: float = ALPHA) -> "Finding":
+        low, high = limits(list(map(fmean, groups)), likely_range([*means.values()], possible), ALPHA)
+        return Estimate(mean=found.mean, low=min(low, found.mean), high=max(high, found.mean))
+
+    def difference(self, name: str, baseline: Results, arm: Results) -> "Difference":
         """For results of the same tasks and repeats."""
-        from .paired import compare_means, compare_success  # It loads NumPy, which most runs need not wait for.
+        from .paired import Difference
 
-        sides = baseline.by_task(name), arm.by_task(name)
-        return compare_success(*sides, level) if self._is_win(name) else compare_means(*sides, self[name].range, level)
+        def gains(*sides: Results) -> dict[str, float]:
+            before, after = (side.by_id(name) for side in sides)
+            return {task: after[task] - before[task] for task in before}
+
+        possible, all_gains = self.range_of(name), gains(baseline, arm)
+        values = [*(result.values[name] for result in (*baseline, *arm)), *(possible or ())]
+        first = gains(*(Results(result for result in side if not result.repeat) for side in (baseline, arm)))
+        size = self.size_of(self._split_of(all_gains))
+        whole = self._grouped(first) if len(first) == size else None
+        return Difference(self._grouped(all_gains), max(values) - min(values), bool(possible), bool(size), whole)
+
+    def range_of(self, name: str) -> Range | None:
+        return (0, 1) if self._is_win(name) else self[name].range
+
+    def size_of(self, split: str) -> int | None:
+        """`None` where there are always more tasks."""
+        return max(one.world.split_sizes.get(split, 0) for one in self._manifests) or None
+
+    def _split_of(self, tasks: Mapping[str, float]) -> str:
+        return planned.split if (planned := self._tasks.get(next(iter(tasks)))) else ""
+
+    def _grouped(self, by_task: Mapping[str, float]) -> Groups:
+        groups = defaultdict(list)
+        for task, value in by_task.items():
+            groups[(task in self._tasks and self._tasks[task].group) or (task,)].append(value)
+        return list(groups.values())
 
     def _is_win(self, name: str) -> bool:
         return name == "success" or (name == "return" and self.return_is_success)

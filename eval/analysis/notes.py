@@ -1,6 +1,6 @@
 """What a reader of a score should be told of it, in words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -15,7 +15,6 @@ _NEARLY_ALWAYS = 0.9
 _FEWEST_DECISIONS = 10
 """With fewer, a repeated action says little."""
 _OFTEN_CUT_OFF = 0.1
-_UNSAFE = "Its lead over {} is significant but unsafe: rare wins or losses could undo it."
 
 
 def split_notes(
@@ -40,7 +39,7 @@ def split_notes(
 
 
 class _Lead(NamedTuple):
-    kind: Literal["none", "chance", "unsafe", "clear"]
+    kind: Literal["none", "chance", "clear"]
     player: float
     floor: float
     p: float
@@ -52,8 +51,8 @@ def _lead(player: Results, floor: Results, metrics: Metrics, name: str) -> _Lead
     ours, theirs = fmean(player.means(name)), fmean(floor.means(name))
     if metrics.sign(name) * (ours - theirs) <= 0:
         return _Lead("none", ours, theirs, 1.0)
-    found = metrics.compare(name, floor, player)
-    return _Lead("chance" if found.p > ALPHA else "unsafe" if found.unsafe else "clear", ours, theirs, found.p)
+    p = metrics.difference(name, floor, player).p
+    return _Lead("chance" if p > ALPHA else "clear", ours, theirs, p)
 
 
 def _floor_notes(player: Results, baselines: Mapping[str, Results], metrics: Metrics) -> Iterator[str]:
@@ -64,15 +63,13 @@ def _floor_notes(player: Results, baselines: Mapping[str, Results], metrics: Met
         yield f"It did no better than {' or '.join(floors['none'])}."
     if floors["chance"]:
         yield f"Its lead over {' and '.join(floors['chance'])} could be chance. More tasks would tell."
-    if floors["unsafe"]:
-        yield _UNSAFE.format(" and ".join(floors["unsafe"]))
 
 
 def _blind_notes(player: Results, blind: Results, metrics: Metrics) -> list[str]:
     """Where the deciding metric shows no lead, another may: a model that never wins can still get further."""
     decides = metrics.deciding
-    if (lead := _lead(player, blind, metrics, decides)).kind in ("clear", "unsafe"):
-        return [_UNSAFE.format(BLIND)] * (lead.kind == "unsafe")
+    if _lead(player, blind, metrics, decides).kind == "clear":
+        return []
     names = [name for name in metrics.own if all(name in result.values for result in (*player, *blind))]
     leads = {name: _lead(player, blind, metrics, name) for name in (decides, *names)}
     figures = (
@@ -106,6 +103,11 @@ def _reply_notes(split: SplitResults) -> Iterator[str]:
 
 def run_notes(manifest: Manifest, providers: Collection[str]) -> list[str]:
     notes = [*(manifest.protocol.sentences() if manifest.protocol else ()), *manifest.task_notes]
+    planned = Counter(task.split for task in manifest.tasks)
+    if stops := [f"{planned[split]} of {most} tasks of {split}" for split, most in manifest.stopped_early.items()]:
+        notes.append(
+            f"It stopped early by its sweep's rule, after {' and '.join(stops)}. Its intervals allow for that."
+        )
     if len(providers) > 1:
         notes.append(f"{len(providers)} providers served this run, and may differ in precision or chat template.")
     if manifest.later_versions and len(parsers := versions_used(manifest, "parser")) > 1:

@@ -1,45 +1,136 @@
-"""Tests and 95% intervals for the difference between two players on the same tasks.
+"""Testing the difference between two players on the same tasks. `docs/reference/comparing.md` gives the reasons.
 
 It loads NumPy, so whatever a plain run loads imports it inside a function.
-
-`level` is the p-value at or under which a difference is sure to count, which Holm's method makes less than `ALPHA`.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
-from statistics import NormalDist, fmean, pstdev
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist, fmean
+from typing import Literal
 
 import numpy as np
 
-from .statistics import ALPHA, Range, score_margin
+from . import betting
+from .statistics import ALPHA, Groups, Range, overall_mean, weighted
 
-Plays = Sequence[Sequence[float]]
-"""For each task, the value of each repeat. Two players have the same tasks in the same order, and as many repeats."""
+FEWEST_WITHOUT_RANGE = 30
+"""So many groups show an episode that comes once in ten times with a chance of 96%."""
 
-_MOST_TASKS_ENUMERATED = 14
-_DRAWS = 10_000
-_MOST_EXACT_WORK = 10**9
-"""Tasks times distinct totals, which is about a second."""
-_TASKS_THAT_SHOW_RARE_RETURNS = 100
-_UNLIKE_SPREAD = 2
-
-
-class Finding(NamedTuple):
-    test: Literal["mcnemar", "sign_flip", "wild_bootstrap"]
-    p: float
-    low: float | None
-    high: float | None
-    smallest: float | None
-    """The least mean difference that reaches `level` with this much disagreement. `None` with too few tasks for any."""
-    unsafe: bool = False
-    """Whether a small `p` may come from rare episodes that the sample lacks. Flipping signs cannot see those."""
+_EARLY_SHARE, _LAST_SHARE = 0.4, 0.85
+"""Of the errors, for all looks at a split that has an end, and for the look at all of it. Most errors of the one are
+also errors of the other. `benchmarks/verdicts.py` measures their sum."""
+_MOST_TASKS_NEEDED = 100_000
+_MOST_TOTALS = 20_000
+_HOPELESS_Z = NormalDist().inv_cdf(0.03)
 
 
-def fewest_tasks(level: float) -> int:
-    """With fewer tasks that differ, even a clean sweep has a p-value over `level`."""
-    return math.ceil(math.log2(2 / level))
+@dataclass(frozen=True)
+class Difference:
+    """Of an arm from its baseline."""
+
+    gains: Groups
+    """For each task, in the mean of its repeats."""
+    width: float
+    """Between the least and the most that a player can get, or else that either got."""
+    bounded: bool = True
+    """Whether it is the former."""
+    ends: bool = False
+    """Whether the split has a last task."""
+    first_gains: Groups | None = None
+    """In the first repeat, once all of such a split is paired."""
+
+    @cached_property
+    def mean(self) -> float:
+        return round(overall_mean(self.gains), 12) + 0.0
+
+    @property
+    def testable(self) -> bool:
+        return self.width > 0 and (self.bounded or len(self.gains) >= FEWEST_WITHOUT_RANGE)
+
+    @cached_property
+    def tested(self) -> tuple[Literal["betting", "mcnemar", "sign_flip"], float, float]:
+        """The test with the most evidence, its own p-value, and that p-value allowing for any number of looks."""
+        agree = self.testable and self.mean * fmean(self._means) > 0
+        bets = betting.p_value(self._means, self._possible) if agree else 1.0
+        if self.first_gains is None or not self.testable:
+            return "betting", bets, min(bets / self._share, 1)
+        # More repeats would be more looks, so they must bear out the first and cannot make up for it.
+        same_side = self.mean * overall_mean(self.first_gains) > 0
+        flips = [sign_flip_p(list(map(math.fsum, gains))) for gains in (self.gains, self.first_gains)]
+        # This is the chance of meeting no group that goes fully the other way, if there are enough to undo the lead.
+        unseen = (1 + abs(self.mean) / self.width) ** -len(self.gains)
+        last = max(*flips, unseen) if same_side else 1.0
+        if bets / _EARLY_SHARE < min(last / _LAST_SHARE, 1):
+            return "betting", bets, bets / _EARLY_SHARE
+        single = all(len(group) == 1 and group[0] in (-1, 0, 1) for group in self.gains)
+        return "mcnemar" if single else "sign_flip", last, min(last / _LAST_SHARE, 1)
+
+    @property
+    def p(self) -> float:
+        return self.tested[2]
+
+    def limits(self, alpha: float = ALPHA) -> Range | None:
+        """Tango's for a whole split. Otherwise they hold however the run came to stop where it did."""
+        if not self.testable:
+            return None
+        if self.first_gains is None:
+            low, high = betting.limits(self._means, self._possible, alpha * self._share)
+        else:
+            scaled = np.clip(np.array(weighted(self.gains)) / self.width, -1, 1)
+            low, high = (side * self.width * _tango_low(side * scaled, alpha) for side in (1, -1))
+        return min(low, self.mean) + 0.0, max(high, self.mean) + 0.0
+
+    def smallest(self, level: float) -> float | None:
+        """About the least difference that would show at `level`, with as much disagreement as this one has."""
+        if not (limits := self.limits(level)):
+            return None
+        gains = [abs(gain) for group in self.gains for gain in group]
+        # Where a task is won or lost, even a clean sweep takes so many.
+        swept = (
+            math.ceil(math.log2(2 / (level * _LAST_SHARE))) / len(gains)
+            if {*gains} <= {0, 1} and self.width == 1
+            else 0
+        )
+        smallest = max(self.mean - limits[0] if self.mean >= 0 else limits[1] - self.mean, swept)
+        return smallest if smallest <= self.width else None
+
+    def tasks_needed(self, level: float) -> int | None:
+        """How many more like these would bring the p-value to `level`. `None` if no likely number would."""
+        tasks = sum(map(len, self.gains))
+        most = _MOST_TASKS_NEEDED / tasks
+
+        def decides(times: float) -> bool:
+            return betting.log_wealth(self._means, 0, self._possible, times) >= -math.log(level * self._share)
+
+        if not (self.width and most > 1 and decides(most)):
+            return None
+        least = 1 if self.bounded else FEWEST_WITHOUT_RANGE / len(self.gains)
+        return max(math.ceil(tasks * (max(betting.boundary(decides, 1, most), least) - 1) - 1e-3), 1)
+
+    def is_hopeless(self, level: float, played: float, to_the_end: bool) -> bool:
+        """Whether the rest is unlikely to bring a verdict, once this share of the tasks is `played`.
+
+        The chance is that of a normal score, with the true difference as uncertain as these tasks leave it.
+        """
+        sums = list(map(math.fsum, self.gains))
+        z = abs(math.fsum(sums)) / (math.hypot(*sums) or 1)
+        by_bets = math.sqrt(2 * math.log(3 / (level * self._share)))
+        needed = NormalDist().inv_cdf(1 - level * _LAST_SHARE / 2) if to_the_end else by_bets
+        return z - needed * math.sqrt(played) < _HOPELESS_Z * math.sqrt(1 - played)
+
+    @cached_property
+    def _means(self) -> list[float]:
+        return list(map(fmean, self.gains))
+
+    @property
+    def _possible(self) -> Range:
+        return -self.width, self.width
+
+    @property
+    def _share(self) -> float:
+        return _EARLY_SHARE if self.ends else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -50,117 +141,32 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def compare_success(baseline: Plays, arm: Plays, level: float = ALPHA) -> Finding:
-    gains = [Fraction(round(sum(after) - sum(before)), len(after)) for before, after in zip(baseline, arm, strict=True)]
-    found = success_difference(gains, max(map(len, arm)), level)
-    assert found.low is not None and found.high is not None
-    return found._replace(unsafe=found.test != "mcnemar" and found.low <= 0 <= found.high)
-
-
-def compare_means(baseline: Plays, arm: Plays, possible: Range | None = None, level: float = ALPHA) -> Finding:
-    before, after = [fmean(plays) for plays in baseline], [fmean(plays) for plays in arm]
-    gains = [second - first for first, second in zip(before, after, strict=True)]
-    return mean_difference(gains, level)._replace(unsafe=lead_is_unsafe(before, after, possible))
-
-
-def lead_is_unsafe(before: Sequence[float], after: Sequence[float], possible: Range | None) -> bool:
-    """Whether rare tasks could undo it, where the player behind gets the most or the one ahead the least.
-
-    With no known range, the only sign of such tasks is that one player's values spread much more than the other's.
-    """
-    if possible is None:
-        narrow, wide = sorted((pstdev(before), pstdev(after)))
-        return len(before) < _TASKS_THAT_SHOW_RARE_RETURNS and narrow * _UNLIKE_SPREAD <= wide
-    behind, ahead = sorted((fmean(before), fmean(after)))
-    gains = [second - first for first, second in zip(before, after, strict=True)]
-    return ahead - behind <= score_margin(gains, max(possible[1] - behind, ahead - possible[0]))
-
-
-def success_difference(differences: Sequence[Fraction], repeats: int, level: float = ALPHA) -> Finding:
-    """The exact sign-flip test, which with one repeat is McNemar's, and Tango's interval."""
-    values = [float(difference) for difference in differences]
-    low, high = _tango_low(np.array(values)), 0.0 - _tango_low(-np.array(values))
-    parts = math.lcm(repeats, *(difference.denominator for difference in differences))
-    sizes = [int(abs(difference) * parts) for difference in differences if difference]
-    if len(sizes) * sum(sizes) > _MOST_EXACT_WORK:
-        return mean_difference(values, level)._replace(low=low, high=high)
-
-    p = float(_flip_p_values(sizes)[(sum(sizes) - int(abs(sum(differences)) * parts)) // 2])
-    smallest = None
-    if len(differences) >= fewest_tasks(level):
-        sizes += [parts // repeats] * (fewest_tasks(level) - len(sizes))
-        most_against = np.count_nonzero(_flip_p_values(sizes) <= level) - 1
-        smallest = (sum(sizes) - 2 * int(most_against)) / parts / len(differences)
-    return Finding("mcnemar" if repeats == 1 else "sign_flip", p, low, high, smallest)
-
-
-def _flip_p_values(sizes: Sequence[int]) -> np.ndarray:
-    """At index k, the two-sided p-value where the `sizes` that go the minority's way add up to k."""
-    chances = np.zeros(sum(sizes) // 2 + 1)
+def sign_flip_p(values: Sequence[float]) -> float:
+    """The exact two-sided test, which on -1, 0 and 1 is McNemar's. Values with no common unit are rounded to one."""
+    whole = np.rint(np.array(values) * 720_720 / (max(map(abs, values)) or 1)).astype(int)
+    unit = max(np.gcd.reduce(whole), np.abs(whole).sum() / _MOST_TOTALS, 1)
+    counts = np.rint(whole / unit).astype(int)
+    sizes = np.abs(counts[counts != 0])
+    chances = np.zeros((sizes.sum() - abs(counts.sum())) // 2 + 1)
+    """At index k, that the sizes which go the minority's way add up to k."""
     chances[0] = 1
     for size in sizes:
         chances[size:] += chances[:-size]
         chances /= 2
-    return np.minimum(2 * chances.cumsum(), 1)
+    return min(2 * float(chances.sum()), 1.0)
 
 
-def _tango_low(differences: np.ndarray) -> float:
+def _tango_low(differences: np.ndarray, alpha: float) -> float:
     """The lower limit of Tango's score interval, extended from -1, 0 and 1 to any values between -1 and 1.
 
     The variance is that of the likeliest distribution on [-1, 1] with the mean under test. That distribution weights
     each task by 1 / (1 + tilt * (difference - tested)) and puts what is left on -1, so a sample with few wins or none
     does not pass for a certain one. The score statistic then comes to n * (mean - tested) * tilt.
     """
-    z = NormalDist().inv_cdf(1 - ALPHA / 2)
-    mean = fmean(differences)
-    outside, inside = -1.0, mean
-    while inside - outside > 1e-12:
-        tested = (outside + inside) / 2
-        critical_tilt = z**2 / (len(differences) * (mean - tested))
-        gaps = differences - tested
-        if critical_tilt * (1 + tested) < 1 and (gaps / (1 + critical_tilt * gaps)).sum() > 0:
-            outside = tested
-        else:
-            inside = tested
-    return inside
+    z, mean = NormalDist().inv_cdf(1 - alpha / 2), fmean(differences)
 
+    def rejects(tested: float) -> bool:
+        critical_tilt, gaps = z**2 / (len(differences) * (mean - tested)), differences - tested
+        return critical_tilt * (1 + tested) < 1 and (gaps / (1 + critical_tilt * gaps)).sum() > 0
 
-def mean_difference(differences: Sequence[float], level: float = ALPHA) -> Finding:
-    """The wild bootstrap: a draw gives each task's difference from the mean under test a random sign.
-
-    The interval holds the means that the test does not reject, so the two always agree. Resampling whole tasks, as the
-    percentile bootstrap does, finds about twice too many differences at ten tasks.
-    """
-    values = np.array(differences, dtype=float)
-    n, mean = len(values), fmean(differences)
-    # A draw is as extreme as the data just when the mean under test lies between the means of its two groups of tasks.
-    groups = np.concatenate([(flips @ values, flips.sum(axis=1)) for flips in _sign_flips(n)], axis=1)
-    sums, counts = groups[:, (groups[1] > 0) & (groups[1] < n)]
-    means = np.array([sums / counts, (values.sum() - sums) / (n - counts)])
-    means[np.abs(means) <= 1e-10 * np.abs(values).max()] = 0  # Sums that cancel must tie with 0 despite rounding.
-    lows, highs = np.sort(means.min(axis=0)), np.sort(means.max(axis=0))[::-1]
-    draws = groups.shape[1]
-    one_group = draws - len(counts)
-
-    def limits(alpha: float) -> tuple[float, float] | None:
-        rank = math.floor(alpha * draws) - one_group
-        return None if rank < 0 else (min(float(lows[rank]), mean), max(float(highs[rank]), mean))
-
-    p = (one_group + int(np.count_nonzero((lows <= 0) & (highs >= 0)))) / draws
-    low, high = limits(ALPHA) or (None, None)
-    strict = limits(level) if n >= fewest_tasks(level) else None
-    return Finding("wild_bootstrap", p, low, high, strict and max(mean - strict[0], strict[1] - mean))
-
-
-def _sign_flips(n: int) -> Iterator[np.ndarray]:
-    """Rows of 0 and 1, in blocks of bounded size: all of them for few tasks, else no flip and then seeded draws."""
-    if n <= _MOST_TASKS_ENUMERATED:
-        yield np.arange(2**n)[:, None] >> np.arange(n) & 1
-        return
-    yield np.zeros((1, n))
-    # NumPy keeps the raw stream of a seed the same from release to release, but not the draws of `Generator`.
-    stream = np.random.PCG64(0)
-    rows = max(2**20 // n, 1)
-    for done in range(1, _DRAWS, rows):
-        words = stream.random_raw((min(rows, _DRAWS - done), math.ceil(n / 64)))
-        yield np.unpackbits(words.astype("<u8").view(np.uint8), axis=1, count=n)
+    return betting.boundary(rejects, mean, -1.0)

@@ -67,6 +67,10 @@ class Results(list[Result]):
     def means(self, metric: str) -> list[float]:
         return list(map(fmean, self.by_task(metric)))
 
+    def by_id(self, metric: str) -> dict[str, float]:
+        """The mean of each task."""
+        return dict(zip(self.giving(metric).grouped("task"), self.means(metric), strict=True))
+
     def giving(self, metric: str) -> "Results":
         return Results(result for result in self if metric in result.values)
 

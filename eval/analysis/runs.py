@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ...agents.episode import Episode
 from ...envs.errors import InputError
 from ..config import SpendingSettings
-from ..record.folder import EPISODES, baseline_folder, blaming_folder, read_episodes, read_manifest
+from ..record.folder import EPISODES, MANIFEST, baseline_folder, blaming_folder, read_episodes, read_manifest
 from ..record.journal import read_journals
 from ..record.manifest import FORMAT_VERSION, Manifest
-from ..record.studies import is_sweep, read_sweep
+from ..record.studies import is_sweep, read_search, read_sweep
 from .metrics import Metrics
 from .notes import run_notes, split_notes
 from .results import Result, Results, RunResults, SplitResults
@@ -222,17 +222,26 @@ def _commonest_first(counts: Counter[str]) -> dict[str, int]:
 class Arm(NamedTuple):
     name: str
     run: Run
+    share: float = 1.0
+    """Of the chance of a false verdict that a comparison allows. The prompts that a search confirms share it."""
 
 
-def load_arms(folders: Iterable[str | os.PathLike[str]]) -> list[Arm]:
-    """The runs of run folders and sweeps, in order. A run folder's name is its path as given."""
+def load_arms(folders: Iterable[str | os.PathLike[str]], unplayed: list[str] | None = None) -> list[Arm]:
+    """The runs of run folders and sweeps, in order. A run folder's name is its path as given.
+
+    An arm that has not been played is an error, unless there is a list for the names of the `unplayed`.
+    """
     arms = []
     for folder in map(Path, folders):
         if not is_sweep(folder):
             arms.append(Arm(str(folder), load_run(folder)))
             continue
+        share = search.share if (search := read_search(folder)) else 1.0
         for arm in read_sweep(folder).arms:
-            if not (folder / arm.folder).is_dir():
+            if (folder / arm.folder / MANIFEST).is_file():
+                arms.append(Arm(arm.name, load_run(folder / arm.folder), share))
+            elif unplayed is None:
                 raise InputError(f"The arm {arm.name!r} of {folder} has not been played. Run the sweep again.")
-            arms.append(Arm(arm.name, load_run(folder / arm.folder)))
+            else:
+                unplayed.append(arm.name)
     return arms

@@ -1,4 +1,4 @@
-"""Means with 95% intervals. An interval takes one value for each task, since a task's repeats are not independent."""
+"""Means with 95% intervals. The unit is a group of tasks that belong together, such as the games of one goal."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,12 @@ _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 Range = tuple[float, float]
 """The least and the most that a value can be."""
+
+Groups = Sequence[Sequence[float]]
+"""For each group, the value of each of its tasks. A task that belongs with no other is a group."""
+
+_FEW_EVENTS = ((1.5, 0.0513), (2.5, 0.1777), (3.5, 0.2726))
+"""Where one, two or three events were seen, their true rate may be this share of it (Brown, Cai and DasGupta)."""
 
 
 class Estimate(BaseModel):
@@ -35,12 +41,37 @@ def bounds(known: Sequence[float], count: int, possible: Range) -> Bounds | None
     return Bounds(worst=(math.fsum(known) + missing * least) / count, best=(math.fsum(known) + missing * most) / count)
 
 
-def success_rate(rates: Sequence[float]) -> Estimate:
-    """Wilson's interval. SciPy's takes whole counts only, and averaged repeats give fractions."""
-    n, rate = len(rates), fmean(rates)
-    centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return Estimate(mean=rate, low=centre - half if rate > 0 else 0, high=centre + half if rate < 1 else 1)
+def overall_mean(groups: Groups) -> float:
+    return fmean([value for group in groups for value in group])
+
+
+def weighted(groups: Groups) -> list[float]:
+    """A value for each group. They have the tasks' mean, and a large group lies further from it, as it weighs more."""
+    mean, usual_size = overall_mean(groups), fmean(map(len, groups))
+    return [fmean(g) if len(g) == usual_size else mean + len(g) / usual_size * (fmean(g) - mean) for g in groups]
+
+
+def likely_range(values: Sequence[float], possible: Range | None) -> Range:
+    """With none known, it ends as far beyond the values as they lie apart, but not on the other side of 0."""
+    least, most = min(values), max(values)
+    if possible:
+        return min(possible[0], least), max(possible[1], most)
+    low, high = 2 * least - most, 2 * most - least
+    return max(low, 0) if least >= 0 else low, min(high, 0) if most <= 0 else high
+
+
+def success_rate(groups: Groups) -> Estimate:
+    """For single wins and losses it is Wilson's interval, but wider where there are under four of either."""
+    mean, values = overall_mean(groups), weighted(groups)
+    spread = fmean([(value - mean) ** 2 for value in values]) / len(values)
+    binary = {*values} <= {0, 1}
+
+    def margin(distance: float) -> float:
+        events = distance**2 * (1 - distance) / spread if spread else math.inf
+        few = next((distance * (1 - share) for most, share in _FEW_EVENTS if events < most), 0.0)
+        return min(max(score_margin(values, distance), few if binary else _student_margin(values)), distance)
+
+    return Estimate(mean=mean, low=mean - margin(mean), high=mean + margin(1 - mean))
 
 
 @cache
@@ -61,20 +92,17 @@ def student_limit(degrees: int) -> float:
     return math.tan(angle) * math.sqrt(degrees)
 
 
-def mean_value(values: Sequence[float], possible: Range | None = None) -> Estimate:
-    """Student's interval, or none for a single task.
+def _student_margin(values: Sequence[float]) -> float:
+    return student_limit(len(values) - 1) * stdev(values) / math.sqrt(len(values)) if len(values) > 1 else 0.0
 
-    Where the `possible` values are known, each limit moves out to allow for rare ones that the sample lacks, and stays
-    within them.
-    """
-    mean = fmean(values)
-    if len(values) < 2:
+
+def mean_value(groups: Groups, possible: Range | None = None) -> Estimate:
+    """Student's interval, with each limit moved out to allow for rare values that the sample lacks."""
+    mean, values = overall_mean(groups), weighted(groups)
+    least, most = likely_range([mean, *(value for group in groups for value in group)], possible)
+    if len(values) < 2 or (least == most and not possible):
         return Estimate(mean=mean, low=None, high=None)
-    half = student_limit(len(values) - 1) * stdev(values) / math.sqrt(len(values))
-    if possible is None:
-        return Estimate(mean=mean, low=mean - half, high=mean + half)
-    least, most = min(possible[0], mean, *values), max(possible[1], mean, *values)
-    below, above = (max(half, score_margin(values, distance)) for distance in (mean - least, most - mean))
+    below, above = (max(_student_margin(values), score_margin(values, far)) for far in (mean - least, most - mean))
     return Estimate(mean=mean, low=max(mean - below, least), high=min(mean + above, most))
 
 

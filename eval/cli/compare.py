@@ -119,7 +119,7 @@ def _print_overview(contrasts: Sequence[Contrast]) -> None:
         found = contrast.differences.get(metric)
         mean = wording.mean(found.arm, metric) if found else ""
         figures = (wording.with_interval(found.difference, metric), wording.p_value(found)) if found else ("", "")
-        verdict = contrast.outcome.replace("_", " ") + " (unsafe)" * contrast.unsafe
+        verdict = contrast.outcome.replace("_", " ")
         calls, prompt, completion = contrast.calls.arm, contrast.prompt_tokens.arm, contrast.completion_tokens.arm
         tokens = "" if prompt is None and completion is None else f"{(prompt or 0) + (completion or 0):,.0f}"
         return contrast.arm, verdict, mean, *figures, "" if calls is None else f"{calls:,.1f}", tokens

@@ -19,7 +19,7 @@ def main() -> int:
 
 
 def _run_command(words: list[str]) -> int:
-    """Imports are most of a short run. They make no garbage, and the games' launcher can do its own at the same time."""
+    """Imports are most of a short run. They make no garbage, and the games' launcher can do its own meanwhile."""
     gc.disable()
     from ...envs.launching import Launcher
 

@@ -34,6 +34,7 @@ def sweep(
     *,
     flags: Annotated[Flags | None, Parameter(name="*")] = None,  # pyright: ignore[reportInvalidTypeForm]
     each_block: Switch = False,
+    stop_early: Switch = False,
     dry_run: Switch = False,
     diff: Switch = False,
     json: Switch = False,
@@ -43,6 +44,7 @@ def sweep(
     Args:
         file: A TOML or YAML file with a base, axes and named arms. Flags override it.
         each_block: Add an arm for each block of the template, with that block left out.
+        stop_early: Play the arms side by side, and stop each once its verdict is settled or is unlikely to come.
         dry_run: Check the arms and show them with their episodes and tokens. Nothing is played.
         diff: Also show how the templates differ.
         json: Print the comparison as JSON, and nothing else, on standard output.
@@ -57,7 +59,7 @@ def sweep(
         _print_plan(make_grid(file, base, axes, {}, each_block), as_json=json)
         return 0
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
-        result = sweeps.sweep(file, base=base, axes=axes, each_block=each_block, progress=True)
+        result = sweeps.sweep(file, base=base, axes=axes, each_block=each_block, stop_early=stop_early, progress=True)
     first, *_ = result.runs.values()
     if json:
         print_data(result.comparison or first.summary)

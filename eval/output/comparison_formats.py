@@ -43,7 +43,11 @@ def _csv_row(baseline: str, contrast: Contrast, metric: str, found: Effect | Non
     row |= {"outcome": contrast.outcome, "verdict": contrast.verdict, "notes": " ".join(contrast.notes)}
     for name in ("calls", "trials"):
         row |= {f"{side}_{name}": value for side, value in getattr(contrast, name)}
-    return row | {"unsafe": contrast.unsafe, "decided_by": contrast.decided_by}
+    return row | {
+        "unsafe": contrast.unsafe,
+        "decided_by": contrast.decided_by,
+        "tasks_needed": found and found.tasks_needed,
+    }
 
 
 def _rows(comparison: Comparison) -> Iterator[tuple[str, ...]]:

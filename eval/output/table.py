@@ -120,7 +120,8 @@ class Column(NamedTuple):
 class Row:
     name: str
     cells: dict[Column, Cell] = field(default_factory=dict)
-    marks: str = ""
+    incomplete: bool = False
+    stopped: bool = False
     notes: list[str] = field(default_factory=list)
 
 
@@ -159,7 +160,8 @@ def make_table(lines: Sequence[RowSource], metric: str | None, published: bool) 
             rows.append(row := Row(f"{line.name} ({line.run.folder.name})" if twin else line.name))
         row.cells |= cells
         row.notes = list(dict.fromkeys([*row.notes, *_notes_of(line)]))
-        row.marks = "*" if row.marks or not line.run.summary.complete else ""
+        row.incomplete |= not line.run.summary.complete
+        row.stopped |= bool(line.run.manifest.stopped_early)
     splits = list(dict.fromkeys(split for line in lines for split in line.run.summary.splits))
     columns = {column for row in rows for column in row.cells}
     if not columns:

@@ -23,7 +23,10 @@ def text_rows(table: Table, columns: Sequence[Column]) -> Iterator[list[str]]:
     yield ["Tasks", *("-".join(map(str, dict.fromkeys((each[0], each[-1])))) for each in counts)]
     for row in table.rows:
         if any(column in row.cells for column in columns):
-            yield [row.name + row.marks, *(_text(table, column, row.cells.get(column)) for column in columns)]
+            yield [
+                row.name + " (stopped early)" * row.stopped + "*" * row.incomplete,
+                *(_text(table, column, row.cells.get(column)) for column in columns),
+            ]
 
 
 def _text(table: Table, column: Column, cell: Cell | None) -> str:
@@ -47,7 +50,15 @@ def to_csv(table: Table) -> str:
     lines: list[tuple[object, ...]] = [_CSV_HEADINGS]
     for row in table.rows:
         for column, cell in ((column, row.cells[column]) for column in table.columns if column in row.cells):
-            status = "quoted" if cell.tasks is None else "incomplete" if row.marks else "measured"
+            status = (
+                "quoted"
+                if cell.tasks is None
+                else "incomplete"
+                if row.incomplete
+                else "stopped_early"
+                if row.stopped
+                else "measured"
+            )
             lines.append((row.name, *column, cell.mean, cell.deviation, cell.tasks, status, " ".join(row.notes)))
     return csv_table(lines)
 

@@ -43,7 +43,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         agent_templates=plan.agent_templates.sources,
         agent_sha256=plugin and plugin.sha256,
         files=hashes(plan.files()),
-        world=WorldRecord.of(world, world.has_clock),
+        world=WorldRecord.of(world, world.has_clock).model_copy(update={"split_sizes": _sizes(plan)}),
         return_range=world.return_range,
         metrics=dict(world.metrics),
         deciding_metric=config.decide_by or world.deciding_metric,
@@ -61,7 +61,10 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         },
         platform=platform.platform(),
         working_folder=Path.cwd(),
-        tasks=[PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256) for task in plan.tasks],
+        tasks=[
+            PlannedTask(id=task.id, split=task.split, game_sha256=task.sha256, group=world.group_of(task.id))
+            for task in plan.tasks
+        ],
     )
 
 
@@ -69,6 +72,13 @@ async def describe_unloaded(plan: Plan) -> Manifest:
     """All that is known before the model is loaded."""
     player = plan.player.info if plan.player else await unloaded_player(plan.config)
     return describe_run(plan, player, None)
+
+
+def _sizes(plan: Plan) -> dict[str, int]:
+    if plan.recorded:
+        return plan.recorded.split_sizes
+    planned = Counter(task.split for task in plan.tasks)
+    return {split: size for split, count in planned.items() if (size := plan.world.size_of(split, count))}
 
 
 def _split(world: World, config: RunConfig) -> SplitRecord:

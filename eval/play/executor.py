@@ -1,5 +1,6 @@
 """Where episodes are played: the interface that the scheduler drives, and its form in this process."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from typing import Protocol
 
@@ -35,11 +36,28 @@ class Executor(Protocol):
     async def aclose(self) -> None: ...
 
 
-class LocalExecutor:
+class Backends:
+    """The opened models, each of which serves all runs that can share it."""
+
     def __init__(self) -> None:
-        self._loaded: dict[str, Backend] = {}
-        """One model at most."""
-        self._unload = AsyncExitStack()
+        self.opened: dict[str, Backend] = {}
+        self._closing, self._turn = AsyncExitStack(), asyncio.Lock()
+
+    async def get(self, settings: AgentSettings) -> Backend:
+        async with self._turn:
+            if (key := model_key(settings)) not in self.opened:
+                self.opened[key] = await self._closing.enter_async_context(open_backend(settings))
+            return self.opened[key]
+
+    async def aclose(self) -> None:
+        self.opened.clear()
+        await self._closing.aclose()
+
+
+class LocalExecutor:
+    def __init__(self, shared: Backends | None = None) -> None:
+        """Unless it is given some that are `shared`, it holds one model at most."""
+        self._shared, self._own = shared, Backends()
         self._games: Games | None = None
         """Starting them takes longer than a short run does."""
 
@@ -72,15 +90,13 @@ class LocalExecutor:
 
     async def aclose(self) -> None:
         await self._close_games()
-        self._loaded.clear()
-        await self._unload.aclose()
+        await self._own.aclose()
 
     async def backend(self, settings: AgentSettings) -> Backend:
-        if (key := model_key(settings)) not in self._loaded:
+        if not self._shared and model_key(settings) not in self._own.opened:
             vars(self).pop("_player", None)  # It holds the model that has to make room.
             await self.aclose()
-            self._loaded[key] = await self._unload.enter_async_context(open_backend(settings))
-        return self._loaded[key]
+        return await (self._shared or self._own).get(settings)
 
     async def _close_games(self) -> None:
         if games := self._games:

@@ -47,6 +47,7 @@ class RecordedInputs:
     agent_templates: dict[str, str] = field(default_factory=dict)
     examples: Examples | None = None
     protocol: ProtocolRecord | None = None
+    split_sizes: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -57,6 +58,7 @@ class RecordedInputs:
             manifest.agent_templates,
             manifest.template and manifest.template.examples,
             manifest.protocol,
+            manifest.world.split_sizes,
         )
 
 

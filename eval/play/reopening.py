@@ -161,5 +161,6 @@ def _continued(folder: Path, earlier: Manifest, later: Manifest, discarded_token
     config = later.config.changed({"revision": earlier.config.revision})
     kept = {name: getattr(earlier, name) for name in ("created_at", "versions", "platform")}
     new = {"config": config, "later_versions": later_versions, "discarded_tokens": discarded_tokens}
+    new |= {"stopped_early": earlier.stopped_early} if earlier.covers(later) else {}
     model = later.model.model_copy(update=earlier.model.served)
     return later.model_copy(update=kept | new | {"model": model, "files": later.files | earlier.files})

@@ -5,7 +5,7 @@ import logging
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ class Resources:
     progress: bool
     again: str | None = None
     """How to play the rest, where that is not `agent-eval resume`."""
+    display: ProgressDisplay | None = None
+    """For runs that play side by side."""
 
 
 def resume_command(folder: Path, config: RunConfig) -> str:
@@ -61,9 +63,10 @@ async def play_run(plan: Plan, resources: Resources, *, resume: bool = False, sc
     resources = replace(resources, again=resources.again or f"run: {resume_command(folder, plan.config)}")
     with _explaining_stops(folder, resources), RunWriter(folder, manifest, resume=resume) as writer:
         logger.info("Recording %s%s in %s", plan.config.model, " (privileged)" * manifest.model.privileged, folder)
-        with ProgressDisplay(writer.unplayed_count, show=resources.progress, watch=plan.config.watch) as shown:
+        own_display = ProgressDisplay(writer.unplayed_count, show=resources.progress, watch=plan.config.watch)
+        with nullcontext(resources.display) if resources.display else own_display as shown:
             await Scheduler(resources.executor, writer, resources.budget, shown).play(schedule)
-        plan = replace(plan, tasks=schedule.tasks)
+        plan, resources = replace(plan, tasks=schedule.kept()), replace(resources, display=None)
         writer.keep_tasks({task.id for task in plan.tasks})
         if plan.latency.timed:  # Baselines that are there drew from fewer of the player's times.
             for name in {*manifest.baselines} - {BLIND}:

@@ -1,8 +1,9 @@
 """What is played next, and when a run stops."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ...agents.episode import Episode
 from ...envs.core import Task
@@ -16,8 +17,9 @@ def is_stop_by_limit(error: str) -> bool:
     return error.startswith((_UNCOUNTED, _REACHED))
 
 
-class Play(NamedTuple):
-    """A task and a repeat, with all their trials."""
+@dataclass(frozen=True, eq=False)
+class Play:
+    """A task and a repeat of one run, with all their trials."""
 
     task: Task
     repeat: int
@@ -28,17 +30,33 @@ class Schedule:
 
     def __init__(self, tasks: Sequence[Task]) -> None:
         self.tasks = list(tasks)
-        """The run is complete once these have their scores. A rule that stops it early leaves the others out."""
 
-    def begin(self, lacking: Iterator[Play]) -> None:
+    def kept(self) -> list[Task]:
+        """The run is complete once these have their scores. A rule that has stopped it early leaves the others out."""
+        return self.tasks
+
+    def begin(self, lacking: Iterator[Play], concurrency: int) -> int:
+        """Returns how many slots it wants."""
         self._lacking = lacking
+        return concurrency
 
     async def next(self) -> Play | None:
         """For a free slot, which stays empty after `None`. It may wait for plays to end."""
         return next(self._lacking, None)
 
+    def has_dropped(self, play: Play) -> bool:
+        """Whether a play in flight is no longer wanted. Its steps stay on record, as those of a killed run do."""
+        return False
+
+    async def admits(self, play: Play) -> bool:
+        """Whether an episode that has ended gets its score. It may wait for other plays to end."""
+        return True
+
     def ended(self, play: Play, trials: Sequence[Episode]) -> None:
         """`trials` are those that have a score."""
+
+    def break_off(self) -> None:
+        """No more plays will begin."""
 
 
 class Budget:
@@ -47,8 +65,9 @@ class Budget:
     def __init__(self, limit: int | None, spent: int = 0) -> None:
         self.limit, self.spent = limit, spent
         self.costliest = 0
-        self.in_flight: dict[Play, int] = {}
+        self.in_flight = Counter[Play]()
         """What each has spent."""
+        self.released = asyncio.Event()
         self._uncounted = False
 
     @property
@@ -63,6 +82,10 @@ class Budget:
         self._uncounted |= tokens is None
         if play:
             self.in_flight[play] += tokens or 0
+
+    def release(self, play: Play) -> None:
+        self.costliest = max(self.costliest, self.in_flight.pop(play, 0), 1)
+        self.released.set()
 
     def has_room(self) -> bool:
         if not (self.limit and self.in_flight):
@@ -80,21 +103,33 @@ class WithinBudget(Schedule):
 
     def __init__(self, inner: Schedule, budget: Budget) -> None:
         self._inner, self._budget = inner, budget
-        self._turn, self._released = asyncio.Lock(), asyncio.Event()
+        self._turn = asyncio.Lock()
 
-    def begin(self, lacking: Iterator[Play]) -> None:
-        self._inner.begin(lacking)
+    def begin(self, lacking: Iterator[Play], concurrency: int) -> int:
+        return self._inner.begin(lacking, concurrency)
 
     async def next(self) -> Play | None:
         async with self._turn:
             while not self._budget.has_room():
-                self._released.clear()
-                await self._released.wait()
-            if play := None if self._budget.why_stop else await self._inner.next():
+                self._budget.released.clear()
+                await self._budget.released.wait()
+            if self._budget.why_stop:
+                return self._inner.break_off()
+            if play := await self._inner.next():
                 self._budget.in_flight[play] = 0
             return play
 
+    def has_dropped(self, play: Play) -> bool:
+        return self._inner.has_dropped(play)
+
+    async def admits(self, play: Play) -> bool:
+        """While it waits, it must leave room for the plays that it waits for."""
+        spent = self._budget.in_flight[play]
+        self._budget.release(play)
+        admitted = await self._inner.admits(play)
+        self._budget.in_flight[play] = spent
+        return admitted
+
     def ended(self, play: Play, trials: Sequence[Episode]) -> None:
-        self._budget.costliest = max(self._budget.costliest, self._budget.in_flight.pop(play), 1)
+        self._budget.release(play)
         self._inner.ended(play, trials)
-        self._released.set()

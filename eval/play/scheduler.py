@@ -31,6 +31,10 @@ class _FatalEpisodeError(Exception):
     """Its cause is on record, and all other episodes would meet it too."""
 
 
+class _DroppedError(AgentEvalError):
+    """The schedule no longer wants this play."""
+
+
 @contextmanager
 def _rare_collections() -> Iterator[None]:
     """Each pass of the garbage collector holds up all episodes, and the steps in flight are no garbage."""
@@ -66,6 +70,8 @@ class _Log:
         self.scheduler.cut_offs.learn(step)
         if self.scheduler.limit_is_ours and (error := self.scheduler.cut_offs.error()):
             raise self.scheduler.writer.checks.lack_of_answers() or error
+        if self.scheduler.schedule.has_dropped(self.play):
+            raise _DroppedError
 
     def discard_tokens(self, tokens: int) -> None:
         self.scheduler.writer.discard_tokens(tokens)
@@ -85,13 +91,14 @@ class Scheduler:
 
     async def play(self, schedule: Schedule) -> None:
         """Play and record what the schedule chooses, or stop at a fatal episode."""
-        tasks, schedule = list(schedule.tasks), WithinBudget(schedule, self.budget)
-        schedule.begin(Play(tasks[index], repeat) for index, repeat in self.writer.unplayed())
+        tasks, self.schedule = list(schedule.tasks), WithinBudget(schedule, self.budget)
+        lacking = (Play(tasks[index], repeat) for index, repeat in self.writer.unplayed())
+        slots = self.schedule.begin(lacking, self.writer.manifest.config.concurrency or 1)
         try:
             with _rare_collections():
                 async with asyncio.TaskGroup() as group:
-                    for slot in range(self.writer.manifest.config.concurrency or 1):
-                        group.create_task(self._keep_playing(slot, schedule))
+                    for slot in range(slots):
+                        group.create_task(self._keep_playing(slot))
         except ExceptionGroup as failures:
             _, unrecorded = failures.split(_FatalEpisodeError)
             if unrecorded:
@@ -100,17 +107,17 @@ class Scheduler:
         for task, held in self._held:
             self._write(failed_episode(task, held.privileged, Unfinished.of(held), doubt) if doubt else held)
 
-    async def _keep_playing(self, slot: int, schedule: Schedule) -> None:
-        while play := await schedule.next():
+    async def _keep_playing(self, slot: int) -> None:
+        while play := await self.schedule.next():
             trials = self.writer.earlier_trials(play.task.id, play.repeat)
             try:
                 await self._play_trials(slot, play, trials)
             finally:
-                schedule.ended(play, trials)
+                self.schedule.ended(play, trials)
 
     async def _play_trials(self, slot: int, play: Play, earlier: list[Episode]) -> None:
         """Adds each scored one to `earlier`."""
-        manifest, (task, repeat) = self.writer.manifest, play
+        manifest, task, repeat = self.writer.manifest, play.task, play.repeat
         while not (self.budget.why_stop or (earlier and manifest.is_last_trial(earlier[-1]))):
             log = _Log(self, self.writer.journal((task.id, repeat, len(earlier))), play)
             self.budget.in_flight[play] += log.journal.so_far.paid_tokens
@@ -118,11 +125,17 @@ class Scheduler:
                 episode = await self._play_episode(Seat(slot, task, tuple(earlier), self.writer.checks), log)
             except StorageError:
                 raise
+            except _DroppedError:
+                return
             except AgentEvalError as error:
+                if not await self.schedule.admits(play):
+                    return
                 self._write(failed_episode(task, manifest.model.privileged, log.journal.so_far, error))
                 self._refusals += isinstance(error, RefusedError)
                 if isinstance(error, FatalModelError | InputError) or self._refusals >= _MOST_REFUSALS:
                     raise _FatalEpisodeError from None
+                return
+            if not await self.schedule.admits(play):
                 return
             self._refusals = 0
             self.writer.note_files(episode.files)

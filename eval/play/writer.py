@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -109,8 +110,10 @@ class RunWriter:
 
     def keep_tasks(self, ids: Collection[str]) -> None:
         """The others are no longer planned."""
-        if len(ids) < len(self.manifest.tasks):
-            self._change(tasks=[task for task in self.manifest.tasks if task.id in ids])
+        kept = [task for task in self.manifest.tasks if task.id in ids]
+        planned, left = (Counter(task.split for task in tasks) for tasks in (self.manifest.tasks, kept))
+        if planned != left:
+            self._change(tasks=kept, stopped_early={split: planned[split] for split in planned - left})
 
     def note_files(self, hashes: dict[str, str]) -> None:
         if hashes.keys() - self.manifest.files.keys():

@@ -68,7 +68,7 @@ def _shown(value: JsonValue) -> str:
     return PurePath(value).name if isinstance(value, str) and value.startswith("/") else repr(value).strip("'")[:80]
 
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Each format adds fields to the one before. Their defaults say what an older run did."""
 BLIND = "blind"
 """The blind control's name among the baselines."""
@@ -100,6 +100,7 @@ class PlannedTask(BaseModel):
     id: str
     split: str
     game_sha256: str | None
+    group: str | None = Field(default=None, exclude_if=lambda group: not group)
 
 
 class WorldRecord(BaseModel):
@@ -110,6 +111,8 @@ class WorldRecord(BaseModel):
     """`None` where it has no clock."""
     task_types: list[str] = []
     goal_prefix: str | None = None
+    split_sizes: dict[str, int] = {}
+    """All the tasks of each split that has only so many."""
 
     @classmethod
     def of(cls, world: World | type[World], has_clock: bool) -> Self:
@@ -171,6 +174,8 @@ class Manifest(BaseModel):
     working_folder: Path | None = None
     """Where its relative paths start."""
     tasks: list[PlannedTask]
+    stopped_early: dict[str, int] = {}
+    """For each split in which a sweep's rule stopped the run, how many tasks it had planned."""
 
     def of_split(self, split: str) -> Self:
         return self.model_copy(update=dict(self.splits[split])) if split in self.splits else self

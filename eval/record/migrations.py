@@ -1,5 +1,8 @@
 """All that brings a run folder of an earlier format up to date as it is read. Its files stay as they are."""
 
+import math
+from collections import Counter
+
 from ...agents.backends.dialects import DIALECTS
 from ...agents.episode import Episode, Exchange, Step
 from ...envs.built_in import FIRST_ENGINE
@@ -35,7 +38,7 @@ def _usual_world(manifest: Manifest) -> type[World]:
 
 
 def migrated(manifest: Manifest) -> Manifest:
-    steps = (_from_format_1, _from_format_2, _from_format_3, _from_format_4)
+    steps = (_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5)
     for migrate in steps[max(manifest.format_version - 1, 0) :]:
         manifest = migrate(manifest)
     return manifest
@@ -78,3 +81,14 @@ def _from_format_4(manifest: Manifest) -> Manifest:
     if config.keep_chat and config.backend in ("openai", "vllm") and config.agent != "tools":
         config = config.model_copy(update={"omit": (*config.omit, "reasoning")})
     return manifest.model_copy(update={"config": config, "world": world})
+
+
+def _from_format_5(manifest: Manifest) -> Manifest:
+    """It did not say which tasks belong together, or whether a split has more."""
+    config, group_of = manifest.config, _usual_world(manifest).group_of
+    tasks = [task.model_copy(update={"group": group_of(task.id)}) for task in manifest.tasks]
+    planned = Counter(() if config.sample or config.task_type else (task.split for task in tasks))
+    sizes = {split: count for split, count in planned.items() if count < (config.episodes or math.inf)}
+    return manifest.model_copy(
+        update={"tasks": tasks, "world": manifest.world.model_copy(update={"split_sizes": sizes})}
+    )

@@ -131,6 +131,12 @@ class Search(BaseModel):
     """What must be the same for it to go on."""
 
     @property
+    def share(self) -> float:
+        """The chosen prompt's part of the chance of a false verdict. Those of all that may be confirmed add up to 1."""
+        earlier = self.confirmed.index(self.chosen) if self.chosen in self.confirmed else 0
+        return 0.2 / (earlier * (earlier + 1)) if earlier else 0.8
+
+    @property
     def best(self) -> Path:
         """The chosen template."""
         return self.folder / "best.jinja"

@@ -6,10 +6,13 @@ import pytest
 from scipy import stats
 
 from agent_eval.agents.core import PlayerInfo
+from agent_eval.envs.alfworld.download import data_root
 from agent_eval.eval import InputError, load_run
 from agent_eval.eval.analysis.comparison import compare
 from agent_eval.eval.record.manifest import TemplateRecord
+from support.games import write_game
 from support.play import cli, play
+from support.plugins import DOORS, put
 from support.records import FAILED, UNPLAYED, reverse_lines, write_run
 from support.server import completion
 
@@ -22,24 +25,25 @@ def contrast(before, after, **settings):
 
 
 def test_the_command_finds_the_prompt_that_a_server_plays_better_under(server):
-    Path("keen.jinja").write_text("{{ image }}Run!")
-    server.respond = lambda request: completion("MOVE_FORWARD" if "Run!" in str(request) else "Hmm.")
-    same = {"model": "scripted", "base_url": server.url, "episodes": 6, "max_steps": 6, "resolution": "160x120", **DOOM}
-    play(prompt="base", out="old", **same)
+    Path("keen.jinja").write_text("{{ observation }}Run!")
+    server.respond = lambda request: completion("left" if "Run!" in str(request) else "Hmm.")
+    put({"doors.py": DOORS})
+    same = {"model": "scripted", "base_url": server.url, "env": "python:doors:Many", "episodes": 8}
+    play(prompt="default", out="old", **same)
     play(prompt="keen.jinja", out="new", **same)
     shutil.copytree("old", "copy")
 
     done = cli("compare", "new", "old", "--baseline", "old", "--json")
     result = json.loads(done.stdout)
     (found,) = result["contrasts"]
-    assert (done.returncode, found["arm"], found["outcome"], found["return"]["won"]) == (0, "new", "better", 6)
+    assert (done.returncode, found["arm"], found["outcome"], found["return"]["won"]) == (0, "new", "better", 8)
     assert (
         "the gain may be one of format and not of play, as replies with no action fell from 100% to 0%"
         in found["verdict"]
     )
-    assert found["prompt_tokens"] == {"baseline": 60, "arm": 60}
-    assert result["arms"][1]["settings"] == {"prompt": {"baseline": "base", "arm": "keen.jinja"}}
-    assert "\n+{{ image }}Run!" in result["arms"][1]["template_diff"]
+    assert found["prompt_tokens"] == {"baseline": 20, "arm": 20}
+    assert result["arms"][1]["settings"] == {"prompt": {"baseline": "default", "arm": "keen.jinja"}}
+    assert "\n+{{ observation }}Run!" in result["arms"][1]["template_diff"]
     assert compare("old", "copy").contrasts[0].outcome == "no_difference"
 
 
@@ -47,31 +51,44 @@ def test_success_is_paired_on_the_task():
     found = contrast([0] * 9 + [1] * 3, [1] * 8 + [0, 0, 1, 1])
     success, wilson = found.success, stats.binomtest(10, 12).proportion_ci(method="wilson")
     assert (success.won, success.lost, success.tied, success.p) == (8, 1, 3, stats.binomtest(8, 9).pvalue)
-    assert (success.difference.mean, success.arm.low, success.arm.high) == pytest.approx((7 / 12, *wilson))
+    assert (success.difference.mean, success.arm.low) == pytest.approx((7 / 12, wilson.low))
     assert [(flip.task, flip.arm) for flip in found.flipped] == [*((str(task), 1) for task in range(8)), ("9", 0)]
-    assert found.verdict == "Better than the baseline on 12 tasks: success rose by 58.3 points (p = 0.039)."
+    assert found.verdict == "Better than the baseline on 12 tasks: success rose by 58.3 points (p = 0.046)."
 
 
 def test_repeats_are_not_taken_for_tasks():
     found = contrast([(0,) * 20] * 3, [(1,) * 20] * 3)
-    assert (found.paired, found.success.test, found.success.p) == (3, "sign_flip", 0.25)
-    assert (
-        found.verdict == "No difference in success shows (p = 0.250); 3 tasks cannot show any, which takes at least 6."
-    )
+    assert (found.paired, found.success.p, found.outcome) == (3, 0.25, "no_difference")
 
 
 @pytest.mark.parametrize(
     ("before", "after", "settings", "verdict"),
     [
-        ([0] * 10, [0] * 10, {}, "the smallest that 10 tasks could have shown is about 60.0 points."),
-        ([-116] * 10, [-116] * 10, DOOM, "0 of 10 tasks differed, and it takes at least 6 to show one of any size."),
-        ([0] * 6, [30, -20, 50, -10, 40, 30], DOOM, "the smallest that 6 tasks could have shown is about 40.0."),
-        ([-115.98] * 6, [-115.99] * 6, DOOM, "Worse than the baseline on 6 tasks: return fell by 0.01 (p = 0.031)."),
+        ([0] * 10, [0] * 10, {}, "about 30 more tasks would show one of 30.0 points, but the split has no more."),
+        ([-116] * 10, [-116] * 10, DOOM, "about 30 more tasks would show one of 448.1."),
+        ([0] * 5, [2280] * 5, DOOM, "about 1 more task would decide, if the difference stays as it is."),
+        ([0] * 3, [0] * 3, {}, "about 27 more tasks would tell how large one can be, but the split has no more."),
         ([FAILED] * 2, [1] * 2, {}, "No verdict: 0 tasks paired, 2 left out (2 failed)."),
     ],
 )
-def test_the_verdict_says_what_could_have_shown(before, after, settings, verdict):
+def test_an_open_verdict_says_how_many_more_tasks_would_decide(before, after, settings, verdict):
     assert contrast(before, after, **settings).verdict.endswith(verdict)
+
+
+def test_part_of_a_split_needs_more_evidence_than_all_of_it_and_the_games_of_a_goal_count_once():
+    def outcome(name, games, goals, **settings):
+        shutil.rmtree(data_root(), ignore_errors=True)
+        for number in range(games):
+            write_game(data_root(), f"valid_unseen/pick_and_place_simple-{number % goals}/trial_{number}")
+        runs = [
+            play(model=model, env="alfworld_unseen", out=name + model, **settings)
+            for model in ("constant:look", "expert")
+        ]
+        return compare(*(run.folder for run in runs)).contrasts[0].outcome
+
+    assert outcome("whole", 6, 6, episodes=6) == "better"
+    assert outcome("part", 7, 7, episodes=6) == "no_difference"
+    assert outcome("goals", 12, 4) == "no_difference"
 
 
 @pytest.mark.parametrize(("silent", "clause"), [(0, None), (1, "replies with no action rose from 0% to 50%")])
@@ -82,36 +99,28 @@ def test_a_gain_is_not_put_down_to_format_unless_the_format_improved(silent, cla
 
 
 def test_rounds_are_reported_but_do_not_decide():
-    (found,) = compare(write_run("a", [1] * 6, rounds=5), write_run("b", [1] * 6, rounds=3)).contrasts
-    assert (found.outcome, found.rounds.won) == ("no_difference", 6)
-    assert found.verdict.endswith("; rounds fell by 2.0 (p = 0.031).")
+    (found,) = compare(write_run("a", [1] * 10, rounds=25), write_run("b", [1] * 10, rounds=3)).contrasts
+    assert (found.outcome, found.rounds.won) == ("no_difference", 10)
+    assert found.verdict.endswith("; rounds fell by 22.0 (p = 0.004).")
+
+
+def test_an_interval_that_disagrees_with_its_test_is_explained():
+    found = contrast([0] * 10, [1] * 5 + [0] * 5)
+    assert found.outcome == "no_difference" and "excludes 0, but" in found.notes[-1]
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "outcome", "note"),
+    ("before", "after", "settings", "outcome"),
     [
-        ([0] * 10, [1] * 5 + [0] * 5, "no_difference", "excludes 0, but it is approximate"),
-        ([(0,) * 5] * 10, [(1, 0, 0, 0, 0)] * 10, "better", "includes 0 although the test finds a difference"),
+        ([300] * 10, [20, -50, 90, 10, 200, -100, 0, 45, 130, -80], DOOM, "no_difference"),
+        ([300] * 10, [2280] * 10, DOOM, "better"),
+        ([300] * 100, [50] * 100, DOOM, "worse"),
+        ([(0,) * 5] * 10, [(1, 0, 0, 0, 0)] * 10, {}, "no_difference"),
     ],
 )
-def test_an_interval_that_disagrees_with_its_test_is_explained(before, after, outcome, note):
-    found = contrast(before, after)
-    assert found.outcome == outcome and note in found.notes[-1] and found.unsafe == (outcome == "better")
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "outcome", "unsafe"),
-    [
-        ([300] * 10, [20, -50, 90, 10, 200, -100, 0, 45, 130, -80], "worse", True),
-        ([300] * 10, [2280] * 9 + [50], "better", False),
-        ([300] * 10, [2280] + [50] * 9, "no_difference", False),
-        ([300] * 100, [50] * 100, "worse", False),
-    ],
-)
-def test_a_verdict_that_rare_wins_could_undo_says_so(before, after, outcome, unsafe):
-    found = contrast(before, after, **DOOM)
-    assert (found.outcome, found.unsafe) == (outcome, unsafe)
-    assert any("unsafe: rare wins of the arm" in note for note in found.notes) == unsafe
+def test_there_is_no_verdict_that_rare_wins_could_undo(before, after, settings, outcome):
+    found = contrast(before, after, **settings)
+    assert (found.outcome, found.unsafe) == (outcome, False)
 
 
 @pytest.mark.parametrize(
@@ -136,15 +145,14 @@ def test_another_parser_is_listed_and_a_header_is_not():
     assert "secret" not in found.model_dump_json()
 
 
-def test_holm_adjusts_over_the_arms_of_each_split():
+def test_holm_adjusts_over_all_arms_and_splits():
     def run(name, seen, **splits):
-        return write_run(name, {"alfworld_seen": [1] * seen + [0] * (10 - seen), **splits}, env="alfworld")
+        return write_run(name, {"alfworld_seen": [1] * seen + [0] * (6 - seen), **splits}, env="alfworld")
 
     runs = run("a", 0, alfworld_hard=[0] * 6), run("b", 6, alfworld_hard=[1] * 6), run("c", 0)
     seen, hard, _, unpaired = compare(*runs).contrasts
-    assert (seen.success.p, seen.success.p_adjusted, seen.outcome) == (1 / 32, 1 / 16, "no_difference")
-    assert seen.success.smallest_detectable == 0.7 and "one of 2 comparisons" in seen.notes[0]
-    assert (hard.split, hard.success.p_adjusted, hard.outcome) == ("alfworld_hard", 1 / 32, "better")
+    assert (seen.success.p, seen.success.smallest_detectable, hard.success.p) == (1 / 32, None, 1 / 32)
+    assert seen.success.p_adjusted == hard.success.p_adjusted == pytest.approx(3 / 32 / 0.85)
     assert (unpaired.arm, unpaired.left_out, unpaired.success) == ("c", {"not_in_both": 6}, None)
 
 

@@ -71,8 +71,8 @@ def test_the_table_fits_80_columns_and_shows_names_as_text(runs, monkeypatch):
     lines = cli("compare", "good", "bad", other).stdout.splitlines()
     assert max(map(len, lines)) <= 80 and "Arm: [red]x\ufffd[2J" in lines
     rows = [" ".join(line.split()) for line in lines]
-    assert "Return 2283.5 -115.9 -2399.4 [-2399.4, -2399.4] 0.004 0/10/0" in rows
-    assert rows[6:8] == ["bad worse -115.9 -2399.4 0.004 2.0 26", "[-2399.4, -2399.4]"]
+    assert "Return 2283.5 -115.9 -2399.4 [-2401.8, -607.8] 0.013 0/10/0" in rows
+    assert rows[6] == "bad worse -115.9 -2399.4 [-2401.8, -607.8] 0.013 2.0 26"
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,8 @@ def test_a_stored_comparison_opens_whole():
     then, opened = json.loads(text), Comparison.model_validate_json(text)
     for part in ("arms", "contrasts"):
         for before, after in zip(then[part], opened.model_dump(mode="json")[part], strict=True):
-            assert before.items() <= after.items()
+            for name, value in before.items():
+                assert value.items() <= after[name].items() if isinstance(value, dict) else value == after[name]
     assert then["contrasts"][0]["verdict"] in comparison_formats.to_markdown(opened)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -21,15 +22,15 @@ from support.records import write_run
 DECLARED = {"found": Metric("[red]Found", range=(0, 1)), "bumps": Metric("Bumps", higher_is_better=False)}
 
 
-def run(name, metrics, results=(0,) * 8, deciding=None):
+def run(name, metrics, results=(0,) * 32, deciding=None):
     recorded = {"metrics": DECLARED, "deciding_metric": deciding, "return_range": None}
     return write_run(name, list(results), metrics=metrics, recorded=recorded)
 
 
 def pair(deciding):
     """The arm wins no more, earns more, finds less and bumps less."""
-    before = run("a", lambda task, _: {"found": 0.5, "bumps": 20 + task}, deciding=deciding)
-    return before, run("b", lambda task, _: {"found": 0.375, "bumps": 8 + task}, [0.5] * 8, deciding)
+    before = run("a", lambda task, _: {"found": 0.5, "bumps": 20 + task % 8}, deciding=deciding)
+    return before, run("b", lambda task, _: {"found": 0.25, "bumps": 8 + task % 8}, [0.5] * 32, deciding)
 
 
 def test_a_metric_is_the_mean_over_tasks_of_the_episodes_that_gave_it(capsys):
@@ -41,7 +42,7 @@ def test_a_metric_is_the_mean_over_tasks_of_the_episodes_that_gave_it(capsys):
     assert flat == {"bench/alfworld_seen/metrics/bumps/mean@2": 7, "bench/alfworld_seen/metrics/bumps/std@2": 1}
     print_results(opened)
     text = " ".join(capsys.readouterr().out.split())
-    assert "Bumps [95% CI] 7 [-31.1, 45.1]" in text and "only the 3 of 6 scored episodes" in text
+    assert "Bumps [95% CI] 7 [0, 16]" in text and "only the 3 of 6 scored episodes" in text
     assert "Found" not in text
 
 
@@ -67,12 +68,12 @@ def test_the_verdict_is_on_the_deciding_metric_in_its_direction(deciding, decide
     (found,) = compare(*pair(deciding)).contrasts
     assert (found.decided_by, found.outcome) == (decided_by, outcome)
     assert list(found.differences) == ["success", "return", "found", "bumps", "rounds"]
-    assert [(one.won, one.lost) for one in found.metrics.values()] == [(0, 8), (8, 0)]
-    assert "found fell by 0.125 (p = 0.008)" in found.verdict
-    assert found.unsafe == (decided_by in ("return", "found"))
+    assert [(one.won, one.lost) for one in found.metrics.values()] == [(0, 32), (32, 0)]
+    assert "found fell by 0.25 (p < 0.001)" in found.verdict
+    assert any("no known range" in note for note in found.notes) == (decided_by in ("return", "bumps"))
     (split,) = load_run("b").summary.splits.values()
     assert {name: one.arm for name, one in found.metrics.items()} == split.metrics
-    assert split.metrics["found"].low < 0.375 < split.metrics["found"].high
+    assert split.metrics["found"].low < 0.25 < split.metrics["found"].high
 
 
 def test_a_baseline_from_before_the_declaration_is_judged_by_it():
@@ -85,14 +86,14 @@ def test_a_baseline_from_before_the_declaration_is_judged_by_it():
 
 @pytest.mark.parametrize(
     ("tasks", "verdict", "note"),
-    [(6, "Better than the baseline on 6 tasks", "Left out of bumps: 2 pairs"), (0, "No verdict: bumps decides", "")],
+    [(30, "Better than the baseline on 30 tasks", "Left out of bumps: 2 pairs"), (0, "No verdict: bumps decides", "")],
 )
 def test_a_pair_that_lacks_a_metric_is_left_out_of_it(tasks, verdict, note):
     before = run("a", lambda *_: {"bumps": 5}, deciding="bumps")
     after = run("b", lambda task, _: {"bumps": 4} if task < tasks else {}, deciding="bumps")
     comparison = compare(before, after)
     (found,) = comparison.contrasts
-    assert found.verdict.startswith(verdict) and note in " ".join(found.notes) and found.paired == 8
+    assert found.verdict.startswith(verdict) and note in " ".join(found.notes) and found.paired == 32
     report(before, after)
     assert verdict in Path("report.html").read_text()
 
@@ -101,12 +102,14 @@ def test_every_format_has_the_metrics(capsys):
     comparison = compare(*pair("bumps"))
     assert Comparison.model_validate_json(comparison.model_dump_json()) == comparison
     rows = {row["metric"]: row for row in csv.DictReader(io.StringIO(comparison_formats.to_csv(comparison)))}
-    assert (rows["bumps"]["difference_mean"], rows["found"]["arm_mean"]) == ("-12.0", "0.375")
+    assert (rows["bumps"]["difference_mean"], rows["found"]["arm_mean"]) == ("-12.0", "0.25")
     assert rows["found"]["decided_by"] == "bumps"
-    assert "| Bumps | 23.5 | 11.5 | -12 [-12, -12] | 0.008 | 8/0/0 |" in comparison_formats.to_markdown(comparison)
-    assert "{[}red{]}Found & 0.5 & 0.375 & $-$0.125" in comparison_formats.to_latex(comparison)
+    assert re.search(
+        r"Bumps \| 23.5 \| 11.5 \| -12 \[.*\] \| \\<0.001 \| 32/0/0", comparison_formats.to_markdown(comparison)
+    )
+    assert "{[}red{]}Found & 0.5 & 0.25 & $-$0.25" in comparison_formats.to_latex(comparison)
     print_comparison(comparison)
-    print_results(load_run("a"))
+    print_results(load_run(run("few", lambda *_: {"found": 0.5, "bumps": 1}, [0] * 8)))
     text = " ".join(capsys.readouterr().out.split())
-    assert "[red]Found 0.5 0.375" in text and "less wins in: Bumps, Rounds." in text
+    assert "[red]Found 0.5 0.25" in text and "less wins in: Bumps, Rounds." in text
     assert "Rounds [red]Found Bumps" in text

@@ -1,6 +1,5 @@
 import math
 import runpy
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,18 +7,12 @@ from scipy import optimize, stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from agent_eval.eval.analysis.paired import holm, mean_difference, success_difference
+from agent_eval.eval.analysis import betting
+from agent_eval.eval.analysis.paired import Difference, holm, sign_flip_p
 from support.play import ROOT
 
-TABLES = [(0, 0, 1), (0, 0, 10), (1, 0, 120), (5, 0, 5), (6, 0, 4), (10, 0, 0), (3, 14, 123), (700, 620, 2233)]
-
-
-def one_repeat(won, lost, tied, level=0.05):
-    return success_difference([Fraction(1)] * won + [Fraction(-1)] * lost + [Fraction(0)] * tied, 1, level)
-
-
-def flip_test(values):
-    return stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=np.inf).pvalue
+TABLES = [(0, 0, 1), (0, 0, 10), (1, 0, 120), (5, 0, 5), (6, 0, 4), (3, 12, 123), (700, 620, 2233)]
+SIMULATION = runpy.run_path(str(ROOT / "benchmarks" / "verdicts.py"))
 
 
 def tango_low(won, lost, n):
@@ -35,65 +28,34 @@ def tango_low(won, lost, n):
 
 
 @pytest.mark.parametrize(("won", "lost", "tied"), TABLES)
-def test_one_repeat_gets_mcnemars_exact_test_and_tangos_interval(won, lost, tied):
-    found, n = one_repeat(won, lost, tied), won + lost + tied
-    assert (found.test, found.p) == ("mcnemar", pytest.approx(mcnemar([[tied, won], [lost, 0]], exact=True).pvalue))
-    assert (found.low, found.high) == pytest.approx((tango_low(won, lost, n), -tango_low(lost, won, n)))
-
-
-@pytest.mark.parametrize("gains", ["1/3 2/3 -1/3 0 1 1/3 1/3 -2/3", "1/2 1/3 1 -1/2 2/3 1 1/3", "1/3 -1/3", "-1 -1/3"])
-def test_repeats_get_the_exact_sign_flip_test(gains):
-    gains = [Fraction(gain) for gain in gains.split()]
-    found = success_difference(gains, 3)
-    assert (found.test, found.p) == ("sign_flip", pytest.approx(flip_test([int(gain * 6) for gain in gains])))
-
-
-def test_too_many_distinct_totals_get_seeded_flips():
-    found = success_difference([Fraction(1, repeats) for repeats in range(1, 60)], 59)
-    assert (found.test, found.p) == ("wild_bootstrap", 1e-4)
+def test_a_whole_split_gets_mcnemars_exact_test_and_tangos_interval(won, lost, tied):
+    gains, n = [[1]] * won + [[-1]] * lost + [[0]] * tied, won + lost + tied
+    found, exact = Difference(gains, 1, ends=True, first_gains=gains), mcnemar([[tied, won], [lost, 0]], exact=True)
+    assert found.tested == ("mcnemar", pytest.approx(exact.pvalue), pytest.approx(min(exact.pvalue / 0.85, 1)))
+    assert found.limits() == pytest.approx((tango_low(won, lost, n), -tango_low(lost, won, n)), abs=1e-6)
 
 
 @pytest.mark.parametrize(
-    ("table", "level", "net_wins"),
-    [((0, 0, 10), 0.05, 6), ((2, 1, 7), 0.05, 6), ((0, 0, 10), 0.05 / 4, 8), ((15, 15, 110), 0.05, 12)],
+    "values", [[1, 2, -1, 0, 3, 1, 1, -2], [1 / 2, 1 / 3, 1, -1 / 2], [1, -1], [math.e, math.pi, -1, 5]]
 )
-def test_the_smallest_difference_in_success_is_where_the_test_turns(table, level, net_wins):
-    assert one_repeat(*table, level).smallest == pytest.approx(net_wins / sum(table))
-    lost = (max(table[0] + table[1], net_wins) - net_wins) // 2
-    assert one_repeat(lost + net_wins, lost, 0).p <= level < one_repeat(lost + net_wins - 1, lost + 1, 0).p
+def test_the_sign_flip_test_is_scipys(values):
+    exact = stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=np.inf)
+    assert sign_flip_p(values) == pytest.approx(exact.pvalue)
 
 
-def test_with_ten_tasks_the_bootstrap_is_exact_and_its_interval_ends_where_the_test_turns():
-    values = np.random.default_rng(0).exponential(100, 10) - 40
-    found = mean_difference(values.tolist())
-    assert found.p == pytest.approx(flip_test(values))
-    for limit, outwards in ((found.low, -1e-6), (found.high, 1e-6)):
-        assert flip_test(values - limit - outwards) <= 0.05 < flip_test(values - limit + outwards)
-    assert mean_difference((values - values.mean() + found.smallest * 1.001).tolist()).p <= 0.05
+def test_the_bets_are_fair_whatever_the_shape():
+    for rate, n in ((0.5, 6), (0.11, 10), (0.9, 8)):
+        wealth = (math.exp(betting.log_wealth([1] * k + [0] * (n - k), rate, (0, 1))) for k in range(n + 1))
+        assert np.dot(list(wealth), stats.binom.pmf(range(n + 1), n, rate)) == pytest.approx(1)
 
 
-def test_with_many_tasks_the_bootstrap_is_seeded_and_agrees_with_scipy():
-    values = np.random.default_rng(0).normal(0.1, 1, 300)
-    found, student = mean_difference(values.tolist()), stats.ttest_1samp(values, 0)
-    assert found == mean_difference(values.tolist())
-    assert (found.p, found.low, found.high) == pytest.approx((student.pvalue, *student.confidence_interval()), abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("values", "p", "interval"),
-    [
-        ([500], 1, (None, None)),
-        ([500, 501], 0.5, (None, None)),
-        ([7] * 5, 1 / 16, (None, None)),
-        ([7] * 6, 1 / 32, (7, 7)),
-        ([0] * 20, 1, (0, 0)),
-        ([0.1] * 5 + [0] * 5, 1 / 16, (0, 0.1)),
-    ],
-)
-def test_few_tasks_or_no_variance_do_not_pass_for_certainty(values, p, interval):
-    found = mean_difference(values)
-    assert (found.p, found.low, found.high) == pytest.approx((p, *interval), abs=1e-12)
-    assert (found.p <= 0.05) == (found.low is not None and found.low > 0)
+def test_the_interval_ends_where_the_test_turns_and_the_tasks_needed_do_decide():
+    values = np.random.default_rng(0).uniform(-0.3, 0.6, 20)
+    found = Difference(values[:, None].tolist(), 1)
+    assert found.p > 0.05 and found.limits()[0] < 0
+    times = 1 + found.tasks_needed(0.05) / 20
+    fewer, more = (Difference(found.gains * copies, 1) for copies in (math.floor(times - 0.05), math.ceil(times)))
+    assert more.p <= 0.05 < fewer.p and fewer.limits()[0] < 0 < more.limits()[0]
 
 
 def test_holm_agrees_with_statsmodels():
@@ -101,52 +63,20 @@ def test_holm_agrees_with_statsmodels():
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
-@pytest.fixture(scope="module")
-def simulation():
-    return runpy.run_path(str(ROOT / "benchmarks" / "statistics_simulation.py"))
-
-
-def percents(row):
-    return [float(cell[:-1]) for cell in row if cell.endswith("%") and " " not in cell]
-
-
 # The bounds allow two and a half standard errors of these short simulations.
-@pytest.mark.parametrize("case", [(10, 1, 0.5, 0.5), (134, 1, 0.02, 0.02), (30, 4, 0.3, 0.3), (121, 1, 0.008, 0.017)])
-def test_success_has_few_false_positives_and_keeps_its_coverage(simulation, case):
-    significant, coverage = percents(simulation["success_row"](400, *case))
-    assert significant <= 7.7 and coverage >= 92.3
+@pytest.mark.parametrize("case", SIMULATION["FALSE_VERDICTS"])
+def test_few_verdicts_are_false(case):
+    assert SIMULATION["share"](120, SIMULATION["FALSE_VERDICTS"][case]) <= 0.1
 
 
-def test_skewed_returns_of_ten_tasks_have_few_false_positives_unlike_the_percentile_bootstrap(simulation):
-    player = simulation["doom_player"](0.1)
-    significant, coverage, by_percentile, _ = percents(simulation["returns_row"](1000, "", 10, player, player, 0))
-    assert significant <= 6.7 < by_percentile and coverage >= 93.3
-    assert simulation["any_of_five_arms"](400) <= 0.077
+@pytest.mark.parametrize("case", SIMULATION["COVERAGES"])
+def test_an_interval_covers_rare_wins_and_losses_too(case):
+    assert SIMULATION["lowest_coverage"](100, SIMULATION["COVERAGES"][case], (0.017, 0.3, 0.98)) >= 0.85
 
 
-@pytest.mark.parametrize("dies", ["at the start", "early", "late"])
-@pytest.mark.parametrize("wins", [0.005, 0.02, 0.1, 0.28, 0.9, 0.995])
-def test_the_return_interval_of_ten_episodes_covers_rare_wins_and_losses(simulation, wins, dies):
-    assert simulation["run_coverage"](400, 10, wins, dies, simulation["RANGE"]) >= 0.93
-
-
-def test_without_a_range_it_misses_rare_wins(simulation):
-    assert simulation["run_coverage"](400, 10, 0.1, "early", None) < 0.8
-
-
-@pytest.mark.parametrize("players", ["A constant against 10% wins", "A constant against 10% losses"])
-def test_false_positives_between_unlike_players_are_warned_of(simulation, players):
-    row = simulation["warnings_row"](300, "", 10, *simulation["UNLIKE"][players])
-    significant, unwarned, unwarned_without_range = percents(row)
-    assert significant > 20 and max(unwarned, unwarned_without_range) <= 5
-
-
-def test_so_are_those_of_success_with_repeats(simulation):
-    significant, unwarned = percents(simulation["uneven_success_row"](200, 10, 10))
-    assert significant > 10 and unwarned <= 5
-
-
-def test_a_plain_difference_is_seldom_warned_of(simulation):
-    players = map(simulation["doom_player"], (0.1, 0.7))
-    significant, unwarned, _ = percents(simulation["warnings_row"](200, "", 10, *players))
-    assert unwarned >= 0.9 * significant > 50
+def test_stopping_early_saves_games_and_keeps_the_power():
+    *verdicts, games = SIMULATION["stopping"](40, (0.1, 0.4))
+    assert min(verdicts) == 1 and games <= 50
+    fixed, _, stopped, games = SIMULATION["stopping"](60, (0.3, 0.4))
+    assert stopped >= fixed - 0.12 > 0.1 and games < 120
+    assert SIMULATION["stopping"](60, (0.3, 0.3))[2] <= 0.12

@@ -23,7 +23,7 @@ def shown(capsys):
 def test_a_return_that_is_the_success_is_printed_once(shown):
     summary, text = shown([1] + [0] * 133)
     assert summary["splits"]["alfworld_seen"]["return"] == summary["splits"]["alfworld_seen"]["success"]
-    assert "0.7% [0.1%, 4.1%]" in text and "Return" not in text and "worst" not in text
+    assert "0.7% [0.0%, 4.1%]" in text and "Return" not in text and "worst" not in text
 
 
 def test_a_real_doom_player_that_never_wins_is_not_sure_to_never_win():

@@ -17,9 +17,11 @@ class UntilTwoWins(Schedule):
         await self.idle.acquire()
         if len(self.won) < 2:
             return await super().next()
-        self.tasks = self.won
         self.idle.release()
         return None
+
+    def kept(self):
+        return self.won
 
     def ended(self, play, trials):
         self.won += [play.task] * trials[-1].success

@@ -44,18 +44,18 @@ def test_the_expert_is_marked_everywhere_and_a_lost_baseline_is_not_passed_over(
 @pytest.mark.parametrize(
     ("env", "floor", "own", "verdict", "note"),
     [
-        ("alfworld_seen", [0] * 10, [1] * 5 + [0] * 5, ("no_difference", False), "could be chance"),  # t-test: 0.015
-        ("alfworld_seen", [0] * 10, [1] * 6 + [0] * 4, ("better", False), None),
-        ("alfworld_seen", [1] * 6, [0] * 6, ("worse", False), "no better"),
-        ("deadly_corridor", [0] * 5, [2280] * 5, ("no_difference", False), "could be chance"),  # t-test: 0
-        ("deadly_corridor", [0] * 7, [5] * 6 + [2280], ("better", True), "significant but unsafe"),  # t-test: 0.35
-        ("deadly_corridor", [0] * 7, [2280] * 7, ("better", False), None),
+        ("alfworld_seen", [0] * 10, [1] * 5 + [0] * 5, "no_difference", "could be chance"),  # t-test: 0.015
+        ("alfworld_seen", [0] * 10, [1] * 6 + [0] * 4, "better", None),
+        ("alfworld_seen", [1] * 6, [0] * 6, "worse", "no better"),
+        ("deadly_corridor", [0] * 5, [2280] * 5, "no_difference", "could be chance"),  # t-test: 0
+        ("deadly_corridor", [0] * 7, [5] * 6 + [2280], "no_difference", "could be chance"),  # t-test: 0.35
+        ("deadly_corridor", [0] * 8, [2280] * 8, "better", None),
     ],
 )
 def test_a_lead_over_a_floor_gets_the_verdict_of_compare(env, floor, own, verdict, note):
     run = write_run("out", own, env=env, rounds=0, recorded={"baselines": ["random"]})
     (found,) = compare(write_run("out/baselines/random", floor, env=env), run).contrasts
-    assert (found.outcome, found.unsafe) == verdict
+    assert found.outcome == verdict
     assert [note in said for said in load_run(run).summary.splits[env].notes] == [True] * bool(note)
 
 

@@ -21,7 +21,7 @@ from support.play import ROOT, play
 from support.tiny_models import save_idefics3, save_qwen_vl
 
 RECIPE = ROOT / "examples" / "train_vlm"
-TINY = "--env basic --pixels 64 --episodes 2 --own-episodes 1 --max-steps 3 --seeing-steps 3 --answering-steps 40"
+TINY = "--env basic --pixels 64 --episodes 2 --own-episodes 1 --max-steps 3 --seeing-steps 3 --answering-steps 12"
 MODELS = {"smolvlm": save_idefics3, "qwen": lambda folder: save_qwen_vl(folder, "qwen3_vl")}
 
 

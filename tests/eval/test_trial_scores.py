@@ -20,7 +20,7 @@ def test_scores_are_of_the_first_trial_and_calls_of_all(capsys):
     run = load_run(tries("out", LEARNS))
     summary, split = run.summary, run.summary.splits["alfworld_seen"]
     assert split.success.mean == split.return_.mean == summary.metrics["bench/alfworld_seen/env_done/mean@1"] == 0.1
-    expected = [success_rate([1] * wins + [0] * (10 - wins)) for wins in (1, 3, 8)]
+    expected = [success_rate([[1]] * wins + [[0]] * (10 - wins)) for wins in (1, 3, 8)]
     assert [within.success for within in split.success_within] == expected
     assert summary.metrics["bench/alfworld_seen/success_within_trials/3"] == 0.8
     assert (summary.scored, summary.calls, summary.tokens.prompt, split.calls, split.prompt_tokens) == (
@@ -32,7 +32,7 @@ def test_scores_are_of_the_first_trial_and_calls_of_all(capsys):
     )
     assert report_run(run, as_json=False) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert "3: 80.0% [49.0%, 94.3%] Calls with all trials 5.2" in text and "of the first alone" in text
+    assert "3: 80.0% [49.0%, 96.4%] Calls with all trials 5.2" in text and "of the first alone" in text
     reverse_lines(run.folder)
     assert load_run("out").summary == summary
 
@@ -55,7 +55,7 @@ def test_a_verdict_is_on_the_first_trial_and_names_unequal_tries(capsys):
     assert (found.outcome, found.success.difference.mean, found.calls.arm) == ("no_difference", 0, 5.2)
     assert found.verdict.endswith(
         "This verdict is on the first trial alone. The tries are unequal: the arm has 3 trials and the baseline 1. "
-        "Within 3 trials, success rose by 70.0 points (p = 0.016)."
+        "Within 3 trials, success rose by 70.0 points (p = 0.018)."
     )
     assert found.success_within[3].arm == load_run("out").summary.splits["alfworld_seen"].success_within[2].success
     print_comparison(comparison)
@@ -67,7 +67,7 @@ def test_later_trials_are_adjusted_over_all_arms():
     runs = tries("base", [[0, 0]] * 10, 2), tries("same", [[0, 1]] * 10, 2), tries("more", LEARNS)
     same, more = compare(*runs).contrasts
     assert "unequal" not in same.verdict and "unequal" in more.verdict
-    assert (list(same.success_within), same.success_within[2].p_adjusted) == ([2], 2 * 2 / 2**10)
+    assert (list(same.success_within), same.success_within[2].p_adjusted) == ([2], 2 * 2 / 2**10 / 0.85)
 
 
 def test_a_later_trial_with_two_scores_is_refused():

@@ -21,6 +21,20 @@ class W(World):
     def tasks(self): return [Task(str(number), "w") for number in range(self.settings.episodes)]
     def make_env(self, *, watch, frames): return Game()
 """
+DOORS = f"""{WORLD}
+class Doors(Game):
+    def reset(self, task):
+        super().reset(task)
+        return see(task.id)
+    def step(self, action, latency_tics):
+        self.steps += 1
+        won = self.steps == 2 and action == "left"
+        return Transition(see(self.task.id), float(won), "over" if self.steps == 2 else None, won)
+class Many(W):
+    return_range = (0, 1)
+    def make_env(self, *, watch, frames): return Doors()
+    shares_process = True
+"""
 
 
 def put(files):

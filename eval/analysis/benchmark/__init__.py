@@ -70,7 +70,7 @@ def read_entries(inputs: Iterable[Path]) -> Iterator[Entry]:
             evaluation = load_evaluation(path)
             yield FileEntry(str(path), evaluation.env_id, evaluation)
             continue
-        for _, run in load_arms([path]):
+        for run in (arm.run for arm in load_arms([path])):
             if run.folder.resolve() in seen:
                 raise InputError(f"The run {run.folder} is given twice, but it is one trial. Give it once.")
             seen.add(run.folder.resolve())

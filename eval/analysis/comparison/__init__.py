@@ -36,7 +36,7 @@ def compare_arms(
     arms: Sequence[Arm], baseline: str | None = None, within: str | None = None, decide_by: str | None = None
 ) -> Comparison:
     """`compare` for runs that are open already."""
-    from .contrasts import Pairing, contrast_arms, pair_splits  # It loads NumPy, which a single run need not wait for.
+    from .contrasts import Pairing, contrast_all, pair_splits  # It loads NumPy, which a single run need not wait for.
 
     if len(arms) < 2:
         raise InputError("A comparison needs two runs or more. Give several run folders, or a sweep with several arms.")
@@ -47,13 +47,14 @@ def compare_arms(
     for arm in (arm for arm in others if arm.name in against):
         for split, pairing in pair_splits(against[arm.name], arm).items():
             pairings[split][arm.name] = pairing
-    manifests, splits = [arm.run.manifest for arm in (base, *others)], []
+    manifests, measures = [arm.run.manifest for arm in (base, *others)], {}
     decide_by = None if decide_by is None else known_metric(decide_by, Metrics(manifests))
     for split, by_arm in pairings.items():
         paired = [result for pairing in by_arm.values() for side in pairing.pairs for result in side]
         metrics = Metrics([manifest.of_split(split) for manifest in manifests], paired)
         metrics.deciding = decide_by or metrics.deciding
-        splits.append(contrast_arms(split, by_arm, metrics))
+        measures[split] = metrics
+    contrasts = contrast_all(pairings, measures, min(arm.share for arm in arms))
     described = [_describe(arm, against.get(arm.name, arm)) for arm in (base, *others)]
     return Comparison(
         format_version=COMPARISON_FORMAT_VERSION,
@@ -61,7 +62,7 @@ def compare_arms(
         within=within,
         complete=all(arm.scored == arm.planned and not arm.lacking_trials for arm in described),
         arms=described,
-        contrasts=[by_arm[arm.name] for arm in others for by_arm in splits if arm.name in by_arm],
+        contrasts=[contrast for arm in others for contrast in contrasts if contrast.arm == arm.name],
     )
 
 

@@ -1,12 +1,11 @@
 """Matching an arm's episodes with the baseline's in one split, and testing their differences."""
 
 from collections.abc import Callable, Mapping
-from statistics import fmean
 from typing import NamedTuple, Self
 
 from ....envs.errors import InputError
 from ..metrics import Metrics
-from ..paired import Finding, fewest_tasks, holm
+from ..paired import Difference, holm
 from ..results import Results, SplitResults
 from ..runs import Arm, sound_results
 from ..statistics import ALPHA, Estimate
@@ -38,14 +37,14 @@ class Pairing(NamedTuple):
     trials: TrialLimits
 
     @classmethod
-    def of(cls, baseline: SplitResults, arm: SplitResults, trials: TrialLimits) -> Self:
+    def of(cls, baseline: SplitResults, arm: SplitResults, trials: TrialLimits, stopped: bool) -> Self:
         same = {task for task, _ in baseline.games.items() & arm.games.items()}
         pairs = Pairs.of(
             *(Results(result for result in side.scored if result.task in same) for side in (baseline, arm))
         )
         paired, failed = {result.task for result in pairs.arm}, {task for task, _ in baseline.failed | arm.failed}
         reasons: dict[Reason, set[str]] = {
-            "not_in_both": baseline.games.keys() ^ arm.games.keys(),
+            "stopped_early" if stopped else "not_in_both": baseline.games.keys() ^ arm.games.keys(),
             "different_game": (baseline.games.keys() & arm.games.keys()) - same,
             "failed": (same - paired) & failed,
             "not_played": same - paired - failed,
@@ -61,84 +60,103 @@ class Pairing(NamedTuple):
         return Pairs(before, after) if before and after else Pairs(Results(), Results())
 
 
-def contrast_arms(split: str, pairings: Mapping[str, Pairing], metrics: Metrics) -> dict[str, Contrast]:
-    """`pairings` is by arm. The arms that have any pair are the family that Holm's method adjusts over."""
-    tested = sum(bool(pairing.pairs.arm) for pairing in pairings.values())
-    level = ALPHA / max(tested, 1)
+Key = tuple[str, str]
+"""A split and an arm."""
+
+
+def contrast_all(
+    by_split: Mapping[str, Mapping[str, Pairing]], measures: Mapping[str, Metrics], share: float
+) -> list[Contrast]:
+    """The verdicts of all splits and arms that have any pair are the family that Holm's method adjusts over."""
+    pairings = {(split, arm): pairing for split, by_arm in by_split.items() for arm, pairing in by_arm.items()}
+
+    def test(chosen: Mapping[Key, tuple[str, Pairs]]) -> dict[Key, Effect]:
+        given = {key: (name, pairs.giving(name)) for key, (name, pairs) in chosen.items() if name in measures[key[0]]}
+        found = {key: measures[key[0]].difference(name, *pairs) for key, (name, pairs) in given.items() if pairs.arm}
+        adjusted = holm([min(each.p / share, 1) for each in found.values()])
+        level = ALPHA * share / max(len(found), 1)
+        return {
+            key: _effect(*given[key], measures[key[0]], each, p, level)
+            for (key, each), p in zip(found.items(), adjusted, strict=True)
+        }
+
+    deciding = test({key: (measures[key[0]].deciding, each.pairs) for key, each in pairings.items()})
     by_metric = {
-        name: _test(name, {arm: pairing.pairs.giving(name) for arm, pairing in pairings.items()}, metrics, level)
-        for name in metrics
+        name: test({key: (name, each.pairs) for key, each in pairings.items() if name != measures[key[0]].deciding})
+        for name in dict.fromkeys(name for metrics in measures.values() for name in metrics)
     }
-    most = max(pairing.trials.most for pairing in pairings.values()) if "success" in metrics else 1
     by_trials = {
-        trials: _test("success", {arm: pairing.within(trials) for arm, pairing in pairings.items()}, metrics, level)
-        for trials in range(2, most + 1)
+        n: test({key: ("success", each.within(n)) for key, each in pairings.items() if n <= each.trials.most})
+        for n in range(2, max(each.trials.most for each in pairings.values()) + 1)
     }
-    contrasts = {}
-    for arm, (pairs, left_out, unpaired_episodes, trials) in pairings.items():
-        found = {name: by_arm[arm][0] for name, by_arm in by_metric.items() if arm in by_arm}
-        deciding, finding = by_metric.get(metrics.deciding, {}).get(arm, (None, None))
-        wins = zip(pairs.arm.grouped("task"), *(side.means("success") for side in pairs), strict=False)
-        contrast = contrasts[arm] = Contrast(
-            arm=arm,
-            split=split,
-            paired=len(pairs.arm.grouped("task")),
-            left_out=dict(sorted(left_out.items())),
-            unpaired_episodes=unpaired_episodes,
-            decided_by=metrics.deciding,
-            unsafe=bool(deciding and finding and deciding.significant and finding.unsafe),
-            outcome=verdict.outcome(deciding, deciding is None or metrics[metrics.deciding].higher_is_better),
-            verdict="",
-            notes=[],
-            success=found.get("success"),
-            return_=found.get("return"),
-            rounds=found.get("rounds"),
-            metrics={
-                name: DeclaredEffect(
-                    **dict(found[name]),
-                    label=metric.label,
-                    higher_is_better=metric.higher_is_better,
-                    lacking=len(pairs.arm) - len(pairs.giving(name).arm),
-                )
-                for name, metric in metrics.own.items()
-                if name in found
-            },
-            trials=trials if pairs.arm else TrialLimits(),
-            success_within={n: by_arm[arm][0] for n, by_arm in by_trials.items() if arm in by_arm and n <= trials.most},
-            no_action_share=pairs.sides(_no_action_share),
-            calls=pairs.sides(lambda side: side.mean_usage("calls")),
-            prompt_tokens=pairs.sides(lambda side: side.mean_usage("prompt_tokens")),
-            completion_tokens=pairs.sides(lambda side: side.mean_usage("completion_tokens")),
-            flipped=[Flip(task=task, baseline=before, arm=after) for task, before, after in wins if before != after],
-        )
-        contrast.verdict = verdict.sentence(contrast, fewest_tasks(level))
-        contrast.notes = verdict.notes(contrast, tested)
+    contrasts = []
+    for key, pairing in pairings.items():
+        effects = {name: found[key] for name, found in by_metric.items() if key in found}
+        effects |= {measures[key[0]].deciding: deciding[key]} if key in deciding else {}
+        within = {trials: found[key] for trials, found in by_trials.items() if key in found}
+        contrasts.append(_contrast(*key, pairing, measures[key[0]], effects, within))
     return contrasts
 
 
-def _test(name: str, by_arm: Mapping[str, Pairs], metrics: Metrics, level: float) -> dict[str, tuple[Effect, Finding]]:
-    findings = {arm: metrics.compare(name, *pairs, level) for arm, pairs in by_arm.items() if pairs.arm}
-    adjusted = holm([finding.p for finding in findings.values()])
-    return {
-        arm: (_effect(name, by_arm[arm], metrics, finding, p_adjusted), finding)
-        for (arm, finding), p_adjusted in zip(findings.items(), adjusted, strict=True)
-    }
+def _contrast(
+    split: str, arm: str, pairing: Pairing, metrics: Metrics, found: dict[str, Effect], within: dict[int, Effect]
+) -> Contrast:
+    pairs, left_out, unpaired_episodes, trials = pairing
+    deciding = found.get(metrics.deciding)
+    wins = zip(pairs.arm.grouped("task"), *(side.means("success") for side in pairs), strict=False)
+    contrast = Contrast(
+        arm=arm,
+        split=split,
+        paired=len(pairs.arm.grouped("task")),
+        left_out=dict(sorted(left_out.items())),
+        unpaired_episodes=unpaired_episodes,
+        decided_by=metrics.deciding,
+        outcome=verdict.outcome(deciding, deciding is None or metrics[metrics.deciding].higher_is_better),
+        verdict="",
+        notes=[],
+        success=found.get("success"),
+        return_=found.get("return"),
+        rounds=found.get("rounds"),
+        metrics={
+            name: DeclaredEffect(
+                **dict(found[name]),
+                label=metric.label,
+                higher_is_better=metric.higher_is_better,
+                lacking=len(pairs.arm) - len(pairs.giving(name).arm),
+            )
+            for name, metric in metrics.own.items()
+            if name in found
+        },
+        trials=trials if pairs.arm else TrialLimits(),
+        success_within=within,
+        no_action_share=pairs.sides(_no_action_share),
+        calls=pairs.sides(lambda side: side.mean_usage("calls")),
+        prompt_tokens=pairs.sides(lambda side: side.mean_usage("prompt_tokens")),
+        completion_tokens=pairs.sides(lambda side: side.mean_usage("completion_tokens")),
+        flipped=[Flip(task=task, baseline=before, arm=after) for task, before, after in wins if before != after],
+    )
+    contrast.verdict = verdict.sentence(contrast, metrics.size_of(split))
+    contrast.notes = verdict.notes(contrast, bounded=not deciding or bool(metrics.range_of(metrics.deciding)))
+    return contrast
 
 
-def _effect(name: str, pairs: Pairs, metrics: Metrics, finding: Finding, p_adjusted: float) -> Effect:
-    gains = [after - before for before, after in zip(*(side.means(name) for side in pairs), strict=True)]
+def _effect(name: str, pairs: Pairs, metrics: Metrics, found: Difference, p_adjusted: float, level: float) -> Effect:
+    """`level` is the p-value at which a difference is sure to count."""
+    gains = [gain for group in found.gains for gain in group]
     won, lost = (sum(side * metrics.sign(name) * gain > 0 for gain in gains) for side in (1, -1))
     baseline, arm = (metrics.estimate(name, side) for side in pairs)
     assert baseline and arm
+    (low, high), significant = found.limits() or (None, None), p_adjusted <= ALPHA
     return Effect(
         baseline=baseline,
         arm=arm,
-        difference=Estimate(mean=round(fmean(gains), 12) + 0.0, low=finding.low, high=finding.high),
-        test=finding.test,
-        p=finding.p,
+        difference=Estimate(mean=found.mean, low=low, high=high),
+        test=found.tested[0],
+        p=found.tested[1],
         p_adjusted=p_adjusted,
-        significant=p_adjusted <= ALPHA,
-        smallest_detectable=None if p_adjusted <= ALPHA else finding.smallest,
+        significant=significant,
+        smallest_detectable=None if significant else found.smallest(level),
+        tasks_needed=None if significant else found.tasks_needed(level),
         won=won,
         lost=lost,
         tied=len(gains) - won - lost,
@@ -158,7 +176,11 @@ def pair_splits(base: Arm, arm: Arm) -> dict[str, Pairing]:
             "Runs of different environments cannot be paired; give runs with the same --env."
         )
     trials, none = TrialLimits(baseline=base.run.manifest.trials, arm=arm.run.manifest.trials), SplitResults()
-    pairings = {split: Pairing.of(before.get(split, none), after.get(split, none), trials) for split in before | after}
+    stopped = base.run.manifest.stopped_early | arm.run.manifest.stopped_early
+    pairings = {
+        split: Pairing.of(before.get(split, none), after.get(split, none), trials, split in stopped)
+        for split in before | after
+    }
     reasons = {reason for pairing in pairings.values() for reason in pairing.left_out}
     if any(pairing.pairs.arm for pairing in pairings.values()) or reasons & {"failed", "not_played"}:
         return pairings

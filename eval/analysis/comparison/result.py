@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from ..statistics import Estimate
 from ..summary import Tokens
 
-COMPARISON_FORMAT_VERSION = 3
+COMPARISON_FORMAT_VERSION = 4
 """Earlier versions had fewer fields, whose defaults say what they did."""
 
-Reason = Literal["not_in_both", "different_game", "failed", "not_played"]
+Reason = Literal["not_in_both", "different_game", "failed", "not_played", "stopped_early"]
 
 
 class Sides(BaseModel):
@@ -34,12 +34,16 @@ class Effect(BaseModel):
     arm: Estimate
     difference: Estimate
     """The arm minus the baseline. Its interval is not adjusted for the number of arms."""
-    test: Literal["mcnemar", "sign_flip", "wild_bootstrap"]
+    test: Literal["betting", "mcnemar", "sign_flip", "wild_bootstrap"]
+    """The last is of version 3 and earlier."""
     p: float
     p_adjusted: float
+    """It allows for further looks, and for all other arms and splits."""
     significant: bool
     smallest_detectable: float | None
     """Where it is not significant, the least difference that would have been. `None` with too few tasks for any."""
+    tasks_needed: int | None = None
+    """Where it is not significant, how many more tasks like these would make it so. `None` for a tie."""
     won: int
     """Tasks where the arm is better: with more success, a higher return, or fewer rounds."""
     lost: int
@@ -79,7 +83,7 @@ class Contrast(BaseModel):
     """`success`, `return` or the name of a world's metric."""
     outcome: Literal["better", "worse", "no_difference", "no_pairs"]
     unsafe: bool = False
-    """Whether `better` or `worse` could be undone by rare episodes that this many tasks can miss."""
+    """Up to version 3, a verdict that rare episodes could undo. Such a verdict is no longer given."""
     verdict: str
     notes: list[str]
     success: Effect | None

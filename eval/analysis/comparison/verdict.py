@@ -2,12 +2,16 @@
 
 from typing import Literal
 
-from ..statistics import ALPHA
+from ..paired import FEWEST_WITHOUT_RANGE
 from . import wording
 from .result import Contrast, Effect
 
 _FORMAT_SHIFT = 0.05
 """The change in the share of replies with no action from which it is named as a possible cause."""
+_UNBOUNDED = (
+    "The {} has no known range, so a verdict takes {} tasks or more, and cannot allow for episodes that are both rarer "
+    "than one in ten and far beyond those seen."
+)
 
 
 def outcome(deciding: Effect | None, higher_is_better: bool) -> Literal["better", "worse", "no_difference", "no_pairs"]:
@@ -18,8 +22,8 @@ def outcome(deciding: Effect | None, higher_is_better: bool) -> Literal["better"
     return "better" if (deciding.difference.mean > 0) == higher_is_better else "worse"
 
 
-def sentence(contrast: Contrast, fewest_tasks: int) -> str:
-    """The verdict. `fewest_tasks` is how many must differ for any difference to show."""
+def sentence(contrast: Contrast, split_size: int | None) -> str:
+    """The verdict."""
     if not contrast.paired:
         return f"No verdict: {wording.pairing(contrast)}."
     metric, others = contrast.decided_by, contrast.differences
@@ -29,7 +33,8 @@ def sentence(contrast: Contrast, fewest_tasks: int) -> str:
     if found.significant:
         clauses = [f"{contrast.outcome.capitalize()} than the baseline on {tasks}: {_moved(found, metric)}"]
     else:
-        clauses = [f"No difference in {metric} shows ({_p(found)})", _reach(found, metric, tasks, fewest_tasks)]
+        spare = None if split_size is None else split_size - contrast.paired
+        clauses = [f"No difference in {metric} shows on {tasks} ({_p(found)})", _outlook(found, metric, spare)]
     clauses += [_moved(other, name) for name, other in others.items() if other.significant]
 
     before, after = contrast.no_action_share.baseline, contrast.no_action_share.arm
@@ -71,17 +76,25 @@ def _moved(found: Effect, metric: str) -> str:
     return f"{metric} {'rose' if mean > 0 else 'fell'} by {_size(mean, metric)} ({_p(found)})"
 
 
-def _reach(found: Effect, metric: str, tasks: str, fewest_tasks: int) -> str:
-    if found.smallest_detectable is None:
-        return f"{tasks} cannot show any, which takes at least {fewest_tasks}"
-    if metric != "success" and (differed := found.won + found.lost) < fewest_tasks:
-        return f"{differed} of {tasks} differed, and it takes at least {fewest_tasks} to show one of any size"
-    return f"the smallest that {tasks} could have shown is about {_size(found.smallest_detectable, metric)}"
+def _outlook(found: Effect, metric: str, spare_tasks: int | None) -> str:
+    tasks = found.won + found.lost + found.tied
+    if more := found.tasks_needed:
+        said = f"about {wording.count(more, 'more task')} would decide, if the difference stays as it is"
+    elif found.smallest_detectable:
+        more = 3 * tasks
+        said = f"about {more} more tasks would show one of {_size(found.smallest_detectable / 2, metric)}"
+    else:
+        more = max(FEWEST_WITHOUT_RANGE - tasks, tasks)
+        said = f"about {more} more tasks would tell how large one can be"
+    lacking = spare_tasks is not None and spare_tasks < more
+    return said + (f", but the split has {f'only {spare_tasks}' if spare_tasks else 'no'} more" if lacking else "")
 
 
-def notes(contrast: Contrast, arms_tested: int) -> list[str]:
-    found = [_warning(contrast)] if contrast.unsafe else []
-    found += [_disagreement(metric, one, arms_tested) for metric, one in contrast.differences.items()]
+def notes(contrast: Contrast, bounded: bool) -> list[str]:
+    """`bounded` is whether the deciding metric has a range."""
+    found = [] if bounded else [_UNBOUNDED.format(contrast.decided_by, FEWEST_WITHOUT_RANGE)]
+    if deciding := contrast.differences.get(contrast.decided_by):
+        found.append(_disagreement(contrast.decided_by, deciding))
     found += [
         f"Left out of {name}: {wording.count(one.lacking, 'pair')} of episodes in which a side did not give it."
         for name, one in contrast.metrics.items()
@@ -100,27 +113,10 @@ def notes(contrast: Contrast, arms_tested: int) -> list[str]:
     return [note for note in found if note]
 
 
-def _warning(contrast: Contrast) -> str:
-    behind, ahead = ("baseline", "arm") if contrast.outcome == "better" else ("arm", "baseline")
-    return (
-        f"This verdict is unsafe: rare wins of the {behind} or rare losses of the {ahead}, which "
-        f"{wording.count(contrast.paired, 'task')} can miss, could undo it. Play more tasks."
-    )
-
-
-def _disagreement(metric: str, found: Effect, arms_tested: int) -> str | None:
+def _disagreement(metric: str, found: Effect) -> str:
     low, high = found.difference.low, found.difference.high
-    excludes_zero = low is not None and high is not None and not low <= 0 <= high
-    if excludes_zero == found.significant:
-        return None
+    if (low is not None and high is not None and not low <= 0 <= high) == found.significant:
+        return ""
     if found.significant:
-        return (
-            f"The interval of {metric} includes 0 although the test finds a difference on these tasks: "
-            "it also allows for rare tasks, not among these, that swing fully the other way."
-        )
-    if found.p <= ALPHA:
-        return (
-            f"The interval of {metric} excludes 0 because it is for this arm alone (p = {found.p:.2g}). "
-            f"That does not hold up as one of {arms_tested} comparisons."
-        )
-    return f"The interval of {metric} excludes 0, but it is approximate. The exact test decides, and finds too little."
+        return f"The interval of {metric} includes 0, but it is approximate. The test decides."
+    return f"The interval of {metric} excludes 0, but it allows for no other comparison or look. The test does."

@@ -18,6 +18,7 @@ _REASONS: dict[Reason, str] = {
     "different_game": "with different game files",
     "failed": "failed",
     "not_played": "not played",
+    "stopped_early": "after an early stop",
 }
 
 
@@ -74,7 +75,7 @@ def _metric_rows(label: str, metric: str, found: Effect) -> Iterator[tuple[str, 
         p_value(found),
         f"{found.won}/{found.lost}/{found.tied}",
     )
-    if metric == "success":
+    if metric == "success" and all(side.low is not None for side in sides):
         yield "  95% CI", *(f"{100 * (side.low or 0):.1f}-{side.high:.1%}" for side in sides), "", "", ""
 
 

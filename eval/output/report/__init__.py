@@ -9,9 +9,8 @@ from ....envs.metrics import known_metric
 from ...analysis.comparison import compare_arms
 from ...analysis.comparison.result import Comparison
 from ...analysis.metrics import Metrics
-from ...analysis.runs import Arm, load_run
-from ...record.folder import MANIFEST
-from ...record.studies import Search, is_sweep, read_search, read_sweep
+from ...analysis.runs import Arm, load_arms
+from ...record.studies import Search, read_search
 from .overview import ArmOverview
 
 
@@ -51,17 +50,8 @@ def read_contents(folders: Sequence[Path], decide_by: str | None = None, baselin
 
 
 def _arms(folders: Sequence[Path]) -> tuple[list[Arm], list[str]]:
-    """As `load_arms`, but a sweep that was cut short gives what it has."""
-    arms, unplayed = [], []
-    for folder in folders:
-        if not is_sweep(folder):
-            arms.append(Arm(str(folder), load_run(folder)))
-            continue
-        for arm in read_sweep(folder).arms:
-            if (folder / arm.folder / MANIFEST).is_file():
-                arms.append(Arm(arm.name, load_run(folder / arm.folder)))
-            else:
-                unplayed.append(arm.name)
-    if not arms:
+    """A sweep that was cut short gives what it has."""
+    unplayed: list[str] = []
+    if not (arms := load_arms(folders, unplayed)):
         raise InputError(f"No arm of {folders[0]} has been played. Run the sweep again.")
     return arms, unplayed

@@ -45,7 +45,7 @@ class ArmOverview:
 
     def __init__(self, number: int, arm: Arm) -> None:
         self.number = number
-        self.name, self.run = arm
+        self.name, self.run = arm.name, arm.run
         self.summary = arm.run.summary
         self.settings: dict[str, Any] = arm.run.manifest.config.model_dump(mode="json", exclude={"out"})
         self.reply_tokens: Counter[float] = Counter()

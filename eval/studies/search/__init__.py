@@ -225,8 +225,8 @@ class _Searcher:
             self._save()
         if len(record.confirmed) > 1:
             record.notes.append(
-                f"The confirming set has been used before: {len(record.confirmed)} chosen prompts have played it, and "
-                "each is another chance of a false gain. Confirm on other tasks before you publish this."
+                f"The confirming set has been used before: {len(record.confirmed)} chosen prompts have played it. The "
+                "verdict allows for that, and so needs a larger gain."
             )
             logger.warning("%s", record.notes[-1])
         for number in (0, record.chosen):

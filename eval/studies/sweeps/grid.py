@@ -33,6 +33,7 @@ _Definition = create_model(
     axes=(of_run_settings("Axes", Values, **dict.fromkeys(TABLES, dict[str, Values])), None),
     arms=(dict[Annotated[str, BeforeValidator(str)], of_run_settings("Arm", Any)], {}),  # pyright: ignore
     each_block=(bool, False),
+    stop_early=(bool, False),
 )
 
 
@@ -41,6 +42,7 @@ class Definition(BaseModel):
     axes: dict[str, Any] = {}
     arms: dict[str, dict[str, Any]] = {}
     each_block: bool = False
+    stop_early: bool = False
 
 
 def check_keys(content: object, source: Path | str) -> Definition:
@@ -83,10 +85,16 @@ class Grid:
     """That of `out`, or else the first to try."""
     arms: list[GridArm]
     each_block: bool
+    stop_early: bool
 
 
 def make_grid(
-    file: Path | None, base: Mapping[str, Any], axes: Mapping[str, Any], arms: Mapping[str, Any], each_block: bool
+    file: Path | None,
+    base: Mapping[str, Any],
+    axes: Mapping[str, Any],
+    arms: Mapping[str, Any],
+    each_block: bool,
+    stop_early: bool = False,
 ) -> Grid:
     """A keyword replaces the file's value or axis for the same setting."""
     given = check_keys({"base": dict(base), "axes": dict(axes), "arms": dict(arms)}, "sweep()")
@@ -109,7 +117,12 @@ def make_grid(
     first = made[0].config
     env = first.env or Path(str(first.protocol)).stem
     default = file.stem if file else f"sweep-{env}-{Path(first.model).name[:40]}"
-    return Grid(first.out or Path("runs", file_name(default)), _numbered(made), each_block or written.each_block)
+    return Grid(
+        first.out or Path("runs", file_name(default)),
+        _numbered(made),
+        each_block or written.each_block,
+        stop_early or written.stop_early,
+    )
 
 
 def require_few(arms: int) -> None:

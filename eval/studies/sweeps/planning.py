@@ -12,7 +12,7 @@ from PIL import Image
 
 from ....envs.errors import InputError
 from ....prompts.messages import Message
-from ...analysis.runs import load_run
+from ...analysis.runs import Run, load_run
 from ...play.describing import describe_unloaded
 from ...play.plan import Plan, Planner
 from ...record.fingerprint import differences
@@ -29,9 +29,25 @@ class PlannedArm:
     arm: GridArm
     plan: Plan
     """Its `out` is the arm's folder."""
-    unplayed: int
-    done: bool
-    paid_tokens: int
+    manifest: Manifest
+    """As far as it is known before the model is loaded."""
+    earlier: Run | None
+    """What its folder holds."""
+
+    @property
+    def unplayed(self) -> int:
+        planned, summary = len(self.plan.tasks) * self.plan.config.repeats, self.earlier and self.earlier.summary
+        return planned - summary.scored + summary.lacking_trials if summary else planned
+
+    def has_played(self, tasks: int) -> bool:
+        """Whether its folder is a complete run of so many."""
+        run, plays = self.earlier, tasks * self.plan.config.repeats
+        return bool(
+            run
+            and run.summary.complete
+            and run.summary.scored == plays
+            and run.manifest.baselines == self.manifest.baselines
+        )
 
     @property
     def folder(self) -> Path:
@@ -106,13 +122,8 @@ def _placed(folder: Path, plans: list[tuple[GridArm, Plan]], wanted: dict[str, M
     for arm, plan in plans:
         place = places.get(arm.name) or _new_name(arm.name, taken)
         taken.add(place.lower())
-        unplayed, done, paid_tokens = len(plan.tasks) * plan.config.repeats, False, 0
-        if (folder / place / EPISODES).exists():
-            run = load_run(folder / place)
-            unplayed, paid_tokens = unplayed - run.summary.scored, run.summary.paid_tokens
-            unplayed += run.summary.lacking_trials
-            done = not unplayed and run.summary.complete and run.manifest.baselines == wanted[arm.name].baselines
-        yield PlannedArm(arm, _in_folder(plan, folder / place), unplayed, done, paid_tokens)
+        earlier = load_run(folder / place) if (folder / place / EPISODES).exists() else None
+        yield PlannedArm(arm, _in_folder(plan, folder / place), wanted[arm.name], earlier)
 
 
 def _goes_on(earlier: Manifest, wanted: Manifest, any_address: bool) -> bool:
