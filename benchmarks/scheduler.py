@@ -19,7 +19,7 @@ import psutil
 import vizdoom
 from steady_server import MODEL, steady_rate
 
-from agent_eval.envs.doom.images import encode
+from agent_eval.envs.images import encode
 from agent_eval.eval import RunConfig, run
 
 IN_FLIGHT = 64

@@ -27,7 +27,7 @@ SUBJECTS = {
     "The run": (config.LoopSettings,),
     "Prompt": (PromptSettings,),
     "Sampling and parsing": (of_agents.SamplingSettings,),
-    "Doom": (of_worlds.RealTimeSettings,),
+    "Games with a clock": (of_worlds.RealTimeSettings,),
     "ALFWorld": (of_worlds.GameListSettings,),
     "Back end": (of_agents.BackendSettings,),
     "Spending": (config.SpendingSettings,),
@@ -46,6 +46,7 @@ COMMANDS = {
         "table": "Make a paper's table",
         "score": "Score runs on a benchmark",
         "replay": "Check a run, and make a video or a transcript",
+        "fit-latency": "Fit the token clock to a run's times",
         "export": "Turn episodes into training data",
     },
     "Look things up": {

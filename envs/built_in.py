@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from .arcade.games import ANY, GAMES
 from .doom.scenarios import SCENARIOS, SUITE
 
 
@@ -14,6 +15,7 @@ class Entry(NamedTuple):
 
 
 _DOOM, _ALFWORLD = ("doom.world:Doom", "doom.env"), ("alfworld.world:Alfworld", "alfworld.world")
+_ARCADE = "arcade.world:Arcade", "arcade.env"
 
 ENVS = {
     **{name: Entry(*_DOOM, f"ViZDoom: {scenario.description}") for name, scenario in SCENARIOS.items()},
@@ -26,9 +28,11 @@ ENVS = {
     "alfworld_train": Entry(*_ALFWORLD, "3553 games"),
     "alfworld_dev": Entry(*_ALFWORLD, "3432 train games without the hard ones, for choosing a prompt or training"),
     "alfworld_demo": Entry(*_ALFWORLD, "Six small games that come with agent-eval; not a benchmark"),
+    **{name: Entry(*_ARCADE, f"{game.title}: {game.description}") for name, game in GAMES.items()},
+    ANY: Entry(*_ARCADE, f"Any Gymnasium game with discrete actions, as in {ANY}:CartPole-v1"),
 }
-TAKING_A_FILE = {SUITE: "FILE.cfg"}
-"""Those that may have a file of the user's after a colon."""
+WITH_AN_ARGUMENT = {SUITE: "FILE.cfg", ANY: "ID"}
+"""Those that take one after a colon."""
 TITLE = "ViZDoom or ALFWorld"
 WITHOUT_DATA = {"deadly_corridor": "Doom", "alfworld_demo": "ALFWorld's demo games"}
 """One environment of each family that needs no download, with its title."""

@@ -205,8 +205,10 @@ class World(ABC):
     """The task type for each name that it goes by, in the order of a table's columns."""
     goal_prefix: ClassVar[str | None] = None
     """What stands before the task's goal in the first text. The report names a task by it."""
-    tics_per_s: ClassVar[float] = TICS_PER_S
+    tics_per_s: float = TICS_PER_S
     """The rate of its clock, if `defaults` has a latency."""
+    brief_actions: tuple[str, ...] = ()
+    """In a game with a clock, those that last one tic and are not held."""
     published_size: int | None = None
     """The tasks of a whole split, where `tasks` needs a download to list them."""
     typical_rounds: int = 30

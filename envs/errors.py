@@ -113,6 +113,7 @@ def place_of(function: object) -> str:
 EXTRAS = {
     "transformers": ("transformers", "torch", "torchvision", "accelerate"),
     "alfworld": ("alfworld", "textworld", "fast_downward"),
+    "arcade": ("ale_py", "flappy_bird_gymnasium"),
     "optimize": ("gepa",),
     "ray": ("ray",),
     "tensorboard": ("tensorboard",),

@@ -46,14 +46,14 @@ def files_of_world(world: World) -> set[str]:
 def make_world(settings: WorldSettings) -> World:
     given, colon, file = settings.env.partition(":")
     name = spelt(given)
-    if (not colon or name in built_in.TAKING_A_FILE) and (kind := built_in_class(name)):
+    if (not colon or name in built_in.WITH_AN_ARGUMENT) and (kind := built_in_class(name)):
         return kind(settings.changed({"env": name + colon + file}))
     if name == "python":
         plugin = in_a_module(settings.env, "--env", "python:catch:Catch for the class Catch in the file catch.py")
         name = f"python:{plugin}"
     elif colon or not (plugin := installed_envs().get(name)):
         known = [*built_in.ENVS, *installed_envs()]
-        own = " or ".join([*map(":".join, built_in.TAKING_A_FILE.items()), "python:MODULE:CLASS"])
+        own = " or ".join([*map(":".join, built_in.WITH_AN_ARGUMENT.items()), "python:MODULE:CLASS"])
         raise InputError(
             f"Unknown environment {settings.env!r}.{did_you_mean(name, known)} Known: {', '.join(known)}. "
             f"Give your own as {own}."

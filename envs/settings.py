@@ -78,28 +78,28 @@ def flag(setting: str) -> str:
 
 class RealTimeSettings(Settings):
     latency: int | str | None = None
-    """Doom: the action delay, in tics (2) or milliseconds (100ms), or a mode: mixed:0,2,4, uniform:0,6, normal:3,1,
-    recorded:RUN, measured, realtime. Default 0."""
+    """Games with a clock: the action delay, in tics (2) or milliseconds (100ms), or a mode: mixed:0,2,4, uniform:0,6,
+    normal:3,1, recorded:RUN, trace:FILE, tokens:50ms,10ms, measured, realtime. Default 0."""
     told_latency: int | str | None = None
-    """Doom: the delay that the player is told, in tics or milliseconds. By default the one that applies."""
+    """The delay that the player is told, in tics or milliseconds. By default the one that applies."""
     capacity: Capacity | None = None
-    """Doom: decisions that may be pending at once. Default 1 in measured and realtime modes, else unlimited."""
+    """Decisions that may be pending at once. Default 1 in the modes tokens, measured and realtime, else unlimited."""
     sticky: float | None = Field(default=None, ge=0, le=1)
-    """Doom: the chance that a decision is ignored, so that the action before it stays. Default 0."""
+    """The chance that a decision is ignored, so that the action before it stays. Default 0."""
     expert: Literal["planning", "reactive"] | None = None
     """Deadly Corridor: reactive replaces the planning expert by one that a student can copy from frames."""
     skill: int | None = Field(default=None, ge=1, le=5)
     """Doom: difficulty from 1 to 5. By default the scenario's own, which in Deadly Corridor is 5."""
     frame_skip: int | None = Field(default=None, ge=1, le=2100)
-    """Doom: tics between the frames shown. Default 4."""
+    """Tics between the frames shown. Default 4 in Doom and Atari, and 1 in other Gymnasium games."""
     observation: Literal["image", "text", "both"] | None = None
-    """Doom: show the frame, a text of what is in view, or both. Default image, or text for a text-only model."""
+    """Show the frame, a text of what is in view, or both. Default image, or text for a text-only model."""
     resolution: str | None = None
     """Doom: the frame's size as WxH. Default 320x240."""
     hud: bool | None = None
     """Doom: draw the status bar. On by default."""
     image_format: ImageFormat | None = None
-    """Doom: how frames are encoded. Default png; jpeg has quality 90."""
+    """How frames are encoded. Default png; jpeg has quality 90."""
 
     @field_validator("latency", "told_latency")
     @classmethod
@@ -156,18 +156,18 @@ class GameListSettings(Settings):
 
 class TaskSettings(Settings):
     env: Annotated[str, Trait.SAME_IN_ALL_ARMS]
-    """The environment, such as basic, deadly_corridor or alfworld; doom:FILE.cfg; or python:MODULE:CLASS.
+    """The environment, such as basic, deadly_corridor or alfworld; doom:FILE.cfg; gym:ID; or python:MODULE:CLASS.
     `agent-eval list` shows all."""
     episodes: Annotated[int | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
-    """Doom: the number of seeds, default 10. ALFWorld: at most this many games of each split, default all."""
+    """The number of seeds, default 10. ALFWorld: at most this many games of each split, default all."""
     seed: Annotated[int, Trait.SAME_IN_ALL_ARMS] = Field(default=0, ge=0, lt=2**31)
-    """Doom episode i uses game seed SEED+i. Sampling seeds derive from it too."""
+    """Episode i uses game seed SEED+i. Sampling seeds derive from it too."""
     max_steps: int | None = Field(default=None, ge=1)
-    """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld."""
+    """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld. Other games state their own."""
     blind: bool = False
     """Blank every observation: a frame is black, and a text is empty."""
     set: tuple[str, ...] = ()
-    """A setting that your own environment declares, as NAME=VALUE. Repeat the flag for several."""
+    """A setting that the environment declares, as NAME=VALUE. Repeat the flag for several."""
 
     _set_as_pairs = field_validator("set", mode="before")(as_pairs)
     _set_in_order = field_validator("set")(in_order)

@@ -20,7 +20,7 @@ else:
 
 class LoopSettings(Settings):
     protocol: Annotated[str | None, Trait.BY_CONTENT] = Field(default=None, min_length=1)
-    """A paper's way of evaluating: tcod, gigpo, react, reflexion, agentbench, or a file. Other flags override it."""
+    """A paper's way of evaluating: tcod, gigpo, react, reflexion, agentbench, lagen, or a file. Flags override it."""
     early_end: Annotated[tuple[EarlyEnd, ...], Trait.LIST] = ()
     """Lose an episode at once, at the same action twice in a row, the same reply three times, or no action."""
     repeats: Annotated[int, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=10_000)

@@ -45,7 +45,7 @@ def train(episodes: int, latency: str) -> Array:
     rng = np.random.default_rng(0)
     weights = np.zeros((54, 12 * 16 + 1))
     with gymnasium.make("agent_eval.envs.gym:AgentEval/DeadlyCorridor-v0", latency=latency) as env:
-        frame, _ = env.reset(seed=1_000_000)  # Evaluation starts at seed 0.
+        frame, _ = env.reset(seed=2_000_000)  # Evaluation starts at seed 0.
         for _ in range(episodes):
             gradients, rewards, over = [], [], False
             while not over:

@@ -11,6 +11,7 @@ ARMS = {
     "zero_shot_doom.toml": ("deadly_corridor", 4),
     "zero_shot_alfworld.toml": ("alfworld_demo", 3),
     "latency_prompts.toml": ("deadly_corridor", 8),
+    "does_thinking_pay.toml": ("basic", 4),
     "seeing_or_deciding.toml": ("basic", 3),
     "alfworld_ablation.yaml": ("alfworld_demo", 5),
     "worked_examples.toml": ("alfworld_demo", 2),
@@ -27,6 +28,7 @@ def test_a_sweep_plays_arms_that_all_differ(name, server):
     env, arms = ARMS[name]
     server.pages["/v1/models"] = Answer(b"", 404)
     server.respond = lambda _: completion('{"action": "ATTACK"}')
-    result = sweep(ROOT / "examples" / name, base={"base_url": server.url, "env": env, "episodes": 1, "max_steps": 2})
+    served = {"base_url": server.url} | ({"backend": "openai", "decode": "constrained"} if "thinking" in name else {})
+    result = sweep(ROOT / "examples" / name, base={**served, "env": env, "episodes": 1, "max_steps": 2})
     assert result.complete and len({str(fingerprint(run.manifest)) for run in result.runs.values()}) == arms
     assert all(contrast.paired == 1 for contrast in result.comparison.contrasts)

@@ -1,13 +1,13 @@
 """One scenario on ViZDoom, one tic at a time."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import vizdoom
-from numpy.typing import NDArray
 
 from ..errors import WorldError
+from ..images import Pixels
+from ..latency.env import Tic
 from ..settings import RealTimeSettings
 from .actions import game_labels
 from .configuration import Configuration
@@ -17,15 +17,8 @@ from .sight import read_sight
 
 RESOLUTIONS = {name[4:].lower(): value for name, value in vizdoom.ScreenResolution.__members__.items()}
 
-Pixels = NDArray[np.uint8]
-
 _MOST_BOB = 16
 """How far the weapon sways when the player runs, in the units by which each drawing can change that."""
-
-
-class Tic(NamedTuple):
-    reward: float
-    ending: str | None
 
 
 class Game:

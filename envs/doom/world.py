@@ -1,15 +1,15 @@
 """The tasks and defaults of one scenario, of the user's own, or of the whole suite."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..core import Observation, RealtimeEnv, Tape, Task, World
+from ..core import Observation, RealtimeEnv, Task, World
 from ..errors import InputError
-from ..latency.modes import parse_latency
+from ..latency.world import ClockedWorld
 from ..metrics import Metric
 from ..settings import WorldSettings
 from .actions import ACTIONS, NOOP, actions_with
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 _METRICS = {"kills": Metric("Kills"), "cost": Metric("Cost (damage)", higher_is_better=False)}
 _FORWARD = "MOVE_FORWARD"
-_EVALUATION_SEEDS = 100
-_TAPE_SEED = 1_000_000
 _BLANK = {
     "things": [],
     "walls": dict.fromkeys(("left", "ahead", "right")),
@@ -31,44 +29,24 @@ _BLANK = {
 }
 
 
-class Doom(World):
+class Doom(ClockedWorld):
     """Each scenario is a split. What the class declares holds for the suite, and one scenario narrows it."""
 
     family = "doom"
     actions = ACTIONS
     metrics = _METRICS
-    deciding_metric = "return"
     defaults: Mapping[str, Any] = {
-        "episodes": 10,
+        **ClockedWorld.defaults,
         "max_steps": Scenario.max_steps,
-        "latency": 0,
-        "told_latency": None,
-        "capacity": "unlimited",
-        "sticky": 0.0,
         "expert": None,
         "skill": None,
         "frame_skip": 4,
         "observation": "image",
         "resolution": "320x240",
         "hud": True,
-        "image_format": "png",
-        "temperature": 0.0,
-        "max_tokens": 512,
-        "history": 0,
-    }
-    variables: ClassVar[Mapping[str, str]] = {
-        "image": "{{ image }} places the view: the frame, the text or both, as --observation says",
-        "buttons": "The names of the scenario's buttons",
-        "latency": "Tics until the action takes effect, as the player is told",
-        "latency_ms": "The same in milliseconds",
-        "frame_skip": "Tics between the frames shown",
     }
     optional_variables: ClassVar[Mapping[str, str]] = {
-        "scenario": "The scenario's title",
-        "goal": "Its goal, in a sentence or two",
-        "held_action": "The label of the action that is in effect at this frame's tic, until the next one arrives",
-        "pending_actions": "The labels of those that are on their way, in the order in which they arrive",
-        "observation": "With text: all of it. A template that uses this or one below gets no text in {{ image }}",
+        **ClockedWorld.optional_variables,
         "sentences": "With text: its parts things, walls and status",
         "things": "With text: those in view, nearest first, each with kind, category, side, bearing and distance",
         "walls": "With text: the distances left, ahead and right; none where it is too far to tell",
@@ -76,7 +54,6 @@ class Doom(World):
         "ammo": "The same",
     }
     text_variables = ("observation", *_BLANK)
-    round_variables = ("image",)
     packages = ("vizdoom", "pillow", "numpy")
 
     def __init__(self, settings: WorldSettings) -> None:
@@ -92,11 +69,12 @@ class Doom(World):
         if settings.env != SUITE:
             self._narrow(*next(iter(self.scenarios.values())))
         self.defaults = {**self.defaults, "max_steps": max(each.max_steps for each, _ in self.scenarios.values())}
-        if settings.capacity is None and parse_latency(settings.latency or 0).timed:
-            settings = settings.model_copy(update={"capacity": 1})
         super().__init__(settings)
         if settings.env != SUITE:
-            self.return_range = _range(next(iter(self.scenarios.values()))[0].returns_within(self.most_tics))
+            ((split, (scenario, configuration)),) = self.scenarios.items()
+            self.return_range = _range(scenario.returns_within(self.most_tics))
+            then = _FORWARD if _FORWARD in configuration.buttons else scenario.constants[-1]
+            self.tape = self.tape_of(split, then) if scenario.expert else None
         if self.settings.resolution not in RESOLUTIONS:
             raise InputError(f"ViZDoom cannot draw {settings.resolution}. Use one of: {', '.join(RESOLUTIONS)}.")
 
@@ -105,9 +83,6 @@ class Doom(World):
         self.metrics = {name: replace(_METRICS[name], range=_range(ends)) for name, ends in scenario.metrics.items()}
         self.has_success = scenario.success is not None
         self.floors = ("random", *(f"constant:{label}" for label in scenario.constants))
-        if scenario.expert:
-            then = _FORWARD if _FORWARD in configuration.buttons else scenario.constants[-1]
-            self.tape = Tape(Task(str(_TAPE_SEED), next(iter(self.scenarios))), then)
         self.defaults = {**self.defaults, "skill": configuration.skill}
 
     @property
@@ -132,11 +107,10 @@ class Doom(World):
 
     def tasks(self) -> list[Task]:
         settings, sha256 = self.settings, self._sha256
-        assert settings.episodes
         return [
             Task(f"{name}/{seed}" if settings.env == SUITE else str(seed), name, sha256=sha256)
             for name in self.scenarios
-            for seed in range(settings.seed, settings.seed + settings.episodes)
+            for seed in self.seeds
         ]
 
     def find(self, recorded: Task) -> Task:
@@ -146,18 +120,6 @@ class Doom(World):
                 "hashes under versions."
             )
         return recorded
-
-    def evaluated_in(self, task_id: str) -> str | None:
-        return self.settings.env if int(task_id.rpartition("/")[2]) < _EVALUATION_SEEDS else None
-
-    def notes_on_tasks(self, tasks: Sequence[Task]) -> list[str]:
-        first, count = self.settings.seed, self.settings.episodes or 0
-        if not 0 < first < count:
-            return []
-        return [
-            f"It shares {count - first} of its {count} games with --seed 0, so the two are not independent runs. "
-            f"For other games, raise --seed in steps of {count}."
-        ]
 
     def blanked(self, observation: Observation) -> Observation:
         variables = {name: _BLANK.get(name, value) for name, value in observation.variables.items()}

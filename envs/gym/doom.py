@@ -9,10 +9,11 @@ import numpy as np
 from gymnasium import spaces
 
 from ..doom.actions import game_labels
-from ..doom.game import Game, Pixels
+from ..doom.game import Game
 from ..doom.scenarios import SCENARIOS
 from ..doom.world import Doom
 from ..errors import InputError
+from ..images import Pixels
 from ..latency.clock import Capacity
 from ..latency.modes import TICS_PER_S
 from ..settings import WorldSettings

@@ -85,6 +85,6 @@ def _drawn_latency(given: int | str | Sequence[int]) -> Latency:
         latency = parse_latency(given)
     except ValueError as error:
         raise InputError(f"latency {error}.") from None
-    if latency.timed or latency.run:
+    if latency.is_the_players or latency.run:
         raise InputError(f"A wrapper cannot use {latency.mode} latency. Pass a run's times as a list of tics.")
     return latency

@@ -1,7 +1,7 @@
 """When an action takes effect in a game that does not wait for it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Generic, Literal, TypeVar
 
 Action = TypeVar("Action")
@@ -11,16 +11,17 @@ Capacity = Literal[1, "unlimited"]
 class ActionClock(Generic[Action]):
     """Shows a frame every `frame_skip` tics from tic 0, delays each answer, and holds it until the next takes effect.
 
-    With capacity 1, a frame that comes while a decision is pending is dropped.
+    With capacity 1, a frame that comes while a decision is pending is dropped. A `brief` action lasts one tic.
     """
 
-    def __init__(self, frame_skip: int, capacity: Capacity, idle: Action) -> None:
+    def __init__(self, frame_skip: int, capacity: Capacity, idle: Action, brief: Container[Action] = ()) -> None:
         self.tic = 0
         self.showing = True
         """Whether the current tic has a frame for the player."""
         self._frame_skip = frame_skip
         self._capacity = capacity
-        self._held = idle
+        self._held = self._idle = idle
+        self._brief = brief
         self._unanswered = deque([0])
         self._pending: deque[tuple[int, Action]] = deque()
         self._last_due = 0
@@ -44,7 +45,8 @@ class ActionClock(Generic[Action]):
             self.showing = self.tic % self._frame_skip == 0 and not busy
             if self.showing:
                 self._unanswered.append(self.tic)
-            yield self._held
+            action, self._held = self._held, self._after(self._held)
+            yield action
             if self.showing:
                 return
 
@@ -57,12 +59,15 @@ class ActionClock(Generic[Action]):
         """The actions of the next `tics` tics, as far as they are settled."""
         due = dict(self._pending)
         held = self._held
-        return [held := due.get(tic, held) for tic in range(self.tic, self.tic + tics)]
+        return [held := due.get(tic, self._after(held)) for tic in range(self.tic, self.tic + tics)]
 
     def tics_between_frames(self, latency_tics: int) -> int:
         """How long each action is held if the latency stays the same."""
         frames = -(-latency_tics // self._frame_skip) if self._capacity == 1 else 1
         return max(frames, 1) * self._frame_skip
+
+    def _after(self, action: Action) -> Action:
+        return self._idle if action in self._brief else action
 
 
 def is_late(tic_observed: int, latency_tics: int, tic_applied: int, last_applied: int) -> bool:

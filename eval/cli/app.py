@@ -60,9 +60,9 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> int:
 # A command's module is imported only when it is called.
 for _name in (
     *("resume", "sweep", "optimize", "compare", "table", "score", "report", "replay", "parse", "prompts"),
-    *("export", "fetch", "doctor"),
+    *("export", "fetch", "fit_latency", "doctor"),
 ):
-    app.command(f"{__package__}.{_name}:{_name}", name=_name)
+    app.command(f"{__package__}.{_name}:{_name}", name=_name.replace("_", "-"))
 for _name, _place in built_in.COMMANDS.items():
     app.command(f"{built_in.__package__}.{_place}", name=_name)
 app.command(f"{__package__}.names:list_names", name="list")

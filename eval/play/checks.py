@@ -63,6 +63,8 @@ def check_settings(config: RunConfig, world: World, tasks: Sequence[Task], laten
         reject_unused_settings(config, kind)
     if kind == "python":
         _require_no_queue(config, latency)
+        if latency.mode == "tokens":
+            raise InputError("A policy writes no tokens, so --latency tokens would cost it nothing. Use measured.")
     if config.blind_control and (config.blind or kind == "baseline"):
         raise InputError("--blind-control is for a model or a policy that sees. Leave it out, or --blind.")
 

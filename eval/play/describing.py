@@ -37,7 +37,8 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         model=player.model_copy(update={"sampling_defaults": unchanged}),
         fingerprint=plan.fingerprint,
         template=TemplateRecord.of(prompt) if is_model else None,
-        latency_pool=Counter(str(tics) for tics in latency.values) if latency.run else None,
+        latency_pool=Counter(str(tics) for tics in latency.values) if latency.mode == "recorded" else None,
+        latency_trace=list(map(int, latency.values)) if latency.mode == "trace" else None,
         baselines=list(dict.fromkeys(name for split in splits.values() for name in split.baselines)),
         trials=plan.agent.kind.trials,
         agent_templates=plan.agent_templates.sources,
@@ -49,7 +50,12 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         deciding_metric=config.decide_by or world.deciding_metric,
         has_success=world.has_success,
         splits={name: split for name, split in splits.items() if world.of_split(name) is not world},
-        protocol=plan.protocol and with_deviations(plan.protocol, config, {**world.defaults, **prompt.defaults}),
+        protocol=plan.protocol
+        and with_deviations(
+            plan.protocol,
+            config,
+            {**world.defaults, **prompt.defaults, "set": world.OwnSettings().model_dump(mode="json")},
+        ),
         task_notes=world.notes_on_tasks(plan.tasks),
         versions={
             "python": platform.python_version(),

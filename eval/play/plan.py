@@ -1,7 +1,7 @@
 """Resolving a configuration into a plan. No model is loaded, so a sweep can plan all its arms first."""
 
 import logging
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
 from ...envs.latency.delays import with_told_latency
 from ...envs.latency.modes import Latency, to_tics
+from ...envs.latency.traces import read_trace
 from ...envs.metrics import known_metric
 from ...envs.plugins import Plugin, in_a_module
 from ...envs.process import EnvProcess
@@ -26,8 +27,8 @@ from ...prompts.examples import Examples
 from ...prompts.settings import PromptSettings
 from ...prompts.template import Prompt
 from ..config import RunConfig
-from ..record.folder import read_episodes, read_manifest
 from ..record.manifest import Manifest, ProtocolRecord
+from ..record.times import decision_times_s
 from ..studies.protocols import record_protocol, with_protocol
 from .checks import Preview, check_model_settings, check_settings, try_prompt
 from .rollout import as_shown
@@ -43,7 +44,7 @@ class RecordedInputs:
 
     tasks: list[Task]
     template_sources: dict[str, str] | None
-    latency_pool: dict[str, int] | None
+    delays_tics: Sequence[int]
     agent_templates: dict[str, str] = field(default_factory=dict)
     examples: Examples | None = None
     protocol: ProtocolRecord | None = None
@@ -54,7 +55,7 @@ class RecordedInputs:
         return cls(
             [Task(task.id, task.split, sha256=task.game_sha256) for task in manifest.tasks],
             manifest.template and manifest.template.sources,
-            manifest.latency_pool,
+            manifest.delays_tics,
             manifest.agent_templates,
             manifest.template and manifest.template.examples,
             manifest.protocol,
@@ -114,8 +115,8 @@ class Planner:
         of_a_model = with_protocol(config, has_model=True)
         shared = {name: getattr(of_a_model, name) for name in of_a_model.model_fields_set & _OF_A_ROLLOUT}
         plan = await self.plan(config.changed(shared))
-        if plan.latency.timed:
-            raise InputError(f"The latency {plan.latency.mode} needs a run, which times the model. Give it in tics.")
+        if plan.latency.is_the_players:
+            raise InputError(f"The latency {plan.latency.mode} needs a run, which calls the model. Give it in tics.")
         await self._preview(plan)
         return plan
 
@@ -133,7 +134,7 @@ class Planner:
         if not recorded and world.settings not in self._tasks:
             self._tasks[world.settings] = checked_tasks(world)
         tasks = list(map(world.find, recorded.tasks)) if recorded else self._tasks[world.settings]
-        latency, agent = resolve_latency(world, recorded and recorded.latency_pool), find_agent(config.agent)
+        latency, agent = resolve_latency(world, recorded.delays_tics if recorded else ()), find_agent(config.agent)
         if recorded:
             templates = AgentTemplates(recorded.agent_templates, world)
         else:
@@ -191,15 +192,16 @@ def _prompt(config: RunConfig, world: World, recorded: RecordedInputs | None) ->
     return Prompt.of(config, world)
 
 
-def resolve_latency(world: World, pool: dict[str, int] | None = None) -> Latency:
-    """In recorded mode without a `pool`, this reads the times of the earlier run."""
+def resolve_latency(world: World, on_record: Sequence[int] = ()) -> Latency:
+    """In recorded and trace modes, this reads the delays unless they are `on_record`."""
     latency = world.latency
     if latency.run is None:
         return latency
-    if pool:
-        return replace(latency, values=tuple(sorted(map(int, Counter(pool).elements()))))
-    read_manifest(folder := Path(latency.run))
-    times = (step.model_s for episode in read_episodes(folder) for step in episode.steps)
-    if not (tics := sorted(to_tics(model_s, latency.tics_per_s) for model_s in times if model_s is not None)):
+    source = Path(latency.run)
+    if on_record:
+        tics = on_record
+    elif latency.mode == "trace" and not source.is_dir():
+        tics = read_trace(source, latency.tics_per_s)
+    elif not (tics := [to_tics(seconds, latency.tics_per_s) for seconds in decision_times_s(source)]):
         raise InputError(f"{latency.run} has no recorded times. Name a run that a model or a policy played.")
-    return replace(latency, values=tuple(tics))
+    return replace(latency, values=tuple(tics if latency.mode == "trace" else sorted(tics)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...agents.agent import Decision, TextFormat, Turn
+from ...agents.agent import PLANNED, Decision, TextFormat, Turn
 from ...agents.core import Reply
 from ...agents.episode import Episode, Step
 from ...agents.model import NotAsRecordedError, seed_of
@@ -19,6 +19,7 @@ from ...prompts.conversation import Conversation, Round
 from ..config import EarlyEnd, RunConfig
 from ..record.folder import frames_folder
 from ..record.journal import Unfinished
+from ..record.times import charged_s
 from .steps import Delivery, make_step, scored_episode
 
 OnStep = Callable[[Step, Frame | None], None]
@@ -186,13 +187,16 @@ class Rollout:
         return self._turn
 
     def _delivery(self, turn: Turn, decision: Decision) -> Delivery:
-        tic = turn.observation.tic or 0
+        tic, latency = turn.observation.tic or 0, self._setup.delays.latency
         if before := self._on_record(turn.step):
             tics = before.latency_tics or 0
+            if latency.mode == "tokens" and before.parsed_by != PLANNED:  # What it is told next depends on this.
+                self._delays.settle(0, charged_s(latency, before.calls, 0) or 0)
         elif decision.planned:
             tics = max(self._last_due + (self._setup.config.frame_skip or 0) - tic, 0)
         else:
-            tics = self._delays.settle(self._expected_tics[turn.step], decision.model_s or 0)
+            seconds = charged_s(latency, decision.calls, decision.model_s)
+            tics = self._delays.settle(self._expected_tics[turn.step], seconds or 0)
         self._last_due = max(tic + tics, self._last_due)
         self._delays.fall_due(self._last_due)
         return Delivery(tics, self._sticky.apply(decision.action))

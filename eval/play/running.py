@@ -68,7 +68,7 @@ async def play_run(plan: Plan, resources: Resources, *, resume: bool = False, sc
             await Scheduler(resources.executor, writer, resources.budget, shown).play(schedule)
         plan, resources = replace(plan, tasks=schedule.kept()), replace(resources, display=None)
         writer.keep_tasks({task.id for task in plan.tasks})
-        if plan.latency.timed:  # Baselines that are there drew from fewer of the player's times.
+        if plan.latency.is_the_players:  # Baselines that are there drew from fewer of the player's times.
             for name in {*manifest.baselines} - {BLIND}:
                 shutil.rmtree(baseline_folder(folder, name), ignore_errors=True)
         async with aclosing(LocalExecutor()) as local:
@@ -92,7 +92,7 @@ async def _play_baseline(
         resources.budget.spent += load_run(config.out).summary.paid_tokens if (config.out / MANIFEST).exists() else 0
     else:
         config = _baseline_config(manifest, name, folder)
-        same = RecordedInputs(tasks, None, None if plan.latency.timed else manifest.latency_pool)
+        same = RecordedInputs(tasks, None, manifest.delays_tics)
     await play_run(await resources.planner.plan(config, same), resources, resume=resume)
 
 
@@ -121,7 +121,7 @@ def _baseline_config(manifest: Manifest, baseline: str, folder: Path) -> RunConf
     played = manifest.config
     rules: dict[str, Any] = {name: getattr(played, name) for name in WorldSettings.model_fields}
     rules |= {"told_latency": None, "blind": False, "observation": None, "early_end": played.early_end}
-    if manifest.latency.timed:
+    if manifest.latency.is_the_players:
         rules["latency"] = 0 if manifest.model.backend == "baseline" else f"recorded:{folder}"
     out = baseline_folder(folder, baseline)
     return RunConfig(model=baseline, repeats=played.repeats, frames=False, out=out, **rules)

@@ -21,7 +21,8 @@ def fingerprint(manifest: Manifest) -> dict[str, Any]:
     """By the names of its parts, which searches store. A part that is not known for this run is absent."""
     config = manifest.config
     settings = config.model_dump(mode="json", exclude=RunConfig.having(Trait.INCIDENTAL, Trait.BY_CONTENT))
-    return settings | ({"latency": manifest.latency_pool} if manifest.latency_pool else {}) | contents(manifest)
+    delays = manifest.latency_trace or manifest.latency_pool
+    return settings | ({"latency": delays} if delays else {}) | contents(manifest)
 
 
 def contents(manifest: Manifest) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`run.json`: everything that is known about a run before its first episode."""
 
+from collections import Counter
 from datetime import datetime
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, Self
@@ -144,6 +145,8 @@ class Manifest(BaseModel):
     """`None` for a baseline or a policy, which reads no prompt."""
     latency_pool: dict[str, int] | None
     """In recorded mode, how often each latency occurred in the earlier run."""
+    latency_trace: list[int] | None = None
+    """In trace mode, its delays in tics."""
     baselines: list[str]
     """The players whose runs belong in `baselines/`."""
     trials: int = 1
@@ -183,6 +186,11 @@ class Manifest(BaseModel):
     @property
     def latency(self) -> Latency:
         return parse_latency(self.config.latency or 0, self.world.tics_per_s or TICS_PER_S)
+
+    @property
+    def delays_tics(self) -> list[int]:
+        """Those that recorded or trace mode has read."""
+        return self.latency_trace or [*map(int, Counter(self.latency_pool).elements())]
 
     def is_last_trial(self, scored: Episode) -> bool:
         return bool(scored.success) or scored.trial + 1 >= self.trials

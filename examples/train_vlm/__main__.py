@@ -1,4 +1,4 @@
-"""Teach a vision-language model to play Doom from pixels, under a delay. Run it again to go on from where it stopped.
+"""Teach a vision-language model to play a game from pixels, under a delay. Run it again to go on from where it stopped.
 
 python examples/train_vlm runs/corridor
 python examples/train_vlm runs/basic --env basic --prompt base --prompt mixed --prompt pending
@@ -31,6 +31,7 @@ FIRST_SEED = 2_000_000
 SIZES = {
     "deadly_corridor": {"episodes": 240, "rounds": 2, "own_episodes": 80, "seeing_steps": 900, "answering_steps": 2000},
     "basic": {"episodes": 600, "rounds": 1, "own_episodes": 200, "seeing_steps": 500, "answering_steps": 900},
+    "flappy_bird": {"episodes": 90, "rounds": 1, "own_episodes": 60, "seeing_steps": 700, "answering_steps": 900},
 }
 FULLEST = "pending"
 """The prompt that tells the model most. It plays the rounds of DAgger."""

@@ -13,7 +13,7 @@ from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
 from support.play import ROOT, alive, game_workers, wait_for
 
-NAMES = ["deadly_corridor", "alfworld_demo"]
+NAMES = ["deadly_corridor", "alfworld_demo", "flappy_bird"]
 
 
 @pytest.fixture(params=NAMES)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from agent_eval.envs.doom.actions import LABELS, read_label
-from agent_eval.envs.doom.images import encode
+from agent_eval.envs.images import encode
 from support.play import by_task, play
 
 # Returns of a scripted player on plain ViZDoom 1.3.3, recorded without this project's code.

@@ -15,7 +15,9 @@ WORLDS = {entry.world.partition(".")[0] for entry in built_in.ENVS.values()}
 
 
 def test_no_code_outside_envs_names_a_world_or_its_players():
-    names = re.compile("|".join({*WORLDS, *built_in.ENVS, *built_in.PLAYERS, "textworld"} - {"basic"}), re.IGNORECASE)
+    names = re.compile(
+        "|".join({*WORLDS, *built_in.ENVS, *built_in.PLAYERS, "textworld"} - {"basic", "gym"}), re.IGNORECASE
+    )
     paths = [path for layer in ("prompts", "agents", "eval") for path in (ROOT / layer).rglob("*.py")]
     assert paths and not {str(path): found for path in paths if (found := names.findall(path.read_text()))}
     assert names.search((ROOT / "envs" / "built_in.py").read_text())

@@ -278,7 +278,9 @@ def test_a_mixed_configuration_gives_each_latency_its_own_seeds_and_its_text_sta
         "api_key": "secret-value",
     }
     metadata = export(configuration, player={"model": "scripted", "base_url": server.url, "resolution": "160x120"})
-    found = {name: [(r["seed"] - 10**6, r["prompt"], r["image"].size) for r in rows] for name, rows in load().items()}
+    found = {
+        name: [(r["seed"] - 2 * 10**6, r["prompt"], r["image"].size) for r in rows] for name, rows in load().items()
+    }
     at_0, at_4 = f"{text} {{0}} 0.00", f"{text} {{4}} 114.29"
     assert found == {
         "train": [(0, at_0, (84, 60)), (2, at_4, (84, 60))],

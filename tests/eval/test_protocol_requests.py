@@ -20,7 +20,7 @@ from support.server import in_turn
 DIGESTS = json.loads((ROOT / "tests" / "eval" / "paper_digests.json").read_text())
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if read_protocol(name)[0].paper])
 def test_every_request_and_result_is_the_papers(name, server, reference, real_games, monkeypatch):
     monkeypatch.setenv("ALFWORLD_DATA", str(real_games["0.4"]))
     protocol, fixed = read_protocol(name)

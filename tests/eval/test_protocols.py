@@ -23,7 +23,7 @@ def played(server, texts=(" inventory", " go to desk 1"), **settings):
     return play(**{"model": "scripted", "base_url": server.url, "max_steps": 3, **DEMO, **settings})
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "lagen"])
 def test_each_protocol_can_be_won_in_our_own_words_and_says_so(name, server):
     win = SOLUTIONS["pick"] if name in ("tcod", "gigpo") else [*SOLUTIONS["pick"][:-1], "put key 1 in/on shelf 1"]
     result = played(server, map(FORMS.get(name, " {}").format, win), protocol=name, max_steps=None)

@@ -47,6 +47,7 @@ def _contents(manifest: Manifest) -> dict[str, str]:
     parts = contents(manifest)
     texts = {f"agent.template.{name}": text for name, text in parts["the agent's templates"].items()}
     texts |= {"examples.content": str(parts["examples"])} if parts["examples"] else {}
+    texts |= {"latency_trace": str(manifest.latency_trace)} if manifest.latency_trace else {}
     hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
     hashes |= {f"file.{name.removeprefix(FILE)}": value for name, value in parts.items() if name.startswith(FILE)}
     hashes["agent.code"] = parts["the agent's code"]

@@ -63,7 +63,7 @@ class PlaySettings(RealTimeSettings, SamplingSettings, BackendSettings, AgentCho
 
     model: str | None = None
     """The player, as for a run: expert, a model, or python:MODULE:FACTORY."""
-    seed: int = Field(default=1_000_000, ge=0, lt=2**31)
-    """The first episode's game seed. Evaluation starts at 0."""
+    seed: int = Field(default=2_000_000, ge=0, lt=2**31)
+    """The first episode's game seed. Evaluation starts at 0, and under --protocol lagen at 1000000."""
     concurrency: int | None = Field(default=None, ge=1, le=1024)
     """Episodes in flight, in place of num_envs."""

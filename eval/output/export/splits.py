@@ -53,6 +53,8 @@ class Selection:
     def evaluated_in(self, run: Run, task: str) -> str | None:
         """The `--env` that plays a task of `run` by default. A world that cannot say stops only a filter."""
         config = run.manifest.config
+        if run.manifest.protocol and run.manifest.protocol.settings.get("seed") == config.seed:
+            return config.env
         if config.env in self._unknown:
             return None
         if config.env not in self._worlds:

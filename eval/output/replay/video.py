@@ -66,7 +66,7 @@ async def _each_round(run: Run, episode: Episode, rounds: range) -> AsyncGenerat
 
 async def _each_tic(run: Run, episode: Episode, tics: range) -> AsyncGenerator[Image.Image]:
     """Shows the game every tic and gives it the action that was in effect, so no delay is left to apply."""
-    every_tic = {"frame_skip": 1, "capacity": "unlimited", "image_format": "png"}
+    every_tic = {"frame_skip": 1, "capacity": "unlimited", "image_format": "png", "max_steps": episode.tics}
     shown = {step.tic_observed: index for index, step in enumerate(episode.steps)}
     due = {step.tic_applied: step for step in episode.steps}  # Of those due at one tic, the last one counts.
     world = make_world(run.manifest.config.changed(every_tic))
@@ -90,6 +90,7 @@ async def _each_tic(run: Run, episode: Episode, tics: range) -> AsyncGenerator[I
                     f"latency {latency_tics} ({told_variables(latency_tics, world.tics_per_s)['latency_ms']:.0f} ms)"
                 )
                 yield _captioned(frame, label, delay, return_, last.ending or f"tic {tic}")
+            action = None if action in world.brief_actions else action
         require_same_end(episode, last, return_)
 
 

@@ -12,6 +12,8 @@ from ....agents.player import player_kind
 from ....agents.settings import AgentSettings, BackendSettings
 from ....envs.errors import InputError, did_you_mean, first_problem
 from ....envs.file_errors import explain
+from ....envs.pairs import read_pair
+from ....envs.plugins import spelt
 from ....envs.settings import Settings, Trait
 from ....prompts.settings import PromptSettings
 from ....prompts.template import Prompt
@@ -20,7 +22,7 @@ from ...record.manifest import Deviation, Origin, ProtocolRecord, Published
 from ..settings_files import as_field_names, beside, of_run_settings, read_settings_file
 
 FOLDER = Path(__file__).with_name("files")
-BUILT_IN = ("tcod", "gigpo", "react", "reflexion", "agentbench")
+BUILT_IN = ("tcod", "gigpo", "react", "reflexion", "agentbench", "lagen")
 OF_THE_USER = RunConfig.having(Trait.INCIDENTAL) | set(BackendSettings.model_fields) - {"omit"} | {"model", "protocol"}
 """Who plays and where, which no protocol says."""
 
@@ -51,6 +53,8 @@ class Protocol(Settings):
     format_version: Annotated[int, Field(ge=1, le=1)] = 1
     description: str = ""
     settings: _RunSettings  # pyright: ignore[reportInvalidTypeForm]
+    envs: dict[str, _RunSettings] = {}  # pyright: ignore[reportInvalidTypeForm]  # noqa: RUF012
+    """Where it covers several environments: the further settings of each."""
     published: list[Published] = []  # noqa: RUF012 (Pydantic copies it)
     paper: Paper | None = None
 
@@ -66,8 +70,8 @@ def protocol_file(name: str) -> Path:
     return Path(name)
 
 
-def read_protocol(name: str) -> tuple[Protocol, dict[str, Any]]:
-    """Also the settings that it fixes, checked, and with its files found beside it."""
+def read_protocol(name: str, env: str = "") -> tuple[Protocol, dict[str, Any]]:
+    """Also the settings that it fixes for `env`, checked, and with its files found beside it."""
     file = protocol_file(name)
     try:
         protocol = Protocol.model_validate(as_field_names(read_settings_file(file, "protocol file")))
@@ -75,7 +79,12 @@ def read_protocol(name: str) -> tuple[Protocol, dict[str, Any]]:
         raise explain(error, Protocol, file) from None
     except ValueError as error:
         raise InputError(f"{file} {error}.") from None
-    fixed = {key: beside(file, key, value) for key, value in protocol.settings.model_dump(exclude_unset=True).items()}
+    tables = [protocol.settings]
+    if protocol.envs and (env := spelt(env or protocol.settings.env or "")):
+        if env not in protocol.envs:
+            raise InputError(f"The protocol {name} does not cover {env}. Use --env {' or '.join(protocol.envs)}.")
+        tables.append(protocol.envs[env].model_copy(update={"env": env}))
+    fixed = {key: beside(file, key, v) for table in tables for key, v in table.model_dump(exclude_unset=True).items()}
     if own := fixed.keys() & OF_THE_USER:
         raise InputError(f"{file} sets {min(own)}, which is no part of a protocol. Give it as a flag.")
     try:
@@ -86,16 +95,20 @@ def read_protocol(name: str) -> tuple[Protocol, dict[str, Any]]:
 
 
 _OF_A_MODEL = AgentSettings.model_fields.keys() | PromptSettings.model_fields.keys()
-_NO_DEVIATION = OF_THE_USER | RunConfig.having(Trait.UNSCORED) | {"seed", "repeats", "engine", "prompt", "examples"}
-"""The record speaks of the last two apart."""
+_NO_DEVIATION = (
+    OF_THE_USER | RunConfig.having(Trait.UNSCORED) | {"latency", "seed", "repeats", "engine", "prompt", "examples"}
+)
+"""The first two are deviations only where a protocol fixes them. The record speaks of the last two apart."""
 
 
 def with_protocol(config: RunConfig, *, has_model: bool | None = None) -> RunConfig:
     """The protocol's settings wherever `config` leaves one open. A baseline takes only its games and rules."""
     if config.protocol is None:
         return config
-    _, fixed = read_protocol(config.protocol)
+    _, fixed = read_protocol(config.protocol, config.env)
     given = {name: value for name in config.model_fields_set if (value := getattr(config, name)) not in (None, "")}
+    if "set" in given:
+        given["set"] = dict(map(read_pair, (*fixed.get("set", ()), *given["set"])))
     if given.get("env", fixed.get("env")) != fixed.get("env"):
         fixed.pop("games", None)
     if not (player_kind(config.model) == "model" if has_model is None else has_model):
@@ -109,7 +122,7 @@ def record_protocol(config: RunConfig, prompt: Prompt) -> ProtocolRecord | None:
     """Without its deviations."""
     if config.protocol is None:
         return None
-    protocol, fixed = read_protocol(config.protocol)
+    protocol, fixed = read_protocol(config.protocol, config.env)
     plain = config.protocol.strip().lower()
     record = ProtocolRecord(
         name=plain if plain in BUILT_IN else Path(config.protocol).name,
@@ -136,7 +149,10 @@ def _origin(content: bytes, paper_sha256: str | None) -> Origin:
 def with_deviations(record: ProtocolRecord, config: RunConfig, defaults: Mapping[str, Any]) -> ProtocolRecord:
     """`config` has every default filled in. `defaults` are those of the world and the template."""
     usual = RunConfig(model="any", env="").model_dump(mode="json") | dict(defaults) | record.settings
-    skipped = _NO_DEVIATION | (set() if record.prompt else _OF_A_MODEL)
+    usual["set"] = {**defaults["set"], **usual["set"]} if "set" in record.settings else defaults["set"]
+    skipped = (_NO_DEVIATION - ({"latency", "seed"} & record.settings.keys())) | (
+        set() if record.prompt else _OF_A_MODEL
+    )
     played = config.model_dump(mode="json", exclude=skipped)
     deviations = {name: Deviation(protocol=usual[name], run=now) for name, now in played.items() if now != usual[name]}
     return record.model_copy(update={"deviations": deviations})
