@@ -13,6 +13,7 @@ from .builtin.vote import vote
 from .core import Reply
 from .episode import Episode
 from .kind import AgentKind, require_count
+from .memory.core import Experience, Memory, Start
 from .model import Model
 from .settings import AgentSettings
 
@@ -23,9 +24,12 @@ __all__ = [
     "AgentSettings",
     "Decision",
     "Episode",
+    "Experience",
+    "Memory",
     "Message",
     "Model",
     "Reply",
+    "Start",
     "Turn",
     "chunk",
     "joined",

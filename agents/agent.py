@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..envs.actions import ActionSpace
 from ..envs.core import Observation, Task
 from ..prompts.agent_templates import AgentTemplates
 from ..prompts.conversation import Conversation, Round
-from ..prompts.messages import Message, joined
+from ..prompts.messages import Message, joined, run_on
 from ..prompts.template import Prompt
 from .core import Reply
 from .episode import Call
@@ -53,6 +53,13 @@ class TextFormat:
     templates: AgentTemplates
 
 
+class Recalled(NamedTuple):
+    """What the memory gave an episode, as the template variables of these names."""
+
+    memories: list[str]
+    memory: str
+
+
 @dataclass(frozen=True)
 class Turn:
     """Everything that an agent gets for one decision."""
@@ -75,6 +82,7 @@ class Turn:
     """What the agents around this one have put after the prompt."""
     values: Mapping[str, Any] = field(default_factory=dict)
     """The agent's values for the template variables `reflections` and `lost_trial`."""
+    recalled: Recalled | None = None
 
     @property
     def actions(self) -> ActionSpace:
@@ -96,15 +104,23 @@ class Turn:
 
     def render(self, history: Sequence[Round], without: Sequence[str] = ()) -> list[Message]:
         """The messages of the run's template with another history, and without those of these blocks that it has."""
-        return self._format.prompt.render(
+        prompt, recalled = self._format.prompt, self.recalled
+        messages = prompt.render(
             self.observation,
             self.step,
             history,
             task_type=self.task.type,
             repeat=self.repeat,
             without=without,
-            of_agent=self.values,
+            of_agent={**(recalled._asdict() if recalled else {}), **self.values},
         )
+        if not recalled or {*recalled._fields} & {*prompt.variables} or (self.conversation.kept and self.step):
+            return messages
+        first, text = messages[0], (recalled.memory,)
+        return [
+            first.with_parts(run_on(first.parts, text) if first.role == "system" else run_on(text, first.parts)),
+            *messages[1:],
+        ]
 
     def read(self, reply: Reply | str) -> Decision:
         """The action in a reply, by the run's parser."""

@@ -1,11 +1,12 @@
 """The names that `--agent` takes: built-in ones, the user's own, and the entry points of other packages."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..envs.errors import InputError, did_you_mean
-from ..envs.plugins import Plugin, in_a_module, installed, spelt
+from ..envs.plugins import Plugin, in_a_module, installed, spelt, with_settings
 from .builtin.chunk import chunk
 from .builtin.notes import notes
 from .builtin.reflexion import react_reflexion, reflexion
@@ -41,8 +42,13 @@ def installed_agents() -> dict[str, Plugin]:
     return installed("agent_eval.agents", (*_PLAIN, *_COUNTED, "python"))
 
 
-def find_agent(spec: str) -> FoundAgent:
-    """`spec` is a value of the setting `agent`."""
+def find_agent(spec: str, settings: Sequence[str] = ()) -> FoundAgent:
+    """For the values of the settings `agent` and `agent_set`."""
+    kind, plugin = _named(spec)
+    return FoundAgent(replace(kind, make=with_settings(kind.make, settings, "--agent-set", given=3)), plugin)
+
+
+def _named(spec: str) -> FoundAgent:
     name, colon, count = spec.partition(":")
     if name == "python":
         return _loaded(in_a_module(spec, "--agent", "python:my_agent:MyAgent"))
@@ -69,7 +75,7 @@ def _loaded(plugin: Plugin) -> FoundAgent:
 
 def _is_factory(found: Any) -> bool:
     try:
-        inspect.signature(found).bind("model", "task", "earlier")
+        inspect.signature(found).bind_partial("model", "task", "earlier")
     except (TypeError, ValueError):
         return False
     return not inspect.iscoroutinefunction(found)

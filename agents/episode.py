@@ -52,6 +52,10 @@ class Call(Exchange):
     tools: list[dict[str, Any]] = Field(default_factory=list, exclude_if=lambda tools: not tools)
 
     @property
+    def is_uncounted(self) -> bool:
+        return self.prompt_tokens is None and not self.server_error
+
+    @property
     def paid_tokens(self) -> int:
         return 0 if self.from_cache else (self.prompt_tokens or 0) + (self.completion_tokens or 0)
 
@@ -120,6 +124,9 @@ class Episode(BaseModel):
     dropped_frames: int | None = None
     max_lag_s: float | None = None
     last_observation: str | None = None
+    place: int | None = Field(default=None, exclude_if=lambda place: place is None)
+    """In its stream, where a memory learns online."""
+    memories: list[str] = Field(default_factory=list, exclude_if=lambda memories: not memories)
     restarts: int = 0
     started_at: float
     ended_at: float

@@ -3,10 +3,10 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from ..envs.core import Task
 from ..envs.errors import AgentEvalError, ModelError, SettingError, did_you_mean, place_of, where_and_what
@@ -20,6 +20,8 @@ from .parsing.reasoning import split_reasoning
 from .reply_cache import ReplyCache
 from .reply_checks import REASON, ReplyChecks, lacks_answer
 from .settings import SamplingSettings
+
+Result = TypeVar("Result")
 
 _ROOM_TO_WRITE = 256
 _OF_A_DECISION = {
@@ -58,9 +60,11 @@ class ModelSetup:
 
 @dataclass
 class _StepCalls:
-    """The calls of one decision."""
+    """The calls of one decision, or of one update of a memory."""
 
-    turn: Turn
+    first_seed: int
+    episode: tuple[str, int]
+    choices: Sequence[str]
     on_record: list[Call]
     only_on_record: bool
     calls: list[Call | None] = field(default_factory=list)
@@ -77,8 +81,8 @@ class _StepCalls:
         repeated = self.asked.count((purpose, messages))
         self.asked.append((purpose, messages))
         if purpose == "act" and not repeated:
-            return self.turn.seed
-        return seed_of(self.turn.seed, purpose, len(messages), repeated)
+            return self.first_seed
+        return seed_of(self.first_seed, purpose, len(messages), repeated)
 
 
 _STEP: ContextVar[_StepCalls] = ContextVar("step")
@@ -119,14 +123,13 @@ class Model:
         step, messages = _STEP.get(), tuple(messages)
         if step.error:
             raise step.error
-        turn, setup, caller = step.turn, self._setup, asyncio.current_task()
+        setup, caller = self._setup, asyncio.current_task()
         settings = _changed(setup.sampling, sampling) if sampling else setup.sampling
         _require_possible(messages, tools, settings, setup.backend)
         messages = tuple(well_formed(messages, bool(tools), setup.verbatim))
         tools = json.loads(json.dumps(list(tools))) if tools else []  # As the record will give them back.
-        seed, episode = step.seed(purpose, messages), (turn.task.id, turn.repeat)
-        choices = turn.observation.choices
-        request = Request(messages, seed, settings, choices, setup.tagged, episode, setup.history, self._slot, tools)
+        asked = (messages, step.seed(purpose, messages), settings, step.choices, setup.tagged, step.episode)
+        request = Request(*asked, setup.history, self._slot, tools)
         assert caller
         step.callers.add(caller)
         try:
@@ -228,30 +231,39 @@ MakeAgent = Callable[[Model, Task, Sequence[Episode]], Agent]
 """Makes the agent of one episode. It gets the task's earlier trials, oldest first."""
 
 
-async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_on_record: bool = False) -> Decision:
-    """The agent's decision with its calls. Those `on_record` are answered from there.
-
-    A failed call is raised even if the agent has caught it, since whatever it did instead is not the model's play.
-    """
-    step = _StepCalls(turn, list(on_record), only_on_record)
-    before, decision = _STEP.set(step), None
+async def _with_calls(step: _StepCalls, work: Callable[[], Awaitable[Result]], whose: str) -> Result:
+    """A failed call is raised even if `work` has caught it, since whatever it did instead is not the model's play."""
+    before, results = _STEP.set(step), []
     try:
-        decision = await agent.act(turn)
-        if slip := _slip_in(decision):
-            raise SettingError(f"The agent failed: {slip}{place_of(agent.act)}.")
+        results.append(await work())
     except AgentEvalError as error:
         step.error = step.error or error
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        step.error = step.error or SettingError(f"The agent failed: {where_and_what(error)}")
+        step.error = step.error or SettingError(f"The {whose} failed: {where_and_what(error)}")
     finally:
         _STEP.reset(before)
-    if (task := asyncio.current_task()) and task.cancelling():  # Also if the agent has caught that.
+    if (task := asyncio.current_task()) and task.cancelling():  # Also if `work` has caught that.
         raise asyncio.CancelledError
     if step.callers:  # Their replies are paid for.
         await asyncio.gather(*step.callers, return_exceptions=True)
     if step.error:
         raise step.error
-    assert decision
+    return results[0]
+
+
+async def update_memory(
+    learn: Callable[[], Awaitable[None]], seed: int, stream: int, on_record: Sequence[Call]
+) -> None:
+    """The calls that are `on_record` are answered from there."""
+    await _with_calls(_StepCalls(seed, ("memory", stream), (), list(on_record), False), learn, "memory")
+
+
+async def decide(agent: Agent, turn: Turn, on_record: Sequence[Call] = (), only_on_record: bool = False) -> Decision:
+    """The agent's decision with its calls. Those `on_record` are answered from there."""
+    step = _StepCalls(turn.seed, (turn.task.id, turn.repeat), turn.observation.choices, list(on_record), only_on_record)
+    decision = await _with_calls(step, lambda: agent.act(turn), "agent")
+    if slip := _slip_in(decision):
+        raise SettingError(f"The agent failed: {slip}{place_of(agent.act)}.")
     if decision.planned:
         decision = replace(decision, parsed_by=PLANNED, reasoning=None)
     if not step.calls:  # A reply belongs to the step that asked for it.

@@ -11,6 +11,7 @@ from .agent import Agent
 from .core import PlayerInfo
 from .episode import Episode
 from .kind import AgentKind
+from .memory.core import Memory
 from .model import CallLog, Model, ModelSetup
 from .reply_checks import ReplyChecks
 
@@ -41,6 +42,9 @@ class Seat(NamedTuple):
     earlier: Sequence[Episode]
     """The task's earlier trials."""
     checks: ReplyChecks
+    memory: Memory | None = None
+    place: int | None = None
+    """In its stream, where that learns online."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SerializationInfo, TypeAdapter, field_serializer, field_validator
 
+from ..envs.pairs import Pairs
 from ..envs.settings import SURROGATE, Settings, Trait, flag
 from .backends.keys import HIDDEN, redact_body, redact_url
 
@@ -21,6 +22,8 @@ else:  # Given that union, Cyclopts would keep the first of several flags, and g
 
 ParserName = Literal["lenient", "strict", "tcod", "gigpo", "react", "agentbench"]
 Omission = Literal["temperature", "seed", "top_p", "stop", "reasoning", "defaults"]
+
+NO_MEMORY = "none"
 
 _JSON = TypeAdapter(Any)
 _MAX_BODY_CHARACTERS = 2**16
@@ -220,19 +223,42 @@ class PlayerChoice(Settings):
     script:FILE or python:MODULE:FACTORY."""
 
 
+def _spelt_one_way(value: str) -> str:
+    name, *rest = (part.strip() for part in value.split(":"))
+    return ":".join((name.lower(), *(re.sub(r"^0+(?=\d+$)", "", part) for part in rest)))
+
+
 class AgentChoice(Settings):
     agent: Annotated[str, _MODELS] = "single"
     """How the model is asked: single, retry:N, vote:N, notes, tools, chunk:N, reflexion:N, react_reflexion:N or
     python:MODULE:FACTORY."""
     agent_templates: Annotated[Path | None, Trait.BY_CONTENT, _MODELS] = None
     """A folder of templates that replace the agent's own, such as retry.jinja. `agent-eval prompts` lists them."""
+    agent_set: Annotated[Pairs, _MODELS] = ()
+    """A setting of your own agent, as NAME=VALUE. Repeat the flag for several."""
+    episode_tokens: Annotated[int | None, _MODELS] = Field(default=None, ge=1)
+    """End an episode once its prompts and replies add up to this many tokens, so that methods meet at equal cost."""
 
-    @field_validator("agent")
-    @classmethod
-    def _spelt_one_way(cls, value: str) -> str:
-        name, *rest = (part.strip() for part in value.split(":"))
-        return ":".join((name.lower(), *(re.sub(r"^0+(?=\d+$)", "", part) for part in rest)))
+    _agent_spelt = field_validator("agent")(_spelt_one_way)
 
 
-class AgentSettings(BackendSettings, SamplingSettings, AgentChoice, PlayerChoice):
+class MemorySettings(Settings):
+    memory: Annotated[str, _MODELS] = NO_MEMORY
+    """What the model is shown of other tasks: recent:K, similar:K, lessons:K, rules or python:MODULE:CLASS."""
+    memory_from: Annotated[Path | None, Trait.BY_CONTENT, _MODELS] = None
+    """A run to build the memory from, after which it stays as it is. Without this it learns as it plays, and each of
+    --repeats is a stream of the tasks in another order."""
+    memory_batch: Annotated[int | None, _MODELS] = Field(default=None, ge=1, le=1024)
+    """Episodes between two updates of the memory, which can be played at once. Default 1, or 8 with --memory-from."""
+    memory_set: Annotated[Pairs, _MODELS] = ()
+    """A setting of your own memory, as NAME=VALUE. Repeat the flag for several."""
+
+    _memory_spelt = field_validator("memory")(_spelt_one_way)
+
+    @property
+    def learns_online(self) -> bool:
+        return self.memory != NO_MEMORY and not self.memory_from
+
+
+class AgentSettings(BackendSettings, SamplingSettings, MemorySettings, AgentChoice, PlayerChoice):
     """Everything that an `Agent` is built from, apart from its prompt."""

@@ -23,6 +23,7 @@ from agent_eval.prompts.settings import PromptSettings
 WIDTH, NAMES_WIDTH = 80, 26
 SUBJECTS = {
     "Player": (of_agents.PlayerChoice, of_agents.AgentChoice),
+    "Memory": (of_agents.MemorySettings,),
     "Tasks": (of_worlds.TaskSettings,),
     "The run": (config.LoopSettings,),
     "Prompt": (PromptSettings,),

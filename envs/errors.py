@@ -82,6 +82,11 @@ class SettingError(FatalModelError):
     repeats = True
 
 
+def first_of(failures: BaseException) -> BaseException:
+    """Of the errors that a task group has gathered."""
+    return first_of(failures.exceptions[0]) if isinstance(failures, BaseExceptionGroup) else failures
+
+
 def did_you_mean(given: str, known: Iterable[str]) -> str:
     """A sentence with the nearest known name and a space before it, or nothing."""
     by_lower = {name.lower(): name for name in known}

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import JsonValue
+from pydantic import AfterValidator, BeforeValidator, JsonValue
 
 
 def as_pairs(given: object) -> object:
@@ -19,6 +20,9 @@ def in_order(pairs: tuple[str, ...]) -> tuple[str, ...]:
     if len(values) < len(pairs):
         raise ValueError("gives one name twice. To try both values, use agent-eval sweep")
     return tuple(f"{name}={_spelt(value)}" for name, value in sorted(values.items()))
+
+
+Pairs = Annotated[tuple[str, ...], BeforeValidator(as_pairs), AfterValidator(in_order)]
 
 
 def read_pair(pair: str) -> tuple[str, JsonValue]:

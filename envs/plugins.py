@@ -1,13 +1,18 @@
-"""Loading a world, an agent or a policy of the user's: `python:MODULE:NAME`, or another package's entry point."""
+"""Loading a user's world, agent, memory or policy: `python:MODULE:NAME`, or another package's entry point."""
 
 import hashlib
 import importlib
+import inspect
 import sys
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .errors import InputError, did_you_mean, where_and_what
+from pydantic import TypeAdapter, ValidationError
+
+from .errors import InputError, did_you_mean, first_problem, where_and_what
+from .pairs import read_pair
 from .user_code import watch
 
 
@@ -70,3 +75,24 @@ def path_sha256(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def with_settings(make: Callable[..., Any], pairs: Sequence[str], flag: str, given: int = 0) -> Callable[..., Any]:
+    """The settings of a user's agent or memory are the parameters of `make` that follow the `given` ones."""
+    parameters = list(inspect.signature(make).parameters.values())[given:]
+    known = {each.name: each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
+    values = dict(map(read_pair, pairs))
+    for name, value in values.items():
+        if name not in known:
+            hint = f"{did_you_mean(name, known)} It has {', '.join(known) or 'none'}."
+            raise InputError(f"There is no setting {name!r} for {flag}.{hint}")
+        if (kind := known[name].annotation) in (int, float, bool, str):
+            try:
+                values[name] = TypeAdapter(kind).validate_python(str(value) if kind is str else value)
+            except ValidationError as error:
+                raise InputError(f"{flag} {name} {first_problem(error)[1]}.") from None
+    if lacking := next(
+        (name for name, each in known.items() if each.default is each.empty and name not in values), None
+    ):
+        raise InputError(f"The setting {lacking} has no default. Pass {flag} {lacking}=VALUE.")
+    return partial(make, **values)

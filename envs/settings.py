@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, fi
 
 from .latency.clock import Capacity
 from .latency.modes import parse_latency
-from .pairs import as_pairs, in_order, read_pair
+from .pairs import Pairs, read_pair
 
 ImageFormat = Literal["png", "jpeg"]
 Engine = Literal["fast", "textworld"]
@@ -166,11 +166,8 @@ class TaskSettings(Settings):
     """Decisions in an episode. Default 2000 in Doom and 30 in ALFWorld. Other games state their own."""
     blind: bool = False
     """Blank every observation: a frame is black, and a text is empty."""
-    set: tuple[str, ...] = ()
+    set: Pairs = ()
     """A setting that the environment declares, as NAME=VALUE. Repeat the flag for several."""
-
-    _set_as_pairs = field_validator("set", mode="before")(as_pairs)
-    _set_in_order = field_validator("set")(in_order)
 
     @field_serializer("set")
     def _set_as_table(self, pairs: tuple[str, ...]) -> dict[str, JsonValue]:

@@ -50,6 +50,11 @@ class AgentTemplates:
             rendered = self._jinja.render(self._templates[name], {**seen, **values})
             return to_messages(rendered, frames_of(observation, step, history))
 
+    def text(self, name: str, /, **values: object) -> str:
+        """For a template that sees no observation."""
+        with blaming(name, self.sources):
+            return "\n\n".join(each.text for each in to_messages(self._jinja.render(self._templates[name], values), {}))
+
 
 def load_agent_templates(declared: Mapping[str, Path | str], folder: Path | None, world: World) -> AgentTemplates:
     """`declared` are the agent's own, as files or as text. A file `NAME.jinja` in `folder` replaces one."""
@@ -57,7 +62,9 @@ def load_agent_templates(declared: Mapping[str, Path | str], folder: Path | None
     if folder is None:
         return own
     if not declared:
-        raise InputError("This --agent has no templates, so --agent-templates has no meaning. Leave it out.")
+        raise InputError(
+            "This --agent and --memory have no templates, so --agent-templates has no meaning. Leave it out."
+        )
     files = {file.stem.lower(): file for file in sorted(folder.glob("*")) if file.suffix.lower() == ".jinja"}
     replaced = {name: read_template(files[name.lower()]) for name in declared if name.lower() in files}
     if not replaced:

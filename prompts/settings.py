@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, field_validator
 
-from ..envs.pairs import as_pairs, in_order, read_pair
+from ..envs.pairs import Pairs, read_pair
 from ..envs.settings import Settings, Trait
 
 MAX_HISTORY = 10_000
@@ -17,7 +17,7 @@ class PromptSettings(Settings):
     `agent-eval prompts` lists the built-in ones."""
     history: Annotated[int | None, Trait.ADJUSTABLE] = Field(default=None, ge=0, le=MAX_HISTORY)
     """Earlier rounds given to the template. By default as the template says, or else the environment."""
-    var: tuple[str, ...] = ()
+    var: Pairs = ()
     """A variable of your own template, as NAME=VALUE. A value that is JSON, such as 3 or true, is read as such."""
     without: tuple[str, ...] = ()
     """A block of the template to leave out. Repeat the flag for several."""
@@ -29,16 +29,6 @@ class PromptSettings(Settings):
     """Send a template's system message in that role. --no-system puts it at the start of the user's message."""
     verbatim: bool = False
     """Keep the white space at the ends of each message, which is otherwise trimmed, and an empty turn of the model."""
-
-    @field_validator("var", mode="before")
-    @classmethod
-    def _table_as_pairs(cls, value: object) -> object:
-        return as_pairs(value)
-
-    @field_validator("var")
-    @classmethod
-    def _named_once(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        return in_order(pairs)
 
     @field_validator("without", mode="before")
     @classmethod

@@ -132,6 +132,7 @@ class Prompt:
         with blaming(self.name, self.sources):
             values = template_values(self.world, observation, step, history, self.variables)
             of_episode = {"task_type": task_type or "", "repeat": repeat, "reflections": [], "lost_trial": []}
+            of_episode |= {"memories": [], "memory": ""}
             of_episode |= {**example_values(self.examples, task_type), **(of_agent or {})}
             for name in self._optional:
                 values[name] = of_episode[name] if name in of_episode else PUBLISHED_FIELDS[name].value(values)

@@ -47,6 +47,8 @@ _OF_THE_EPISODE = {
     "repeat": "Which play of the task this is, from 0",
     "examples": "The texts that --examples has for the task's type",
     "example_turns": "The turns of the first chat that it has for that type",
+    "memories": "The texts that --memory returned. A template that uses neither this nor the next gets them first",
+    "memory": "The same as one text, under a heading",
     "reflections": "With --agent react_reflexion: the last three",
     "lost_trial": "With that agent, when it asks for a reflection: each action with its answer",
 }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from ...agents.episode import Episode, Step
+from ...agents.memory.core import goal_in
 from ...agents.parsing.published import THOUGHT
 from ..config import EarlyEnd
 from ..play.schedule import is_stop_by_limit
@@ -32,6 +33,7 @@ CAUSES = {
     "missed": Cause("Missed", "The only shot missed."),
     "timed_out": Cause("Timed out", "The game's own clock ran out."),
     "out_of_rounds": Cause("Out of rounds", "The episode reached the step limit."),
+    "out_of_tokens": Cause("Out of tokens", "The episode reached --episode-tokens."),
     "ended_early": Cause("Ended early", "A rule of --early-end stopped the episode."),
     "other": Cause("Other ending", "The game ended in a way that these rules do not know."),
 }
@@ -51,6 +53,7 @@ _BY_ENDING: dict[str | None, str] = {
     "miss": "missed",
     "timeout": "timed_out",
     "step_cap": "out_of_rounds",
+    "token_cap": "out_of_tokens",
 }
 _BY_ENDING |= dict.fromkeys(get_args(EarlyEnd), "ended_early")
 
@@ -87,6 +90,4 @@ def outcome(episode: Episode) -> str:
 
 
 def goal_of(episode: Episode, prefix: str | None) -> str | None:
-    """`prefix` is the world's `goal_prefix`."""
-    first = episode.steps[0].observation if episode.steps and prefix else None
-    return (first.partition(prefix or "")[2].partition("\n")[0].strip().rstrip(". ") or None) if first else None
+    return goal_in(episode.steps[0].observation, prefix) if episode.steps else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ...envs.metrics import Metric
 from ..record.manifest import Manifest
 from .results import Result, Results
-from .statistics import ALPHA, Estimate, Groups, Range, likely_range, mean_value, success_rate
+from .statistics import ALPHA, Estimate, Groups, Range, likely_range, mean_value, over_streams, success_rate
 
 if TYPE_CHECKING:
     from .paired import Difference
@@ -59,6 +59,8 @@ class Metrics(dict[str, Metric]):
             return None
         groups, possible = self._grouped(means), self.range_of(name)
         found = success_rate(groups) if self._is_win(name) else mean_value(groups, possible)
+        if results.are_streams:
+            return over_streams(found, results.by_repeat(name), possible)
         if found.low is None or not any(self._split_of(means) in one.stopped_early for one in self._manifests):
             return found
         from .betting import limits  # It loads NumPy, which most runs need not wait for.
@@ -68,7 +70,7 @@ class Metrics(dict[str, Metric]):
 
     def difference(self, name: str, baseline: Results, arm: Results) -> "Difference":
         """For results of the same tasks and repeats."""
-        from .paired import Difference
+        from .paired import Difference, StreamDifference
 
         def gains(*sides: Results) -> dict[str, float]:
             before, after = (side.by_id(name) for side in sides)
@@ -77,9 +79,18 @@ class Metrics(dict[str, Metric]):
         possible, all_gains = self.range_of(name), gains(baseline, arm)
         values = [*(result.values[name] for result in (*baseline, *arm)), *(possible or ())]
         first = gains(*(Results(result for result in side if not result.repeat) for side in (baseline, arm)))
-        size = self.size_of(self._split_of(all_gains))
-        whole = self._grouped(first) if len(first) == size else None
-        return Difference(self._grouped(all_gains), max(values) - min(values), bool(possible), bool(size), whole)
+        size, width = self.size_of(self._split_of(all_gains)), max(values) - min(values)
+        grouped = self._grouped(all_gains)
+        if baseline.are_streams or arm.are_streams:
+            streams = [
+                after - before for before, after in zip(baseline.by_repeat(name), arm.by_repeat(name), strict=True)
+            ]
+            return StreamDifference(
+                grouped, width, bool(possible), bool(size), grouped if len(first) == size else None, streams
+            )
+        return Difference(
+            grouped, width, bool(possible), bool(size), self._grouped(first) if len(first) == size else None
+        )
 
     def range_of(self, name: str) -> Range | None:
         return (0, 1) if self._is_win(name) else self[name].range

@@ -10,6 +10,7 @@ from ..record.manifest import BLIND, Manifest
 from .metrics import Metrics
 from .results import Results, SplitResults
 from .statistics import ALPHA
+from .summary import MemoryUsage
 
 _NEARLY_ALWAYS = 0.9
 _FEWEST_DECISIONS = 10
@@ -116,6 +117,17 @@ def run_notes(manifest: Manifest, providers: Collection[str]) -> list[str]:
             "so its replies were not all read by the same rules."
         )
     return notes
+
+
+def memory_notes(manifest: Manifest, memory: MemoryUsage, not_learnt: int) -> Iterator[str]:
+    if manifest.config.learns_online and manifest.config.repeats == 1:
+        yield "It is one stream of episodes that depend on each other, so it has no interval. Add --repeats 6."
+    if not_learnt:
+        yield f"Its memory went on without {not_learnt} episodes that had failed."
+    if memory.calls:
+        tokens = (memory.tokens.prompt or 0) + (memory.tokens.completion or 0)
+        cost = "" if memory.token_cost is None else f", at a cost of {memory.token_cost:,.4f}"
+        yield f"Apart from its episodes, its memory made {memory.calls:,} calls with {tokens:,} tokens{cost}."
 
 
 def versions_used(manifest: Manifest, name: str) -> list[str]:

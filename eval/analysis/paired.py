@@ -13,10 +13,11 @@ from typing import Literal
 import numpy as np
 
 from . import betting
-from .statistics import ALPHA, Groups, Range, overall_mean, weighted
+from .statistics import ALPHA, Estimate, Groups, Range, over_streams, overall_mean, weighted
 
 FEWEST_WITHOUT_RANGE = 30
 """So many groups show an episode that comes once in ten times with a chance of 96%."""
+FEWEST_STREAMS = 6
 
 _EARLY_SHARE, _LAST_SHARE = 0.4, 0.85
 """Of the errors, for all looks at a split that has an end, and for the look at all of it. Most errors of the one are
@@ -131,6 +132,32 @@ class Difference:
     @property
     def _share(self) -> float:
         return _EARLY_SHARE if self.ends else 1.0
+
+
+@dataclass(frozen=True)
+class StreamDifference(Difference):
+    """Where a side learns online. Streams share their tasks, so the lead has to hold over both."""
+
+    streams: Sequence[float] = ()
+    """The gain in each."""
+
+    @cached_property
+    def tested(self) -> tuple[Literal["betting", "mcnemar", "sign_flip"], float, float]:
+        """Only the signs of the streams are taken for chance, since their range is far narrower than an episode's."""
+        gains, first = [[gain] for gain in self.streams], [[gain] for gain in self.streams[:FEWEST_STREAMS]]
+        by_streams = Difference(
+            gains, max(map(abs, self.streams)), True, True, first if len(first) == FEWEST_STREAMS else None
+        )
+        by_tasks = Difference(self.gains, self.width, self.bounded, self.ends, self.first_gains)
+        return max(by_streams.tested, by_tasks.tested, key=lambda tested: tested[2])
+
+    def limits(self, alpha: float = ALPHA) -> Range | None:
+        low, high = super().limits(alpha) or (None, None)
+        found = over_streams(Estimate(mean=self.mean, low=low, high=high), self.streams, self._possible)
+        return None if found.low is None or found.high is None else (found.low, found.high)
+
+    def tasks_needed(self, level: float) -> int | None:
+        return None
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

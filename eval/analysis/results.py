@@ -13,6 +13,7 @@ from ...agents.core import OWN_ENDINGS, total_tokens
 from ...agents.episode import Call, Episode
 from ...envs.latency.clock import is_late
 from ..record.journal import Unfinished
+from ..record.learning import Update
 from ..record.manifest import Manifest
 
 _FREE_TEXTS = ("notes", "reflect")
@@ -38,6 +39,8 @@ class Result(NamedTuple):
     latency_tics: float | None
     dropped_frames: int | None
     max_lag_s: float | None
+    place: int | None
+    """In its stream. The episodes of one repeat then depend on each other."""
     later: dict[int, "Result"]
     """The further trials, by their number."""
 
@@ -70,6 +73,13 @@ class Results(list[Result]):
     def by_id(self, metric: str) -> dict[str, float]:
         """The mean of each task."""
         return dict(zip(self.giving(metric).grouped("task"), self.means(metric), strict=True))
+
+    @property
+    def are_streams(self) -> bool:
+        return any(result.place is not None for result in self)
+
+    def by_repeat(self, metric: str) -> list[float]:
+        return [fmean(repeat.means(metric)) for repeat in self.giving(metric).grouped("repeat").values()]
 
     def giving(self, metric: str) -> "Results":
         return Results(result for result in self if metric in result.values)
@@ -139,17 +149,45 @@ class SplitResults:
                 self.counts["late"], last_applied = self.counts["late"] + late, step.tic_applied
 
 
+class Usage:
+    def __init__(self) -> None:
+        self.tokens, self.paid = Counter[str](), Counter[str]()
+        """By kind, with only those that some reply counted. `paid` is without the cache's replies."""
+        self.served_models, self.providers = set[str](), set[str]()
+        self.calls = self.cache_hits = 0
+
+    def add(self, calls: Iterable[Call]) -> None:
+        for call in calls:
+            for kind in ("prompt", "completion", "cached", "reasoning"):
+                if (count := getattr(call, f"{kind}_tokens")) is not None:
+                    self.tokens[kind] += count
+                    self.paid[kind] += 0 if call.from_cache else count
+            self.served_models.update([call.served_model] if call.served_model else [])
+            self.providers.update([call.provider] if call.provider else [])
+            self.calls += 1
+            self.cache_hits += call.from_cache
+
+
 class RunResults:
     """The order of the episodes makes no difference."""
 
-    def __init__(self, manifest: Manifest, episodes: Iterable[Episode], unfinished: Iterable[Unfinished] = ()) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        episodes: Iterable[Episode],
+        unfinished: Iterable[Unfinished] = (),
+        updates: Iterable[Update] = (),
+    ) -> None:
         self.splits: dict[str, SplitResults] = {task.split: SplitResults() for task in manifest.tasks}
         for task in manifest.tasks:
             self.splits[task.split].games[task.id] = task.game_sha256
         self.errors, self.counts = Counter[str](), Counter[str]()
-        self.tokens, self.paid = Counter[str](), Counter[str]()
-        """By kind, with only those that some reply counted. `paid` is without the cache's replies."""
-        self.served_models, self.providers = set[str](), set[str]()
+        self.usage, self.memory_usage = Usage(), Usage()
+        left_out = {}
+        for update in updates:
+            self.memory_usage.add([update.call] if update.call else [])
+            left_out |= {} if update.left_out is None else {(update.stream, update.batch): update.left_out}
+        self.counts["not_learnt"] = sum(map(len, left_out.values()))
         self.times: list[float] = []
         self.stray_line: str | None = None
         """What is wrong with one that is not of this run, or repeats another."""
@@ -191,12 +229,4 @@ class RunResults:
 
     def _spend(self, calls: Iterable[Call], restarts: int) -> None:
         self.counts["restarted"] += restarts > 0
-        for call in calls:
-            for kind in ("prompt", "completion", "cached", "reasoning"):
-                if (count := getattr(call, f"{kind}_tokens")) is not None:
-                    self.tokens[kind] += count
-                    self.paid[kind] += 0 if call.from_cache else count
-            self.served_models.update([call.served_model] if call.served_model else [])
-            self.providers.update([call.provider] if call.provider else [])
-            self.counts["calls"] += 1
-            self.counts["cache_hits"] += call.from_cache
+        self.usage.add(calls)

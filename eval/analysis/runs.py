@@ -9,17 +9,19 @@ from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from ...agents.episode import Episode
+from ...agents.settings import NO_MEMORY
 from ...envs.errors import InputError
 from ..config import SpendingSettings
 from ..record.folder import EPISODES, MANIFEST, baseline_folder, blaming_folder, read_episodes, read_manifest
 from ..record.journal import read_journals
+from ..record.learning import read_updates
 from ..record.manifest import FORMAT_VERSION, Manifest
 from ..record.studies import is_sweep, read_search, read_sweep
 from .metrics import Metrics
-from .notes import run_notes, split_notes
-from .results import Result, Results, RunResults, SplitResults
+from .notes import memory_notes, run_notes, split_notes
+from .results import Result, Results, RunResults, SplitResults, Usage
 from .statistics import bounds
-from .summary import BaselineScore, LatencySummary, Score, SplitSummary, Summary, Tokens, WithinTrials
+from .summary import BaselineScore, LatencySummary, MemoryUsage, Score, SplitSummary, Summary, Tokens, WithinTrials
 
 _TRINITY_NAMES = {"success": "env_done", "rounds": "env_rounds", "return": "env_return"}
 
@@ -46,7 +48,7 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     folder = Path(folder)
     manifest = read_manifest(folder)
     with blaming_folder(folder):
-        results = RunResults(manifest, read_episodes(folder), read_journals(folder))
+        results = RunResults(manifest, read_episodes(folder), read_journals(folder), read_updates(folder))
         played = {name: read_episodes(baseline_folder(folder, name)) for name in manifest.baselines}
         others = {
             name: Results(Result.of(e) for e in each if not (e.error or e.trial)) for name, each in played.items()
@@ -75,7 +77,9 @@ def summarize(manifest: Manifest, results: RunResults, baselines: Mapping[str, R
     }
     planned, scored = (sum(getattr(split, count) for split in splits.values()) for count in ("planned", "scored"))
     lacking = {each for name in splits for each in {*manifest.of_split(name).baselines} - splits[name].baselines.keys()}
-    counts, paid = results.counts, results.paid
+    counts, usage, apart = results.counts, results.usage, results.memory_usage
+    memory = MemoryUsage(calls=apart.calls, tokens=Tokens(**apart.tokens), token_cost=_cost(apart, manifest.config))
+    paid = usage.paid + apart.paid
     return Summary(
         format_version=FORMAT_VERSION,
         model=manifest.model.id,
@@ -92,21 +96,23 @@ def summarize(manifest: Manifest, results: RunResults, baselines: Mapping[str, R
         errors=_commonest_first(results.errors),
         errors_repeat=0 < counts["repeating_errors"] == results.errors.total(),
         missing_baselines=[name for name in manifest.baselines if name in lacking],
-        served_models=sorted(results.served_models),
-        providers=sorted(results.providers),
-        calls=counts["calls"],
-        tokens=Tokens(**results.tokens),
-        cache_hits=counts["cache_hits"],
+        served_models=sorted(usage.served_models),
+        providers=sorted(usage.providers),
+        calls=usage.calls,
+        tokens=Tokens(**usage.tokens),
+        cache_hits=usage.cache_hits,
         paid_tokens=paid["prompt"] + paid["completion"] + manifest.discarded_tokens,
-        token_cost=_cost(paid, manifest.config) if results.tokens else None,
+        token_cost=_cost(usage, manifest.config),
+        memory=None if manifest.config.memory == NO_MEMORY else memory,
         splits=splits,
-        notes=run_notes(manifest, results.providers),
+        notes=[*run_notes(manifest, usage.providers), *memory_notes(manifest, memory, counts["not_learnt"])],
         metrics={**flat, "time/eval": max(results.times, default=0.0) - min(results.times, default=0.0)},
     )
 
 
-def _cost(tokens: Counter[str], prices: SpendingSettings) -> float | None:
-    if prices.prompt_price is None or prices.reply_price is None:
+def _cost(usage: Usage, prices: SpendingSettings) -> float | None:
+    tokens = usage.paid
+    if prices.prompt_price is None or prices.reply_price is None or not usage.tokens:
         return None
     cached_price = prices.prompt_price if prices.cached_price is None else prices.cached_price
     prompts = (tokens["prompt"] - tokens["cached"]) * prices.prompt_price + tokens["cached"] * cached_price

@@ -106,6 +106,15 @@ def mean_value(groups: Groups, possible: Range | None = None) -> Estimate:
     return Estimate(mean=mean, low=max(mean - below, least), high=min(mean + above, most))
 
 
+def over_streams(found: Estimate, means: Sequence[float], possible: Range | None) -> Estimate:
+    """It is widened to Student's interval of the streams' `means`. One stream gives none."""
+    if len(means) < 2 or found.low is None or found.high is None:
+        return Estimate(mean=found.mean, low=None, high=None)
+    (least, most), margin = possible or (-math.inf, math.inf), _student_margin(means)
+    low, high = max(found.mean - margin, least), min(found.mean + margin, most)
+    return Estimate(mean=found.mean, low=min(low, found.low), high=max(high, found.high))
+
+
 def score_margin(values: Sequence[float], distance: float) -> float:
     """How far the true mean may lie from that of `values`, towards a possible value at `distance` from it.
 

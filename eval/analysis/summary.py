@@ -94,6 +94,14 @@ class Tokens(BaseModel):
     """The part of `completion` that the server counted as reasoning."""
 
 
+class MemoryUsage(BaseModel):
+    """The memory's own calls. They count in `paid_tokens`, and in no other figure."""
+
+    calls: int
+    tokens: Tokens
+    token_cost: float | None
+
+
 class Summary(BaseModel):
     format_version: int
     model: str
@@ -123,6 +131,7 @@ class Summary(BaseModel):
     """What `--token-limit` counts: without cache hits, and with the manifest's `discarded_tokens`."""
     token_cost: float | None
     """Of the recorded episodes without cache hits, at the run's prices."""
+    memory: MemoryUsage | None = None
     splits: dict[str, SplitSummary]
     notes: list[str] = []
     metrics: dict[str, float]

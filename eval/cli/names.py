@@ -2,6 +2,7 @@
 
 from ...agents.aliases import ALIASES
 from ...agents.catalog import AGENTS, installed_agents
+from ...agents.memory.catalog import MEMORIES
 from ...agents.player import BASELINES
 from ...envs.built_in import BENCHMARKS, ENVS
 from ...envs.registry import installed_envs
@@ -17,6 +18,7 @@ def list_names() -> int:
     print_section("Your own policy (--model)", [("python:MODULE:FACTORY", "See docs/guides/your-own.md")])
     agents = AGENTS | {name: f"From {point}" for name, point in installed_agents().items()}
     print_section("Agents (--agent)", agents.items())
+    print_section("Memories (--memory)", MEMORIES.items())
     envs = {name: entry.description for name, entry in ENVS.items()}
     envs |= {name: f"From {point}" for name, point in installed_envs().items()}
     envs["python:MODULE:CLASS"] = "Your own, from a file in the working folder; see docs/guides/your-own.md"

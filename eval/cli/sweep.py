@@ -14,6 +14,7 @@ from cyclopts import Parameter
 from ...envs.built_in import FIRST_ENV
 from ...envs.errors import InputError
 from ...envs.pairs import read_pair
+from ...envs.settings import flag
 from ...envs.terminal import complain, print_data, say, stdout
 from ..play.plan import Planner
 from ..studies import sweeps
@@ -87,7 +88,7 @@ def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
                 for variable, value in map(read_pair, values):
                     variables[variable].append(value)
             except ValueError as error:
-                raise InputError(f"--{name} {error}.") from None
+                raise InputError(f"{flag(name)} {error}.") from None
             base[name] = {variable: given[0] for variable, given in variables.items() if len(given) == 1}
             axes[name] = {variable: given for variable, given in variables.items() if len(given) > 1}
         elif len(values) > 1 and name not in LISTS:

@@ -43,6 +43,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         trials=plan.agent.kind.trials,
         agent_templates=plan.agent_templates.sources,
         agent_sha256=plugin and plugin.sha256,
+        memory_sha256=plan.memory and plan.memory.sha256,
         files=hashes(plan.files()),
         world=WorldRecord.of(world, world.has_clock).model_copy(update={"split_sizes": _sizes(plan)}),
         return_range=world.return_range,
@@ -56,7 +57,7 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
             config,
             {**world.defaults, **prompt.defaults, "set": world.OwnSettings().model_dump(mode="json")},
         ),
-        task_notes=world.notes_on_tasks(plan.tasks),
+        task_notes=[*world.notes_on_tasks(plan.tasks), *(plan.memory.notes if plan.memory else ())],
         versions={
             "python": platform.python_version(),
             **packages,

@@ -78,7 +78,7 @@ class LocalExecutor:
         assert self._games
         plan, player, game = self._plan, self._player, self._games[seat.slot]
         agent = ResumingAgent(player.agent(seat, log), so_far, log, self._traffic, stateless=player.stateless)
-        parts = (self._setup(seat.task.split), game, seat.task, so_far, log.add_step)
+        parts = (self._setup(seat.task.split), game, seat.task, so_far, log.add_step, seat.memory)
         if plan.latency.mode == "realtime":
             episode = await RealtimeRollout(*parts).play(agent)
         else:
@@ -86,6 +86,7 @@ class LocalExecutor:
         files = plan.files() | (set() if is_ours(type(plan.world)) else await game.files_read())
         episode.files = hashes(files - self._hashed) if files else {}
         self._hashed |= files
+        episode.place = seat.place
         return episode
 
     async def aclose(self) -> None:
@@ -94,7 +95,8 @@ class LocalExecutor:
 
     async def backend(self, settings: AgentSettings) -> Backend:
         if not self._shared and model_key(settings) not in self._own.opened:
-            vars(self).pop("_player", None)  # It holds the model that has to make room.
+            for holder in ("_player", "model_setup"):  # Their model has to make room.
+                vars(self).pop(holder, None)
             await self.aclose()
         return await (self._shared or self._own).get(settings)
 
@@ -108,4 +110,5 @@ class LocalExecutor:
         config, backend = plan.config, await self.backend(plan.config)
         cache = ReplyCache(config, backend.info, plan.fingerprint) if config.cache else None
         history, tagged = None if config.keep_chat else config.history or 0, plan.preview.mentions("<action>")
-        return Player.of_model(ModelSetup(backend, config, cache, tagged, history, config.verbatim), plan.agent.kind)
+        self.model_setup = ModelSetup(backend, config, cache, tagged, history, config.verbatim)
+        return Player.of_model(self.model_setup, plan.agent.kind)

@@ -21,7 +21,17 @@ def setup_of(plan: Plan, privileged: bool = False, reward: str = "return") -> Ca
         world = plan.world.of_split(split)
         text_format = TextFormat(plan.prompt, world.actions, config.parser, config.decode, plan.agent_templates)
         teacher = world.scripted_players.get(config.teacher)
-        return RolloutSetup(config, text_format, delays, world.metrics, world.has_success, privileged, teacher, reward)
+        return RolloutSetup(
+            config,
+            text_format,
+            delays,
+            world.metrics,
+            world.has_success,
+            privileged,
+            teacher,
+            world.goal_prefix,
+            reward,
+        )
 
     return setup
 

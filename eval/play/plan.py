@@ -9,7 +9,9 @@ from typing import Any, Self
 from ...agents.backends.choice import check_model, choose_backend, reads_only_text, require_thinking_switch
 from ...agents.baselines import make_baseline
 from ...agents.catalog import FoundAgent, find_agent
+from ...agents.memory.catalog import find_memory
 from ...agents.player import Player, player_kind
+from ...agents.settings import NO_MEMORY
 from ...envs.contract import checked_tasks
 from ...envs.core import Observation, Task, World
 from ...envs.errors import InputError
@@ -31,6 +33,7 @@ from ..record.manifest import Manifest, ProtocolRecord
 from ..record.times import decision_times_s
 from ..studies.protocols import record_protocol, with_protocol
 from .checks import Preview, check_model_settings, check_settings, try_prompt
+from .memory_plan import MemoryPlan, memory_defaults, plan_memory
 from .rollout import as_shown
 
 logger = logging.getLogger(__name__)
@@ -75,6 +78,7 @@ class Plan:
     agent: FoundAgent
     agent_templates: AgentTemplates
     protocol: ProtocolRecord | None
+    memory: MemoryPlan | None
     player: Player | None = None
     """A baseline or a policy. A model becomes one when it is loaded."""
     preview: Preview | None = None
@@ -83,9 +87,9 @@ class Plan:
     """It changes when the player's weights, script or code do. A server's cannot be seen."""
 
     def files(self) -> set[str]:
-        """Those that the user's world, agent and policy have read in this process so far."""
-        plugin = _policy_of(self.config) or self.agent.plugin
-        return files_of_world(self.world) | (files_of(plugin.module) if plugin else set())
+        """Those that the user's world, agent, memory and policy have read in this process so far."""
+        plugins = (_policy_of(self.config), self.agent.plugin, self.memory and self.memory.found.plugin)
+        return files_of_world(self.world).union(*(files_of(plugin.module) for plugin in plugins if plugin))
 
 
 class Planner:
@@ -130,16 +134,23 @@ class Planner:
         values = {name: value for name, value in defaults.items() if getattr(config, name) is None}
         values["expert_labels"] = config.expert_labels or config.teacher != "expert"
         values["decide_by"] = config.decide_by and known_metric(config.decide_by, world.metric_names)
-        config = config.changed(values | dict(world.settings))
+        config = config.changed(values | memory_defaults(config) | dict(world.settings))
         if not recorded and world.settings not in self._tasks:
             self._tasks[world.settings] = checked_tasks(world)
         tasks = list(map(world.find, recorded.tasks)) if recorded else self._tasks[world.settings]
-        latency, agent = resolve_latency(world, recorded.delays_tics if recorded else ()), find_agent(config.agent)
+        latency, agent = (
+            resolve_latency(world, recorded.delays_tics if recorded else ()),
+            find_agent(config.agent, config.agent_set),
+        )
+        found = find_memory(config) if config.memory != NO_MEMORY and player_kind(config.model) == "model" else None
         if recorded:
             templates = AgentTemplates(recorded.agent_templates, world)
         else:
-            templates = load_agent_templates(agent.kind.templates, config.agent_templates, world)
-        return Plan(config, world, tasks, prompt, latency, recorded, agent, templates, protocol)
+            templates = load_agent_templates(
+                {**(found.templates if found else {}), **agent.kind.templates}, config.agent_templates, world
+            )
+        memory = found and plan_memory(config, found, tasks, templates.text)
+        return Plan(config, world, tasks, prompt, latency, recorded, agent, templates, protocol, memory)
 
     async def _resolve_model(self, plan: Plan) -> Plan:
         config = plan.config

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...agents.agent import PLANNED, Decision, TextFormat, Turn
+from ...agents.agent import PLANNED, Decision, Recalled, TextFormat, Turn
 from ...agents.core import Reply
 from ...agents.episode import Episode, Step
+from ...agents.memory.core import Memory, start_of
 from ...agents.model import NotAsRecordedError, seed_of
+from ...envs.contract import blaming
 from ...envs.core import Frame, Observation, ScriptedPlayer, Task, Transition
-from ...envs.errors import InputError, did_you_mean
+from ...envs.errors import InputError, SettingError, did_you_mean
 from ...envs.latency.delays import Delays, with_told_latency
 from ...envs.latency.sticky import StickyActions
 from ...envs.metrics import Metric, checked_metrics, reduced
@@ -40,6 +42,7 @@ class RolloutSetup:
     privileged: bool = False
     teacher: Callable[[], ScriptedPlayer] | None = None
     """Makes the one who gives the labels, unless that is the expert."""
+    goal_prefix: str | None = None
     reward: str = "return"
     """What a trainer's rewards add up to: "return", "success" or a metric."""
 
@@ -56,7 +59,13 @@ class Rollout:
     """
 
     def __init__(
-        self, setup: RolloutSetup, game: RemoteGame, task: Task, so_far: Unfinished, on_step: OnStep | None = None
+        self,
+        setup: RolloutSetup,
+        game: RemoteGame,
+        task: Task,
+        so_far: Unfinished,
+        on_step: OnStep | None = None,
+        memory: Memory | None = None,
     ) -> None:
         """The steps of `so_far` are played again with their own actions and delays, and must come out the same."""
         self.task = task
@@ -65,6 +74,7 @@ class Rollout:
         self._so_far = so_far.model_copy(update={"steps": list(so_far.steps)})
         self._played = so_far.model_copy(update={"steps": []})
         self._on_step = on_step
+        self._memory = memory
         self._turn: Turn | None = None
         self._episode: Episode | None = None
         self._closed = False
@@ -106,7 +116,9 @@ class Rollout:
         self._last_due = 0
         self._unrecorded: dict[int, Observation] = {}
         self._teacher = self._setup.teacher and self._setup.teacher()
-        return await self._next_turn(await self._game.reset(self.task))
+        first = await self._game.reset(self.task)
+        self._recalled, self._tokens = self._recall(first), 0
+        return await self._next_turn(first)
 
     async def step(self, answer: Decision | Reply | str) -> Turn | None:
         """Play a decision, or the action that the run's parser finds in a reply. Returns the next turn, if any."""
@@ -139,6 +151,14 @@ class Rollout:
         for step in self._so_far.steps:
             await self.step(Decision(step.action))
         self._so_far.steps = []
+
+    def _recall(self, first: Observation) -> Recalled | None:
+        if self._memory is None:
+            return None
+        with blaming("The memory"):
+            given = self._memory.recall(start_of(first.text, self._setup.goal_prefix))
+            texts = [text for text in ([given] if isinstance(given, str) else given or ()) if text.strip()]
+        return Recalled(texts, self._setup.text_format.templates.text("memories", memories=texts)) if texts else None
 
     def _reward_for(self, steps: Sequence[Step], *, won: bool) -> float:
         name = self._setup.reward
@@ -183,6 +203,7 @@ class Rollout:
             expert_action=await self._game.expert_action(told_tics) if setup.privileged else None,
             _format=setup.text_format,
             conversation=self._conversation,
+            recalled=self._recalled,
         )
         return self._turn
 
@@ -225,17 +246,28 @@ class Rollout:
         elif self._on_step:
             self._on_step(step, frame)
         self._played.steps.append(step)
+        if self._setup.config.episode_tokens and any(call.is_uncounted for call in step.calls):
+            raise SettingError("The server reports no usage, so --episode-tokens cannot be kept. Leave it out.")
+        self._tokens += (step.prompt_tokens or 0) + (step.completion_tokens or 0)
         said = step.as_reply().message if step.tool_calls or step.native or step.reply == "" else None
         played = Round(turn.step, turn.observation, step.reply or "", step.action, said)
         self._conversation = self._conversation.after(played, turn.messages if self._conversation.kept else ())
 
     def _ends_with(self, transition: Transition) -> bool:
-        return transition.ending is not None or len(self._expected_tics) == self._setup.config.max_steps
+        return transition.ending is not None or self._cap() is not None
+
+    def _cap(self) -> str | None:
+        config = self._setup.config
+        if len(self._expected_tics) == config.max_steps:
+            return "step_cap"
+        return "token_cap" if self._tokens >= (config.episode_tokens or math.inf) else None
 
     def _finish(self, last: Transition) -> None:
         if self._on_record(len(self._played.steps)):
             raise NotAsRecordedError("The game ends earlier than it is recorded.")
+        last = replace(last, ending=last.ending or self._cap())
         self._episode = scored_episode(self.task, self._setup.privileged, self._played, last, self._setup.metrics)
+        self._episode.memories = self._recalled.memories if self._recalled else []
         if not self._setup.has_success:
             self._episode.success = None
 

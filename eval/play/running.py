@@ -18,6 +18,7 @@ from ..output.dashboards import send_metrics
 from ..record.folder import MANIFEST, baseline_folder
 from ..record.manifest import BLIND, Manifest
 from .executor import Executor, LocalExecutor
+from .learning import MemoryOf, Teacher, with_memory
 from .plan import Plan, Planner, RecordedInputs
 from .progress import ProgressDisplay
 from .schedule import Budget, Schedule
@@ -65,7 +66,8 @@ async def play_run(plan: Plan, resources: Resources, *, resume: bool = False, sc
         logger.info("Recording %s%s in %s", plan.config.model, " (privileged)" * manifest.model.privileged, folder)
         own_display = ProgressDisplay(writer.unplayed_count, show=resources.progress, watch=plan.config.watch)
         with nullcontext(resources.display) if resources.display else own_display as shown:
-            await Scheduler(resources.executor, writer, resources.budget, shown).play(schedule)
+            async with _remembering(plan, resources, writer, schedule) as (played, memory_of):
+                await Scheduler(resources.executor, writer, resources.budget, shown).play(played, memory_of)
         plan, resources = replace(plan, tasks=schedule.kept()), replace(resources, display=None)
         writer.keep_tasks({task.id for task in plan.tasks})
         if plan.latency.is_the_players:  # Baselines that are there drew from fewer of the player's times.
@@ -79,6 +81,15 @@ async def play_run(plan: Plan, resources: Resources, *, resume: bool = False, sc
         logger.warning("%s", resources.budget.why_stop)
     send_metrics(writer.result())
     return writer.result()
+
+
+def _remembering(
+    plan: Plan, resources: Resources, writer: RunWriter, schedule: Schedule
+) -> AbstractAsyncContextManager[tuple[Schedule, MemoryOf]]:
+    if not plan.memory:
+        return nullcontext((schedule, lambda _: (None, None)))
+    assert isinstance(resources.executor, LocalExecutor)
+    return with_memory(Teacher(plan, resources.executor.model_setup, writer, resources.budget), schedule)
 
 
 async def _play_baseline(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...agents.episode import Episode
 from ...envs.core import Task
+from ...envs.errors import AgentEvalError
 
 _UNCOUNTED = "The server counts no tokens, so --token-limit cannot be kept."
 _REACHED = "The run has reached --token-limit"
@@ -52,8 +53,8 @@ class Schedule:
         """Whether an episode that has ended gets its score. It may wait for other plays to end."""
         return True
 
-    def ended(self, play: Play, trials: Sequence[Episode]) -> None:
-        """`trials` are those that have a score."""
+    def ended(self, play: Play, trials: Sequence[Episode], error: AgentEvalError | None) -> None:
+        """`trials` are those that have a score, and `error` is that of a failed one."""
 
     def break_off(self) -> None:
         """No more plays will begin."""
@@ -130,6 +131,6 @@ class WithinBudget(Schedule):
         self._budget.in_flight[play] = spent
         return admitted
 
-    def ended(self, play: Play, trials: Sequence[Episode]) -> None:
+    def ended(self, play: Play, trials: Sequence[Episode], error: AgentEvalError | None) -> None:
         self._budget.release(play)
-        self._inner.ended(play, trials)
+        self._inner.ended(play, trials, error)

@@ -14,6 +14,7 @@ from ...envs.core import Frame, Task
 from ...envs.errors import AgentEvalError, CrashError, FatalModelError, InputError, RefusedError, StorageError
 from ..record.journal import Journal, Unfinished
 from .executor import Executor
+from .learning import MemoryOf
 from .progress import ProgressDisplay
 from .schedule import Budget, Play, Schedule, WithinBudget
 from .steps import failed_episode
@@ -60,8 +61,7 @@ class _Log:
 
     def add_call(self, call: Call) -> None:
         self.journal.add(call)
-        uncounted = call.prompt_tokens is None and not call.server_error
-        self.scheduler.budget.spend(None if uncounted else call.paid_tokens, self.play)
+        self.scheduler.budget.spend(None if call.is_uncounted else call.paid_tokens, self.play)
 
     def add_step(self, step: Step, frame: Frame | None) -> None:
         self.scheduler.writer.save_frame(step, frame)
@@ -89,9 +89,10 @@ class Scheduler:
         self._held: list[tuple[Task, Episode]] = []
         """Those that ended while no reply of the run had held an answer, or nearly all were cut off."""
 
-    async def play(self, schedule: Schedule) -> None:
+    async def play(self, schedule: Schedule, memory_of: MemoryOf) -> None:
         """Play and record what the schedule chooses, or stop at a fatal episode."""
         tasks, self.schedule = list(schedule.tasks), WithinBudget(schedule, self.budget)
+        self._memory_of = memory_of
         lacking = (Play(tasks[index], repeat) for index, repeat in self.writer.unplayed())
         slots = self.schedule.begin(lacking, self.writer.manifest.config.concurrency or 1)
         try:
@@ -109,34 +110,36 @@ class Scheduler:
 
     async def _keep_playing(self, slot: int) -> None:
         while play := await self.schedule.next():
-            trials = self.writer.earlier_trials(play.task.id, play.repeat)
+            trials, error = self.writer.earlier_trials(play.task.id, play.repeat), None
             try:
-                await self._play_trials(slot, play, trials)
+                error = await self._play_trials(slot, play, trials)
             finally:
-                self.schedule.ended(play, trials)
+                self.schedule.ended(play, trials, error)
 
-    async def _play_trials(self, slot: int, play: Play, earlier: list[Episode]) -> None:
-        """Adds each scored one to `earlier`."""
+    async def _play_trials(self, slot: int, play: Play, earlier: list[Episode]) -> AgentEvalError | None:
+        """Adds each scored one to `earlier`, and returns the error of one that failed."""
         manifest, task, repeat = self.writer.manifest, play.task, play.repeat
         while not (self.budget.why_stop or (earlier and manifest.is_last_trial(earlier[-1]))):
             log = _Log(self, self.writer.journal((task.id, repeat, len(earlier))), play)
             self.budget.in_flight[play] += log.journal.so_far.paid_tokens
             try:
-                episode = await self._play_episode(Seat(slot, task, tuple(earlier), self.writer.checks), log)
+                episode = await self._play_episode(
+                    Seat(slot, task, tuple(earlier), self.writer.checks, *self._memory_of(play)), log
+                )
             except StorageError:
                 raise
             except _DroppedError:
-                return
+                return None
             except AgentEvalError as error:
                 if not await self.schedule.admits(play):
-                    return
+                    return None
                 self._write(failed_episode(task, manifest.model.privileged, log.journal.so_far, error))
                 self._refusals += isinstance(error, RefusedError)
                 if isinstance(error, FatalModelError | InputError) or self._refusals >= _MOST_REFUSALS:
                     raise _FatalEpisodeError from None
-                return
+                return error
             if not await self.schedule.admits(play):
-                return
+                return None
             self._refusals = 0
             self.writer.note_files(episode.files)
             earlier.append(episode)
@@ -145,6 +148,7 @@ class Scheduler:
                 self.writer.checks.lack_of_answers() or (self.limit_is_ours and self.cut_offs.nearly_all)
             ):
                 self._write(self._held.pop(0)[1])
+        return None
 
     async def _play_episode(self, seat: Seat, log: _Log) -> Episode:
         crashes = 0

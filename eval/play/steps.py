@@ -91,7 +91,7 @@ def scored_episode(
         status="ok",
         success=last.success,
         return_=math.fsum(step.reward for step in steps),
-        ending=last.ending or "step_cap",
+        ending=last.ending,
         tics=last.observation.tic,
         metrics=reduced(metrics, (step.metrics for step in steps)),
         latency_tics=fmean(delays) if delays else None,

@@ -17,6 +17,7 @@ from ..record.folder import (
     EPISODES,
     FRAMES,
     MANIFEST,
+    MEMORY,
     SUMMARY,
     file_name,
     frames_folder,
@@ -32,7 +33,9 @@ from .reopening import OnRecord, reopen
 
 def require_free(folder: Path) -> None:
     """Raise unless a run can be written into `folder` without replacing anything."""
-    if any(os.path.lexists(folder / name) for name in (MANIFEST, EPISODES, SUMMARY, FRAMES, BASELINES, UNFINISHED)):
+    if any(
+        os.path.lexists(folder / name) for name in (MANIFEST, EPISODES, MEMORY, SUMMARY, FRAMES, BASELINES, UNFINISHED)
+    ):
         raise InputError(f"{folder} already holds a run. Choose another --out, or go on with agent-eval resume.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):

@@ -31,6 +31,7 @@ def contents(manifest: Manifest) -> dict[str, Any]:
     where_known = {
         "fingerprint": manifest.fingerprint,
         **manifest.model.served,
+        "the memory's episodes": manifest.memory_sha256,
         "the world's file": manifest.versions.get("world"),
         **{FILE + name: sha256 for name, sha256 in manifest.files.items()},
     }

@@ -23,6 +23,7 @@ from .migrations import migrated, migrated_episode
 MANIFEST = "run.json"
 EPISODES = "episodes.jsonl"
 SUMMARY = "summary.json"
+MEMORY = "memory.jsonl"
 FRAMES = "frames"
 BASELINES = "baselines"
 

@@ -44,6 +44,10 @@ class Unfinished(BaseModel):
         return self.task, self.repeat, self.trial
 
     @property
+    def has_begun(self) -> bool:
+        return bool(self.steps or self.unfinished_calls or self.trial)
+
+    @property
     def paid_tokens(self) -> int:
         return sum(call.paid_tokens for call in self.all_calls())
 

@@ -155,6 +155,8 @@ class Manifest(BaseModel):
     """The source of each, by name."""
     agent_sha256: str | None = None
     """Of the module that names the agent, unless it is built in."""
+    memory_sha256: str | None = None
+    """Of the episodes that a frozen memory was built from, or of the tasks that an online one is given."""
     files: dict[str, str] = {}
     """The hash of each module of the user's world, agent or policy, and of each file that they read."""
     world: WorldRecord = WorldRecord()

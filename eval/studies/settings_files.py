@@ -9,17 +9,18 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, create_model
 
 from ...envs.errors import InputError
+from ...envs.plugins import spelt
 from ...envs.settings import Settings
 from ...envs.user_files import read_text
 from ...prompts.catalog import builtin_names
 from ..config import RunConfig
 
-TABLES = ("var", "set")
+TABLES = ("var", "set", "agent_set", "memory_set")
 """The settings that hold values by name. In a sweep each name is a setting of its own, such as `var.tone`."""
 MAX_FILE_BYTES = 2**18
 _MOST_VALUES = 100_000
 """YAML's aliases let a small file stand for very many."""
-_OF_FILES = ("prompt", "examples", "games", "checkpoint", "agent_templates", "protocol", "model")
+_OF_FILES = ("prompt", "examples", "games", "checkpoint", "agent_templates", "memory_from", "protocol", "model")
 
 
 def of_run_settings(name: str, kind: Any, **special: Any) -> Any:
@@ -35,10 +36,10 @@ def as_field_names(table: object) -> object:
     renamed: dict[str, Any] = {}
     for key, value in table.items():
         name, _, variable = str(key).strip().partition(".")
-        if name.lower() in TABLES and variable:
-            name, value = name.lower(), {variable: value}
+        if spelt(name) in TABLES and variable:
+            name, value = spelt(name), {variable: value}
         else:
-            name = str(key).strip().lower().replace("-", "_")
+            name = spelt(str(key))
         if name in renamed:
             tables = name in TABLES and isinstance(value, Mapping) and isinstance(renamed[name], Mapping)
             if not tables or value.keys() & renamed[name].keys():

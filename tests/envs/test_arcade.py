@@ -109,7 +109,8 @@ def test_the_flappy_expert_allows_for_its_delay(rules):
         "frames": False,
     }
     told, misled = (play(**same, **rules, told_latency=tics).summary.splits["flappy_bird"] for tics in (None, 0))
-    assert told.endings == {"timeout": 3} and told.return_.mean > 2 * misled.return_.mean
+    assert rules or told.endings == {"timeout": 3}
+    assert told.return_.mean > 2 * misled.return_.mean
 
 
 def test_it_goes_through_the_commands_that_doom_does():

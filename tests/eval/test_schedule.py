@@ -23,7 +23,7 @@ class UntilTwoWins(Schedule):
     def kept(self):
         return self.won
 
-    def ended(self, play, trials):
+    def ended(self, play, trials, error):
         self.won += [play.task] * trials[-1].success
         self.idle.release()
 

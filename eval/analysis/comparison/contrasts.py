@@ -109,6 +109,7 @@ def _contrast(
         split=split,
         paired=len(pairs.arm.grouped("task")),
         left_out=dict(sorted(left_out.items())),
+        streams=len(pairs.arm.grouped("repeat")) if any(side.are_streams for side in pairs) else None,
         unpaired_episodes=unpaired_episodes,
         decided_by=metrics.deciding,
         outcome=verdict.outcome(deciding, deciding is None or metrics[metrics.deciding].higher_is_better),

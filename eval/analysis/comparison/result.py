@@ -77,6 +77,8 @@ class Contrast(BaseModel):
     paired: int
     left_out: dict[Reason, int]
     """Tasks, by why they have no pair."""
+    streams: int | None = None
+    """How many are paired, where a side learns online."""
     unpaired_episodes: int
     """Scored episodes of paired tasks that are not used, because the other run has no score for that repeat."""
     decided_by: str

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..paired import FEWEST_WITHOUT_RANGE
+from ..paired import FEWEST_STREAMS, FEWEST_WITHOUT_RANGE
 from . import wording
 from .result import Contrast, Effect
 
@@ -30,8 +30,22 @@ def sentence(contrast: Contrast, split_size: int | None) -> str:
     if (found := others.pop(metric, None)) is None:
         return f"No verdict: {metric} decides, and no pair of episodes has it on both sides."
     tasks = wording.count(found.won + found.lost + found.tied, "task")
+    tasks += f" in {wording.count(contrast.streams, 'stream')}" if contrast.streams else ""
+    if contrast.streams == 1:
+        change = wording.amount(found.difference.mean, metric, "+") + " points" * (metric == "success")
+        return (
+            f"No verdict: {metric} changed by {change} on {tasks}, whose episodes depend on each other. "
+            f"Play at least {FEWEST_STREAMS} orders, with --repeats."
+        )
     if found.significant:
         clauses = [f"{contrast.outcome.capitalize()} than the baseline on {tasks}: {_moved(found, metric)}"]
+    elif contrast.streams:
+        more = (
+            f"it takes at least {FEWEST_STREAMS} streams"
+            if contrast.streams < FEWEST_STREAMS
+            else "more of both may decide"
+        )
+        clauses = [f"No difference in {metric} shows on {tasks} ({_p(found)})", more]
     else:
         spare = None if split_size is None else split_size - contrast.paired
         clauses = [f"No difference in {metric} shows on {tasks} ({_p(found)})", _outlook(found, metric, spare)]

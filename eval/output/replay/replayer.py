@@ -118,7 +118,7 @@ def require_same_end(episode: Episode, last: Transition, return_: float) -> None
     require_same(
         episode,
         len(episode.steps) - 1,
-        ending=(episode.ending, last.ending or "step_cap"),
+        ending=(episode.ending, last.ending or ("token_cap" if episode.ending == "token_cap" else "step_cap")),
         success=(bool(episode.success), last.success),
         return_=(episode.return_, return_),
         rounds=(episode.rounds, len(episode.steps)),

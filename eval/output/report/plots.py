@@ -4,12 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from ....envs.settings import Trait
 from ...analysis.failures import CAUSES
+from ...analysis.results import Results
 from ...analysis.statistics import Estimate
 from ...analysis.summary import SplitSummary
 from ...config import RunConfig
@@ -21,6 +23,7 @@ from .numbers import number
 from .overview import SUCCESS, ArmOverview, Played, baselines_of, by_split, measures
 
 _MOST_ACTIONS = 6
+_POINTS_OF_A_CURVE = 10
 _ENDS = {True: Series("Won", charts.WON, "s"), False: Series("Lost", charts.LOST, "s"), None: Series("", charts.MUTED)}
 _SHARE_A_LINE = {"latency", "episodes", "repeats", *RunConfig.having(Trait.INCIDENTAL, Trait.UNSCORED)}
 
@@ -45,6 +48,7 @@ def draw_plots(arms: Sequence[ArmOverview], search: Search | None = None) -> lis
         *(plot for name, played in splits.items() for plot in _scores(name, played)),
         *(plot for name, played in splits.items() for plot in (*_task_types(name, played), *_latency(name, played))),
         *(plot for name, played in splits.items() for plot in (*_tokens(name, played), *_trials(name, played))),
+        *(plot for name, played in splits.items() for plot in _learning(name, played)),
         *_spreads(arms),
         *_actions(arms),
         *_costs(arms),
@@ -139,6 +143,37 @@ def _trials(name: str, played: Played) -> Iterator[Plot]:
     if lines:
         figure = charts.in_percent(charts.curves(lines, "Trials", SUCCESS.axis))
         yield Plot(f"trials-{name}", "trials", f"Trial by trial in {name}", "Success with 95% intervals.", figure)
+
+
+def _learning(name: str, played: Played) -> Iterator[Plot]:
+    """An arm that does not learn online has its plays of the same tasks put into the streams' order."""
+    results = [arm.run.results.splits[name].scored for arm, _ in played]
+    places = {(each.task, each.repeat): each.place for scored in results for each in scored if each.place is not None}
+    if not places:
+        return
+    measure, width = measures(played)[0], -(-(max(places.values()) + 1) // _POINTS_OF_A_CURVE)
+    lines = {}
+    for (arm, _), scored in zip(played, results, strict=True):
+        known = Results(each for each in scored.giving(measure.name) if (each.task, each.repeat) in places)
+        parts = known.grouped(lambda each: places[each.task, each.repeat] // width)
+        if parts:
+            means = {int(part): fmean(each.values[measure.name] for each in own) for part, own in parts.items()}
+            lines[_series(arm)] = [
+                ((at + 0.5) * width + 0.5, Estimate(mean=y, low=None, high=None)) for at, y in means.items()
+            ]
+    figure = charts.curves(lines, "Place in the stream", measure.axis)
+    caption = "Means over the streams. " + (
+        "Compare with a run that has --memory none, to tell learning from easier tasks."
+        if all(scored.are_streams for scored in results)
+        else "An arm without an online memory is shown on the same tasks."
+    )
+    yield Plot(
+        f"learning-{name}",
+        "scores",
+        f"Learning in {name}",
+        caption,
+        charts.in_percent(figure) if measure == SUCCESS else figure,
+    )
 
 
 def _task_types(name: str, played: Played) -> Iterator[Plot]:

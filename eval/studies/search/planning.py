@@ -97,6 +97,8 @@ async def plan_search(config: RunConfig, settings: SearchSettings, planner: Plan
         raise InputError(f"{config.model} reads no prompt, so there is none to improve. Give --model a model.")
     if config.blind or config.blind_control:
         raise InputError("A search needs a player that sees, and plays no control. Leave out --blind(-control).")
+    if config.learns_online:
+        raise InputError("A search judges each task by itself, so its memory cannot learn online. Add --memory-from.")
     folder = config.out or _default_folder(config)
     if not (earlier := read_search(folder)):
         require_free(folder)

@@ -16,7 +16,7 @@ from ....agents.player import player_kind
 from ....envs.errors import InputError, first_problem
 from ....envs.file_errors import explain
 from ....envs.pairs import as_pairs, in_order, read_pair
-from ....envs.settings import Settings, Trait
+from ....envs.settings import Settings, Trait, flag
 from ....prompts.sources import is_text
 from ...config import RunConfig
 from ...record.folder import file_name
@@ -142,7 +142,7 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
             flat |= {f"{name}.{key}": given for key, given in map(read_pair, pairs)}
             in_order(tuple(pairs))
         except (ValueError, TypeError, AttributeError):
-            raise InputError(f"{name} should give each name one value, as in --{name} NAME=VALUE.") from None
+            raise InputError(f"{name} should give each name one value, as in {flag(name)} NAME=VALUE.") from None
     return flat
 
 
@@ -150,7 +150,7 @@ def _arm(name: str, base: dict[str, Any], own: dict[str, Any], point: dict[str, 
     settings = base | own | point
     # A baseline may stand beside models, and has no use for the base's server or precision.
     if (kind := player_kind(str(settings.get("model")))) != "model" and "model" in own | point:
-        settings = {key: value for key, value in settings.items() if key not in unused_settings(kind)}
+        settings = {key: value for key, value in settings.items() if key.partition(".")[0] not in unused_settings(kind)}
     tables = {t: {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{t}.")} for t in TABLES}
     tables = {name: table for name, table in tables.items() if table}  # An empty one would override a protocol's.
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ....agents.backends.choice import model_key
 from ....agents.episode import Episode
 from ....envs.core import Task
-from ....envs.errors import InputError
+from ....envs.errors import AgentEvalError, InputError, first_of
 from ...analysis.results import Result
 from ...analysis.runs import Run, sound_results
 from ...play.executor import Backends, LocalExecutor
@@ -27,6 +27,11 @@ def require_side_by_side(arms: Sequence[PlannedArm]) -> None:
         raise InputError("--stop-early stops an arm by its verdict against the first, so it needs two arms or more.")
     if configs[0].ray:
         raise InputError("--stop-early plays its arms from one process, so it does not go with --ray. Leave one out.")
+    if any(config.learns_online for config in configs):
+        raise InputError(
+            "An online memory's episodes depend on each other, so no arm can stop among them. Build the memory with "
+            "--memory-from, or leave out --stop-early."
+        )
     local = {model_key(config): config.backend for config in configs if config.backend in ("vllm", "transformers")}
     if len(local) > 1 and "vllm" in local.values():
         raise InputError(
@@ -89,7 +94,7 @@ class _ArmSchedule(Schedule):
             self._playing.add(play)
         return bool(self._wanted(play))
 
-    def ended(self, play: Play, trials: Sequence[Episode]) -> None:
+    def ended(self, play: Play, trials: Sequence[Episode], error: AgentEvalError | None) -> None:
         self._leave_room(play)
         if trials:
             self._track.races[play.task.split].add(self._arm, Result.of(trials[0]))
@@ -143,5 +148,5 @@ async def play_side_by_side(arms: Sequence[PlannedArm], resources: Resources) ->
                 async with asyncio.TaskGroup() as group:
                     playing = {arm.arm.name: group.create_task(play(number)) for number, arm in enumerate(arms)}
         except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            raise first_of(failures) from None
     return {name: task.result() for name, task in playing.items()}

@@ -17,9 +17,19 @@ const outcomeFacts = (episode) => [
     ["calls", episode.row.calls || null],
     ["tokens", episode.row.tokens == null ? null : number(episode.row.tokens)],
     ["ending", episode.ending],
+    ["place in its stream", episode.place == null ? null : episode.place + 1],
     ...metricFacts(episode),
   ]),
 ];
+
+const memoriesOf = ({ memories, row }) =>
+  memories &&
+  html(
+    "details",
+    { class: "card memories" },
+    html("summary", {}, `From its memory: ${counted(memories.length, "text")}`, IS_SWEEP && ` (${playName(row)})`),
+    memories.map((text) => html("pre", {}, text)),
+  );
 
 const playName = (row) => [IS_SWEEP && INDEX.arms[row.arm], HAS_TRIALS && trialName(row.trial)].filter(Boolean).join(", ");
 
@@ -90,6 +100,7 @@ class Viewer {
       other
         ? html("p", { class: "parting" }, where || "They play alike from start to end.")
         : html("div", { class: "facts" }, IS_SWEEP && armName(row.arm), outcomeFacts(episode)),
+      this.episodes.map(memoriesOf),
     );
   }
 

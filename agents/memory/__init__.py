@@ -1,0 +1,1 @@
+"""Memories, which carry something from one task to the next."""
