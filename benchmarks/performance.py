@@ -4,15 +4,21 @@ python benchmarks/performance.py [PART...]
 """
 
 import argparse
+import asyncio
 import os
 import platform
+import random
+import timeit
 from collections.abc import Callable, Iterator
 from statistics import median
 
 import scheduler
 from steady_server import ANSWER_S, steady_server
 
+from agent_eval.agents import Experience, Start
+from agent_eval.agents.memory.builtin import Similar
 from agent_eval.envs.errors import require_extra
+from agent_eval.envs.settings import PERTURBATIONS
 
 Row = tuple[str, str, str, str, str]
 """What is measured, ours, what it is set against, the ratio, and the goal."""
@@ -57,6 +63,39 @@ def doom(url: str) -> Iterator[Row]:
     yield "Doom as text", f"{as_text:.0f}/s", f"ours with frames, {ours[-1]:.0f}/s", f"{as_text / ours[-1]:.2f}", ""
 
 
+def atari(url: str) -> Iterator[Row]:
+    text = scheduler.harness(url, env="demon_attack", episodes=1, max_steps=2)[2]
+    ours, bare = _in_turns(
+        lambda: scheduler.harness(url, env="demon_attack", episodes=scheduler.IN_FLIGHT, max_steps=60)[0],
+        lambda: scheduler.bare_atari_loop(url, text, 60),
+    )
+    yield _against("Demon Attack", ours, "bare loop with the same frames", bare, 0.9)
+
+
+def perturbed(url: str) -> Iterator[Row]:
+    games = {kind: {"env": "alfworld_unseen", "perturb": kind} for kind in ("none", *PERTURBATIONS)}
+    games["fresh"] = {"env": "alfworld_fresh", "episodes": 134}
+    plain, *others = _in_turns(*(lambda own=own: scheduler.harness(url, **own)[0] for own in games.values()))
+    for name, rates in zip(list(games)[1:], others, strict=True):
+        yield _against(f"ALFWorld, {name}", rates, "the plain games", plain, 0.8)
+
+
+def learning(url: str) -> Iterator[Row]:
+    """By the time of whole runs, since a batch waits for its slowest episode."""
+    same = {"env": "alfworld_unseen", "episodes": 128, "max_steps": 10, "concurrency": 32}
+    online, without = _in_turns(
+        lambda: 1280 / scheduler.harness(url, **same, memory="similar:2", memory_batch=32)[1],
+        lambda: 1280 / scheduler.harness(url, **same)[1],
+    )
+    yield _against("similar:2 in batches of 32", online, "no memory", without, 0.8)
+    draw, words = random.Random(0), [f"word{number}" for number in range(100)]
+    starts = [Start(f"put a {' and '.join(draw.sample(words, 3))} in the place", "") for _ in range(10_000)]
+    index = Similar(2, lambda *_, **__: "")
+    asyncio.run(index.learn([Experience("", start, [], [], True, 1.0, start.goal) for start in starts], None))
+    seconds = timeit.timeit(lambda: index.recall(draw.choice(starts)), number=100) / 100
+    yield "A look-up among 10,000 goals", f"{seconds * 1000:.1f} ms", "one answer", f"{seconds / ANSWER_S:.2f}", ""
+
+
 def memory(url: str) -> Iterator[Row]:
     few, many = (scheduler.peak_memory_mb(url, "--env", "alfworld", "--max-steps", 10, "--repeats", k) for k in (1, 10))
     yield "Peak memory, 3,950 episodes", f"{many:.0f} MB", f"395 episodes, {few:.0f} MB", f"{many / few:.2f}", ""
@@ -92,7 +131,7 @@ def inference(url: str) -> Iterator[Row]:
 
 
 PARTS: dict[str, Callable[[str], Iterator[Row]]] = {
-    part.__name__: part for part in (alfworld, doom, memory, inspect, inference)
+    part.__name__: part for part in (alfworld, doom, atari, perturbed, learning, memory, inspect, inference)
 }
 
 if __name__ == "__main__":

@@ -62,11 +62,23 @@ def bare_text_loop(url: str, text: str, decisions: int) -> float:
     return _bare(url, lane)
 
 
-def bare_doom_loop(url: str, text: str, episodes: int) -> float:
-    """It steps and encodes in threads, for which ViZDoom and the encoder let go of the interpreter, and posts."""
-    seeds, threads, starting = iter(range(episodes)), ThreadPoolExecutor(4), threading.Lock()
+def _bare_frames(url: str, text: str, frames: Callable[[], Iterator[Any]]) -> float:
+    """It steps and encodes in threads, for which the games and the encoder let go of the interpreter, and posts."""
+    threads = ThreadPoolExecutor(4)
 
-    def frames() -> Iterator[str]:
+    async def lane(post: Post) -> None:
+        shown = (f"data:image/png;base64,{base64.b64encode(encode(frame, 'png')).decode()}" for frame in frames())
+        while frame := await asyncio.get_running_loop().run_in_executor(threads, next, shown, None):
+            await post([{"type": "text", "text": text}, {"type": "image_url", "image_url": {"url": frame}}])
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), threads:
+        return _bare(url, lane)
+
+
+def bare_doom_loop(url: str, text: str, episodes: int) -> float:
+    seeds, starting = iter(range(episodes)), threading.Lock()
+
+    def frames() -> Iterator[Any]:
         game = vizdoom.DoomGame()
         game.load_config(str(Path(vizdoom.scenarios_path, "deadly_corridor.cfg")))
         game.set_screen_format(vizdoom.ScreenFormat.RGB24)
@@ -78,18 +90,30 @@ def bare_doom_loop(url: str, text: str, episodes: int) -> float:
             game.set_seed(seed)
             game.new_episode()
             while state := game.get_state():
-                yield f"data:image/png;base64,{base64.b64encode(encode(state.screen_buffer, 'png')).decode()}"
+                yield state.screen_buffer
                 for _ in range(4):
                     game.make_action(forward, 1)
         game.close()
 
-    async def lane(post: Post) -> None:
-        shown = frames()
-        while frame := await asyncio.get_running_loop().run_in_executor(threads, next, shown, None):
-            await post([{"type": "text", "text": text}, {"type": "image_url", "image_url": {"url": frame}}])
+    return _bare_frames(url, text, frames)
 
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), threads:
-        return _bare(url, lane)
+
+def bare_atari_loop(url: str, text: str, rounds: int) -> float:
+    """One episode of Demon Attack in each lane."""
+    import ale_py
+    import gymnasium
+
+    gymnasium.register_envs(ale_py)
+    games = [gymnasium.make("ALE/DemonAttack-v5") for _ in range(IN_FLIGHT)]
+    firsts = [game.reset(seed=seed)[0] for seed, game in enumerate(games)]
+
+    def frames() -> Iterator[Any]:
+        game = games.pop()
+        yield firsts.pop()
+        for _ in range(rounds - 1):
+            yield game.step(1)[0]
+
+    return _bare_frames(url, text, frames)
 
 
 def peak_memory_mb(url: str, *flags: object) -> float:

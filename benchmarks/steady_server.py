@@ -1,6 +1,6 @@
 """A chat server that answers every request after a fixed time, and takes as little of the CPU as it can.
 
-It plays an admissible command where the prompt lists some, and otherwise walks forward.
+It plays an admissible command where the prompt lists some, and otherwise fires or walks forward.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ _arrivals: list[float] = []
 
 def _completion(request: bytes) -> dict[str, object]:
     listed = _COMMANDS.search(request, 0, 20_000)
-    commands = listed[1].decode().split("\\n") if listed else ["MOVE_FORWARD"]
+    commands = listed[1].decode().split("\\n") if listed else ["FIRE" if b"FIRE" in request[:2000] else "MOVE_FORWARD"]
     text = f"<think>This may help.</think><action>{commands[zlib.crc32(request[:20_000]) % len(commands)]}</action>"
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     usage = {"prompt_tokens": len(request) // 4, "completion_tokens": 20, "total_tokens": len(request) // 4 + 20}

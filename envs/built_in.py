@@ -27,6 +27,7 @@ ENVS = {
     "alfworld_hard": Entry(*_ALFWORLD, "121 train games from TCOD's hard list"),
     "alfworld_train": Entry(*_ALFWORLD, "3553 games"),
     "alfworld_dev": Entry(*_ALFWORLD, "3432 train games without the hard ones, for choosing a prompt or training"),
+    "alfworld_fresh": Entry("alfworld.fresh_world:FreshAlfworld", _ALFWORLD[1], "New games, made from a seed"),
     "alfworld_demo": Entry(*_ALFWORLD, "Six small games that come with agent-eval; not a benchmark"),
     **{name: Entry(*_ARCADE, f"{game.title}: {game.description}") for name, game in GAMES.items()},
     ANY: Entry(*_ARCADE, f"Any Gymnasium game with discrete actions, as in {ANY}:CartPole-v1"),

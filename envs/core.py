@@ -274,6 +274,15 @@ class World(ABC):
         """Where the splits are different games, the world that declares the actions, measures and players of one."""
         return self
 
+    @property
+    def variant(self) -> str | None:
+        """A few words that follow its name wherever a score is shown, if that is not the usual game's."""
+        return None
+
+    def rewording(self, observation: Observation) -> Callable[[str], str] | None:
+        """Where this episode has words of its own, what puts a prompt into them. It leaves the game's text as it is."""
+        return None
+
     def blanked(self, observation: Observation) -> Observation:
         """For `--blind`. The actions on offer and the `constant_variables` stay."""
         frame = observation.frame

@@ -14,6 +14,7 @@ from .pairs import Pairs, read_pair
 
 ImageFormat = Literal["png", "jpeg"]
 Engine = Literal["fast", "textworld"]
+PERTURBATIONS = ("names", "verbs", "goal", "places", "clutter")
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 """Python makes these of bytes that are not UTF-8 and of an emoji's JSON escapes. No request or record can hold one."""
@@ -140,10 +141,23 @@ class GameListSettings(Settings):
     """ALFWorld: old plays any game as before ALFWorld 0.4.0, and new refuses older files. By default the file's own."""
     goals: Literal["templated", "human"] | None = None
     """ALFWorld: human shows a goal that ALFRED's annotators wrote, from each game's traj_data.json."""
+    perturb: str | None = None
+    """ALFWorld: change each game and keep its task: none, names, verbs, goal, places or clutter. Commas join several,
+    and any draws one for each game."""
     task_type: Annotated[tuple[str, ...] | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS, Trait.LIST] = None
     """ALFWorld: play only pick, look, clean, heat, cool or two. Repeat the flag for several."""
     sample: Annotated[int | None, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=None, ge=1, le=1_000_000)
     """ALFWorld: play this many games of each split, drawn at random by --seed."""
+
+    @field_validator("perturb")
+    @classmethod
+    def _known_kinds(cls, value: str | None) -> str | None:
+        kinds = {kind.strip().lower() for kind in (value or "").split(",")} - {"", "none"}
+        if kinds == {"any"}:
+            return "any"
+        if kinds - {*PERTURBATIONS}:
+            raise ValueError(f"should be none, any, or some of {', '.join(PERTURBATIONS)} with commas between them")
+        return ",".join(kind for kind in PERTURBATIONS if kind in kinds) or None
 
     @field_validator("task_type", mode="before")
     @classmethod

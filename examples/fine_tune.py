@@ -23,10 +23,20 @@ def agent_eval(*arguments: object) -> None:
     subprocess.run([Path(sysconfig.get_path("scripts"), "agent-eval"), *map(str, arguments)], check=True)
 
 
-def export_plays(env: str, games: int, folder: Path) -> Path:
-    plays, data = folder / "explorer", folder / "data"
-    agent_eval("--model", "explorer", "--env", env, "--sample", games, "--prompt", PROMPT, "--out", plays)
-    agent_eval("export", plays, "--format", "episode", "--only-successes", "--validation", 0.01, "--out", data)
+def export_plays(env: str, games: int, varied: bool, folder: Path) -> Path:
+    """Varied games have words that evaluation never uses, and fresh ones from this seed on are not evaluation's."""
+    sources = {"explorer": ("--env", env, "--sample", games)}
+    if varied:
+        fresh = ("--env", "alfworld_fresh", "--episodes", games // 3, "--seed")
+        sources = {
+            "perturbed": ("--env", env, "--sample", games // 3, "--perturb", "any"),
+            "fresh": (*fresh, 2_000_000, "--perturb", "any"),
+            "reworded": (*fresh, 3_000_000, "--perturb", "names,verbs,goal"),
+        }
+    for name, flags in sources.items():
+        agent_eval("--model", "explorer", *flags, "--prompt", PROMPT, "--out", folder / name)
+    plays, data = [folder / name for name in sources], folder / "data"
+    agent_eval("export", *plays, "--format", "episode", "--only-successes", "--validation", 0.01, "--out", data)
     return data
 
 
@@ -85,6 +95,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--train-env", default="alfworld_train")
     parser.add_argument("--train-games", type=int, default=1300)
+    parser.add_argument("--varied", action="store_true", help="train on perturbed and fresh games")
     parser.add_argument("--steps", type=int, default=600, help=f"of the optimiser, on {EPISODES_IN_A_STEP} episodes")
     parser.add_argument("--checkpoints", type=int, default=3)
     parser.add_argument("--bf16", action="store_true", help="much faster on a GPU, or a CPU with AVX-512 BF16")
@@ -93,7 +104,7 @@ def main() -> None:
     parser.add_argument("--eval-rounds", type=int, default=30)
     given = parser.parse_args()
 
-    data = export_plays(given.train_env, given.train_games, given.folder)
+    data = export_plays(given.train_env, given.train_games, given.varied, given.folder)
     checkpoints = train(given.model, data, given.steps, given.checkpoints, given.bf16, given.folder / "model")
     games = ("--env", given.eval_env, "--episodes", given.eval_games, "--max-steps", given.eval_rounds)
     runs = [given.folder / "evaluation" / checkpoint.name for checkpoint in checkpoints]

@@ -14,6 +14,7 @@ from .conversation import Round, without_system_role
 from .examples import Examples, example_values, read_examples
 from .markup import prose_of, to_messages
 from .messages import Message
+from .rewording import reworded, shielded_rounds, shielded_values
 from .sandbox import Sandbox
 from .settings import MAX_HISTORY, PromptSettings
 from .sources import Sources
@@ -129,6 +130,8 @@ class Prompt:
     ) -> list[Message]:
         """`without` are more blocks to leave out, where the template has them. `of_agent` are an agent's variables."""
         frames, blocks = frames_of(observation, step, history), self._template.blocks
+        if reword := self.world.rewording(observation):
+            history, of_agent = shielded_rounds(history, reword), shielded_values(of_agent or {}, reword)
         with blaming(self.name, self.sources):
             values = template_values(self.world, observation, step, history, self.variables)
             of_episode = {"task_type": task_type or "", "repeat": repeat, "reflections": [], "lost_trial": []}
@@ -141,7 +144,7 @@ class Prompt:
                 rendered = self._jinja.render(self._template, {**values, **self._given})
             finally:
                 self._template.blocks = blocks
-            messages = to_messages(rendered, frames, self._verbatim)
+            messages = to_messages(reworded(rendered, reword) if reword else rendered, frames, self._verbatim)
         return messages if self._system else without_system_role(messages)
 
     def _parse(self, name: str, trees: dict[str, nodes.Template]) -> None:

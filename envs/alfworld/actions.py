@@ -21,10 +21,16 @@ class _Household(Commands):
         return f"(?:{super()._joiner}|{_IN_OR_ON})"
 
 
-ACTIONS = _Household(
+_FORMS = (
     *("look", "inventory", "help"),
     *("go to {}", "open {}", "close {}", "examine {}", "use {}"),
     *("take {} from {}", "put {} in/on {}", "move {} to {}"),
     *("heat {} with {}", "cool {} with {}", "clean {} with {}", "slice {} with {}"),
-    thing=r"[a-z]{1,30} \d{1,4}",
 )
+
+
+def actions_with(*more_forms: str) -> Commands:
+    return _Household(*_FORMS, *more_forms, thing=r"[a-z]{1,30} \d{1,4}")
+
+
+ACTIONS = actions_with()

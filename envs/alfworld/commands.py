@@ -58,6 +58,7 @@ def check_engine(
     episodes: int | None = None,
     seed: int = 0,
     max_steps: int | None = None,
+    perturb: str | None = None,
 ) -> int:
     """Play each game on both engines, at random, as the expert and half as each, and compare every answer.
 
@@ -67,8 +68,10 @@ def check_engine(
         episodes: At most this many games of each split. By default all.
         seed: Another seed gives other plays.
         max_steps: Commands in a play. Default 30.
+        perturb: places or clutter, to compare the changed games. The other kinds do not reach an engine.
     """
-    world = make_world(WorldSettings(env=env, games=games, episodes=episodes, seed=seed, max_steps=max_steps))
+    settings = WorldSettings(env=env, games=games, episodes=episodes, seed=seed, max_steps=max_steps, perturb=perturb)
+    world = make_world(settings)
     if not isinstance(world, Alfworld):
         raise InputError(f"{env} has only one engine. Give an ALFWorld split, such as --env alfworld_unseen.")
     require_stock_engine("check-engine")
@@ -79,7 +82,7 @@ def check_engine(
     try:
         for task in track(tasks, "Comparing", console=stderr, transient=True, disable=not stderr.is_terminal):
             try:
-                difference = comparison.add(task, reference)
+                difference = comparison.add(task, world.changes_of(task), reference)
             except WorldError as error:
                 raise WorldError(f"{task.id}: {error}") from None
             if difference:

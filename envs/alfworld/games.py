@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core import Task
 from ..errors import InputError, WorldError
+from .perturb.fresh import FRESH, fresh_game, fresh_sha256
 
 GAMES_FOLDER = "json_2.1.1"
 GAME_FILE = "game.tw-pddl"
@@ -66,10 +67,10 @@ def game_parts(task: Task) -> tuple[str, str, str]:
     """The domain, the grammar and the problem of a task's game."""
     assert task.path
     game, sha256 = read_game(task.path)
-    if sha256 != task.sha256:
+    if (fresh_sha256(task.id, sha256) if task.split == FRESH else sha256) != task.sha256:
         raise WorldError(f"{task.path} has changed since the run began.")
     domain, grammar, problem = (game[part] for part in GAME_PARTS)
-    return domain, grammar, problem
+    return (domain, *fresh_game(task.id, grammar, problem)) if task.split == FRESH else (domain, grammar, problem)
 
 
 def task_type_of(folders: str) -> str:

@@ -7,24 +7,31 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-from ..core import Env, ScriptedPlayer, Task, World
+from ..core import Env, Observation, ScriptedPlayer, Task, World
 from ..errors import InputError, did_you_mean
 from ..metrics import Metric
-from .actions import ACTIONS
+from ..settings import WorldSettings
+from .actions import ACTIONS, actions_with
 from .download import data_root
-from .env import TASK_PREFIX, TextEnv
+from .env import TextEnv
 from .explorer import Explorer
+from .explorer.reading import Reading
 from .fast.game import FastGame
 from .fast.refusals import GameError
 from .fast.rulebook import rulebook_and_task
 from .game_list import read_game_list
 from .games import GAME_FILE, GAMES_FOLDER, TASK_TYPES, TYPE_NAMES, demo_tasks, game_parts, make_task, read_game
 from .goals import human_goal
+from .perturb.changes import DIALECT, Changes
+from .perturb.dialect import dialect_of, word_lists
+from .play import TASK_PREFIX
 from .progress import milestones_reached
 from .reference import departures
 from .splits import DEV, EVALUATION_SPLITS, GROUPS, SPLITS, load_split, playing_order
 from .stock import PACKAGES, StockEngine, require_stock_engine
 from .wording import is_old
+
+_DOUBT = 2.0
 
 
 class Alfworld(World):
@@ -36,7 +43,7 @@ class Alfworld(World):
     task_type_names = TYPE_NAMES
     goal_prefix = TASK_PREFIX
     defaults: Mapping[str, Any] = {
-        **dict.fromkeys(("games", "wording", "goals", "task_type", "sample")),
+        **dict.fromkeys(("games", "wording", "goals", "perturb", "task_type", "sample")),
         "engine": "fast",
         "max_steps": 30,
         "temperature": 0.4,
@@ -51,7 +58,34 @@ class Alfworld(World):
         "put_command": "This game's command for putting {o} in or on {r}",
         "put_feedback": "Its answer to that command",
     }
-    constant_variables = ("task", "room", "put_command", "put_feedback")
+    optional_variables: ClassVar[Mapping[str, str]] = {
+        "new_commands": "With --perturb verbs, the forms of this game's commands, and else empty",
+        DIALECT: "With --perturb names or verbs, what this game's words are drawn from, and else empty",
+    }
+    constant_variables = ("task", "room", "put_command", "put_feedback", "new_commands", DIALECT)
+
+    def __init__(self, settings: WorldSettings) -> None:
+        super().__init__(settings)
+        if settings.goals == "human" and self._may_change("names", "goal"):
+            raise InputError(f"--perturb {settings.perturb} cannot change the words of --goals human. Leave one out.")
+        if self._may_change("verbs"):
+            self.actions = actions_with(*(form for forms in word_lists()["verbs"].values() for form in forms))
+
+    def _may_change(self, *kinds: str) -> bool:
+        return not {"any", *kinds}.isdisjoint((self.settings.perturb or "").split(","))
+
+    def changes_of(self, task: Task) -> Changes:
+        return Changes.of(self.settings.perturb, self.settings.seed, task.id, self._is_for_training(task))
+
+    def _is_for_training(self, task: Task) -> bool:
+        return task.split in (DEV, "alfworld_train")
+
+    @property
+    def variant(self) -> str | None:
+        return self.settings.perturb and f"perturbed: {self.settings.perturb}"
+
+    def rewording(self, observation: Observation) -> Callable[[str], str] | None:
+        return dialect_of(*key).prose if (key := observation.variables.get(DIALECT)) else None
 
     @property
     def packages(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -78,7 +112,11 @@ class Alfworld(World):
 
     @property
     def scripted_players(self) -> Mapping[str, Callable[[], ScriptedPlayer]]:
-        return {} if self._goal_of else {"explorer": Explorer}
+        return {} if self._goal_of else {"explorer": self._explorer}
+
+    def _explorer(self) -> ScriptedPlayer:
+        explorer = Explorer(_DOUBT * self._may_change("places"))
+        return Reading(explorer) if self._may_change("names", "verbs", "goal") else explorer
 
     def tasks(self) -> list[Task]:
         settings = self.settings
@@ -97,17 +135,19 @@ class Alfworld(World):
         self._require_playable(tasks)
         return tasks
 
-    def _of_chosen_types(self) -> list[Task]:
-        if not (names := self.settings.task_type):
-            return self._all_tasks
-        known = TASK_TYPES.values()
+    def _chosen_types(self) -> set[str]:
+        names, known = self.settings.task_type or (), TASK_TYPES.values()
         if unknown := next((name for name in names if name not in TYPE_NAMES), None):
             raise InputError(
                 f"Unknown --task-type {unknown!r}.{did_you_mean(unknown, known)} Known: {', '.join(known)}."
             )
-        types = {TYPE_NAMES[name] for name in names}
+        return {TYPE_NAMES[name] for name in names}
+
+    def _of_chosen_types(self) -> list[Task]:
+        if not (types := self._chosen_types()):
+            return self._all_tasks
         if not (tasks := [task for task in self._all_tasks if task.type in types]):
-            raise InputError(f"None of these games is of the type {' or '.join(names)}. Change --task-type.")
+            raise InputError(f"None of these games is of the type {' or '.join(sorted(types))}. Change --task-type.")
         return tasks
 
     def _require_playable(self, tasks: list[Task]) -> None:
@@ -137,7 +177,7 @@ class Alfworld(World):
         """The games of one folder have one goal in one room."""
         return task_id.rpartition("/")[0] or None
 
-    def size_of(self, split: str, planned: int) -> int:
+    def size_of(self, split: str, planned: int) -> int | None:
         if not (self.settings.episodes or self.settings.sample or self.settings.task_type):
             return planned
         return sum(split in (task.split, self.settings.env) for task in self._all_tasks)
@@ -149,6 +189,8 @@ class Alfworld(World):
         return milestones_reached(task_type, metrics["progress"])
 
     def notes_on_tasks(self, tasks: Sequence[Task]) -> list[str]:
+        if self.settings.perturb:
+            return [f"Its games were changed by --perturb {self.settings.perturb}, so this is not a score of ALFWorld."]
         if not any(task.split in EVALUATION_SPLITS for task in tasks):
             return []
         clauses = list(departures(tasks))
@@ -214,7 +256,8 @@ class Alfworld(World):
 
     def make_env(self, *, watch: bool, frames: bool) -> Env:
         start = FastGame if self._fast else StockEngine().start
-        return TextEnv(start, old_wording=self.settings.wording == "old", goal_of=self._goal_of)
+        old = self.settings.wording == "old"
+        return TextEnv(start, old_wording=old, goal_of=self._goal_of, changes_of=self.changes_of)
 
 
 def _first_of_each_split(tasks: list[Task], count: int) -> list[Task]:

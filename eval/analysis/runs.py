@@ -85,6 +85,7 @@ def summarize(manifest: Manifest, results: RunResults, baselines: Mapping[str, R
         model=manifest.model.id,
         privileged=manifest.model.privileged,
         env=manifest.config.env,
+        variant=manifest.world.variant,
         repeats=manifest.config.repeats,
         trials=manifest.trials,
         complete=counts["last_trials"] == planned and not lacking and not results.stray_line,

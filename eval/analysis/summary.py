@@ -107,6 +107,8 @@ class Summary(BaseModel):
     model: str
     privileged: bool
     env: str
+    variant: str | None = None
+    """How its games differ from those that `env` stands for."""
     repeats: int
     trials: int = 1
     complete: bool
@@ -135,6 +137,10 @@ class Summary(BaseModel):
     splits: dict[str, SplitSummary]
     notes: list[str] = []
     metrics: dict[str, float]
+
+    @property
+    def env_title(self) -> str:
+        return f"{self.env} ({self.variant})" if self.variant else self.env
 
     @property
     def all_notes(self) -> list[str]:

@@ -48,6 +48,7 @@ def prompts(
     without: tuple[str, ...] = (),
     latency: str | None = None,
     observation: Literal["image", "text", "both"] | None = None,
+    perturb: str | None = None,
     run: Path | None = None,
     repeat: int = 0,
     trial: int = 0,
@@ -69,6 +70,7 @@ def prompts(
         without: A block of the template to leave out.
         latency: The action delay.
         observation: The frame, a text of what is in view, or both.
+        perturb: How an ALFWorld game is changed.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
         trial: With --run, which of the agent's trials, from 0.
@@ -77,7 +79,7 @@ def prompts(
     """
     chosen = name or prompt
     if run:
-        if any((chosen, protocol, examples, env, var, without, latency, observation)) or history is not None:
+        if any((chosen, protocol, examples, env, var, without, latency, observation, perturb)) or history is not None:
             raise InputError(
                 "--run shows what was recorded, so it takes only --task, --repeat, --trial, --step, --call and --json."
             )
@@ -87,6 +89,7 @@ def prompts(
     elif chosen or protocol:
         given = {"prompt": chosen, "protocol": protocol, "examples": examples, "history": history, "env": env}
         given |= {"var": var or None, "without": without or None, "latency": latency, "observation": observation}
+        given |= {"perturb": perturb}
         settings = {name: value for name, value in given.items() if value is not None}
         _print_request(_preview(settings, task, step), as_json=json)
     else:

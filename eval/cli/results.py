@@ -175,7 +175,7 @@ def print_results(run: Run) -> None:
     summary, manifest = run.summary, run.manifest
     player = _player(summary.model, summary.privileged)
     prompt = f", prompt {manifest.template.name}" if manifest.template else ""
-    say(f"\n{player} in {summary.env}{prompt}\n", "bold")
+    say(f"\n{player} in {summary.env_title}{prompt}\n", "bold")
     # Different games have too little in common to share rows.
     for splits in [{name: split} for name, split in summary.splits.items()] if manifest.splits else [summary.splits]:
         _print_splits(run, splits)

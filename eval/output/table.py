@@ -60,6 +60,7 @@ def _baselines(arms: Sequence[Arm]) -> Iterator[Arm]:
 
 def _told_apart(arms: Sequence[Arm]) -> list[Arm]:
     """Runs of one name get the settings in which they differ, apart from those that choose a column."""
+    arms = [arm._replace(name=f"{arm.name} ({own})") if (own := arm.run.summary.variant) else arm for arm in arms]
     settings = [
         {k: v for k, v in shaping_settings(arm.run.manifest).items() if k not in ("latency", "capacity", "env")}
         for arm in arms
@@ -195,7 +196,8 @@ def _place(column: Column, metric: str, types: list[str]) -> tuple[object, ...]:
 
 def _quoted(lines: Sequence[RowSource], columns: Sequence[Column]) -> Iterator[tuple[Row, str]]:
     whole = [column for column in columns if column.metric == "success" and column.heading in ("All", "Success")]
-    protocols = {protocol.name: protocol for line in lines if (protocol := line.run.manifest.protocol)}
+    usual = [line.run.manifest for line in lines if not line.run.summary.variant]
+    protocols = {protocol.name: protocol for manifest in usual if (protocol := manifest.protocol)}
     for name, protocol in protocols.items():
         for score in protocol.published:
             if cells := {

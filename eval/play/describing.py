@@ -45,7 +45,9 @@ def describe_run(plan: Plan, player: PlayerInfo, concurrency: int | None) -> Man
         agent_sha256=plugin and plugin.sha256,
         memory_sha256=plan.memory and plan.memory.sha256,
         files=hashes(plan.files()),
-        world=WorldRecord.of(world, world.has_clock).model_copy(update={"split_sizes": _sizes(plan)}),
+        world=WorldRecord.of(world, world.has_clock).model_copy(
+            update={"split_sizes": _sizes(plan), "variant": world.variant}
+        ),
         return_range=world.return_range,
         metrics=dict(world.metrics),
         deciding_metric=config.decide_by or world.deciding_metric,

@@ -114,6 +114,7 @@ class WorldRecord(BaseModel):
     goal_prefix: str | None = None
     split_sizes: dict[str, int] = {}
     """All the tasks of each split that has only so many."""
+    variant: str | None = None
 
     @classmethod
     def of(cls, world: World | type[World], has_clock: bool) -> Self:

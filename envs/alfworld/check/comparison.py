@@ -8,6 +8,7 @@ from ...core import Task
 from ...errors import WorldError
 from ...process import Worker
 from ..games import game_parts
+from ..perturb.changes import Changes
 from .plays import PLAYS, Playthrough, View, make_play
 
 
@@ -34,9 +35,10 @@ class EngineComparison:
     actions: Counter[str] = field(default_factory=Counter)
     """How often each action of the games' domains was taken."""
 
-    def add(self, task: Task, reference: Worker) -> Disagreement | None:
+    def add(self, task: Task, changes: Changes, reference: Worker) -> Disagreement | None:
         """Compare each kind of play on one game. `reference` is a worker with a `Reference`."""
-        parts = game_parts(task)
+        domain, grammar, problem = game_parts(task)
+        parts = domain, grammar, changes.problem(problem)
         for kind in PLAYS:
             play = make_play(parts, kind, f"{self.seed}/{task.id}", self.max_steps, self.actions)
             try:

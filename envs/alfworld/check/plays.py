@@ -4,8 +4,8 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from ..env import Game, expert_command
 from ..fast.game import FastGame
+from ..play import Game, expert_plan
 
 PLAYS = ("random", "expert", "half-expert")
 _EXPERT_SHARE = {"random": 0.0, "expert": 1.0, "half-expert": 0.5}
@@ -51,7 +51,7 @@ def make_play(parts: tuple[str, str, str], kind: str, seed: str, max_steps: int,
 def _expert(game: FastGame, parts: tuple[str, str, str]) -> str | None:
     """`None` where the expert does not know the game's goal or its commands."""
     try:
-        command = expert_command(game, *parts[1:])
+        command = expert_plan(game, *parts[1:])[0]
     except (ValueError, LookupError):
         return None
     return command if command in game.admissible else None

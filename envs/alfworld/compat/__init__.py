@@ -5,7 +5,7 @@ from agent_eval.envs.alfworld.compat import get_environment
 env = get_environment("AlfredTWEnv")(config, train_eval="train").init_env(batch_size=8)
 """
 
-from .batch import BatchEnv, GameEnv, UnsupportedError, make_game_env
+from .batch import BatchEnv, GameEnv, UnsupportedError, fresh_games, make_game_env
 from .dataset import AlfredTWEnv, get_environment
 
-__all__ = ["AlfredTWEnv", "BatchEnv", "GameEnv", "UnsupportedError", "get_environment", "make_game_env"]
+__all__ = ["AlfredTWEnv", "BatchEnv", "GameEnv", "UnsupportedError", "fresh_games", "get_environment", "make_game_env"]

@@ -34,6 +34,8 @@ class AlfredTWEnv:
     """Whether they are in the order of their paths, as some forks of the package have them."""
     use_expert = True
     """Whether training with dagger gets `extra.expert_plan`."""
+    perturb: str | None = None
+    """A value of `--perturb`."""
 
     def __init__(self, config: Mapping[str, Any], train_eval: str = "train") -> None:
         self.config, self.train_eval = config, train_eval
@@ -76,7 +78,8 @@ class AlfredTWEnv:
                 "To fetch the games, run: agent-eval data"
             )
         max_steps = self._checked(_MAYBE_WHOLE, _SECTION_OF_METHOD[method], "training", "max_nb_steps_per_episode")
-        return BatchEnv(self.game_files, batch_size, max_steps, plans=self.use_expert and trains and method == "dagger")
+        plans = self.use_expert and trains and method == "dagger"
+        return BatchEnv(self.game_files, batch_size, max_steps, plans, self.perturb)
 
     def is_solvable(self, *arguments: object, **settings: object) -> None:
         raise UnsupportedError("is_solvable is not supported. Use the alfworld package to generate games.")

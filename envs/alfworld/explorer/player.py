@@ -33,7 +33,9 @@ def _read_errand(intro: str) -> _Errand | None:
 
 
 class Explorer:
-    def __init__(self) -> None:
+    def __init__(self, doubt: float = 0.0) -> None:
+        """`doubt` is added to the chance of each kind of place, where objects may lie in unusual ones."""
+        self._doubt = doubt
         self._memory = Memory()
         self._errand: _Errand | None = None
 
@@ -42,13 +44,14 @@ class Explorer:
         self._memory.learn(played, observation.text or "", observation.admissible)
         if errand is None:
             return Advice(None, "I do not understand this task.")
-        advice = _Planner(errand, self._memory).next_move()
+        advice = _Planner(errand, self._memory, self._doubt).next_move()
         return advice or Advice(None, "I see no way to finish the task.")
 
 
 class _Planner(NamedTuple):
     errand: _Errand
     memory: Memory
+    doubt: float
 
     def next_move(self) -> Advice | None:
         errand, held = self.errand, self.memory.held
@@ -115,7 +118,8 @@ class _Planner(NamedTuple):
         alike = Counter(map(kind_of, memory.receptacles))
 
         def promise(place: str) -> float:
-            chance = chance_in_kind(kind, kind_of(place)) / alike[kind_of(place)]
+            count = alike[kind_of(place)]
+            chance = (chance_in_kind(kind, kind_of(place)) + self.doubt / count) / count
             return chance / self._rounds_to_reach_into(place)
 
         left = [place for place in memory.receptacles if place not in memory.searched]
