@@ -19,6 +19,8 @@ from .parsing.reasoning import split_reasoning
 
 PLANNED = "planned"
 """The `parsed_by` of a planned decision."""
+ABANDONED = "abandoned"
+"""The `parsed_by` of each round after a player from outside has left, and the ending of its episode."""
 _TAG = re.compile(r"<action>[^<]*+</action>", re.IGNORECASE)
 
 

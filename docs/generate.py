@@ -39,6 +39,8 @@ COMMANDS = {
         "run": "Play episodes and record them (the default)",
         "resume": "Play what is missing or failed in a run",
         "sweep": "Compare a grid of settings on the same tasks",
+        "serve": "Let an outside agent play, over MCP or OpenEnv",
+        "play": "Play yourself, in a browser",
         "optimize": "Search for a better prompt, and test it",
     },
     "Read the results": {

@@ -121,6 +121,7 @@ EXTRAS = {
     "arcade": ("ale_py", "flappy_bird_gymnasium"),
     "optimize": ("gepa",),
     "ray": ("ray",),
+    "serve": ("mcp", "openenv"),
     "tensorboard": ("tensorboard",),
     "wandb": ("wandb",),
     "video": ("imageio_ffmpeg",),

@@ -11,6 +11,7 @@ from ..envs.process import GAME_TIMEOUT_S
 from ..envs.settings import Settings, Trait, WorldSettings
 from ..prompts.settings import PromptSettings
 
+MAX_REPEATS = 10_000
 EarlyEnd = Literal["repeated_action", "repeated_reply", "no_action"]
 if TYPE_CHECKING:
     Teacher = str
@@ -23,7 +24,7 @@ class LoopSettings(Settings):
     """A paper's way of evaluating: tcod, gigpo, react, reflexion, agentbench, lagen, or a file. Flags override it."""
     early_end: Annotated[tuple[EarlyEnd, ...], Trait.LIST] = ()
     """Lose an episode at once, at the same action twice in a row, the same reply three times, or no action."""
-    repeats: Annotated[int, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=10_000)
+    repeats: Annotated[int, Trait.BY_CONTENT, Trait.SAME_IN_ALL_ARMS] = Field(default=1, ge=1, le=MAX_REPEATS)
     """Plays of each task, for mean@K and pass@K."""
     baselines: Annotated[bool, Trait.UNSCORED, Trait.BY_CONTENT] = False
     """Also play the floors and the expert on the same tasks, and show the player between them."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from ...agents.agent import ABANDONED
 from ...agents.episode import Episode, Step
 from ...agents.memory.core import goal_in
 from ...agents.parsing.published import THOUGHT
@@ -22,6 +23,7 @@ class Cause(NamedTuple):
 _WASTED = "A third or more of the rounds were wasted, most often because"
 
 CAUSES = {
+    ABANDONED: Cause("Abandoned", "A player from outside left, or was idle for too long."),
     "cut_off": Cause("Cut off", f"{_WASTED} the reply hit the token limit."),
     "no_action": Cause("No action", f"{_WASTED} the reply held no action."),
     "not_admissible": Cause("Not admissible", f"{_WASTED} the action was not on offer."),
@@ -80,6 +82,8 @@ def outcome(episode: Episode) -> str:
         return "limit" if is_stop_by_limit(episode.error or "") else "error"
     if episode.success:
         return "won"
+    if episode.ending == ABANDONED:
+        return ABANDONED
     faults = step_faults(episode.steps)
     wasted = Counter(fault for fault in faults if fault in WASTES)
     if wasted and 3 * wasted.total() >= len(faults):

@@ -28,6 +28,8 @@ def split_notes(
         if 0 < (given := len(split.scored.giving(name))) < len(split.scored)
     ]
     notes += [*_reply_notes(split), *_floor_notes(split.scored, baselines, metrics)]
+    if abandoned := split.counts["abandoned"]:
+        notes.append(f"It abandoned {abandoned} of its episodes. They were played out with no actions, and are lost.")
     if BLIND in baselines:
         notes += _blind_notes(split.scored, baselines[BLIND], metrics)
     if manifest.config.baselines and "expert" not in manifest.baselines:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple, Self
 
+from ...agents.agent import ABANDONED
 from ...agents.core import OWN_ENDINGS, total_tokens
 from ...agents.episode import Call, Episode
 from ...envs.latency.clock import is_late
@@ -127,6 +128,7 @@ class SplitResults:
 
     def count_steps(self, episode: Episode) -> None:
         last_applied = 0
+        self.counts[ABANDONED] += episode.ending == ABANDONED
         for call in (call for call in episode.all_calls() if call.purpose in _FREE_TEXTS):
             self.counts.update(texts=1, unused_texts=not call.as_reply().free_text)
         for step in () if episode.trial else episode.steps:

@@ -65,6 +65,8 @@ for _name in (
     app.command(f"{__package__}.{_name}:{_name}", name=_name.replace("_", "-"))
 for _name, _place in built_in.COMMANDS.items():
     app.command(f"{built_in.__package__}.{_place}", name=_name)
+for _name in ("serve", "play"):
+    app.command(f"{__package__}.serve:{_name}", name=_name)
 app.command(f"{__package__}.names:list_names", name="list")
 
 

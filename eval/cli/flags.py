@@ -11,6 +11,7 @@ from ..config import RunConfig
 
 Switch = Annotated[bool, Parameter(negative=())]
 LISTS = RunConfig.having(Trait.LIST)
+_SEVERAL = LISTS | {name for name, field in RunConfig.model_fields.items() if field.default == ()}
 
 
 def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:
@@ -22,3 +23,9 @@ def repeatable_flags(shown: Container[str] = RunConfig.model_fields) -> Any:
         about = Parameter(help=said[name], show_default=False, show=name in shown)
         fields.append((name, Annotated[tuple[bool, ...] if switch else tuple[str, ...], about], ()))
     return make_dataclass("Flags", fields, kw_only=True, namespace={"__module__": __name__})
+
+
+def given_in(flags: Any) -> dict[str, Any]:
+    """The values in a dataclass of `repeatable_flags`. The last one counts, unless the setting takes several."""
+    given = {name: values for name, values in (vars(flags) if flags else {}).items() if values}
+    return {name: values if name in _SEVERAL else values[-1] for name, values in given.items()}

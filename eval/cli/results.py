@@ -11,6 +11,7 @@ from ..analysis.runs import Run, metrics_in
 from ..analysis.statistics import Bounds, Estimate
 from ..analysis.summary import Score, SplitSummary, Summary, WithinTrials
 from ..play.running import resume_command
+from ..record.manifest import GUEST
 from .tables import print_table
 
 _MOST_EPISODES_LISTED = 20
@@ -246,7 +247,9 @@ def report_run(run: Run, *, as_json: bool) -> int:
     print_problems(summary)
     more = f" --token-limit {2 * summary.paid_tokens}" if limit and summary.paid_tokens >= limit else ""
     again = f"{resume_command(run.folder, run.manifest.config)}{more}"
-    if not summary.errors_repeat:
+    if run.manifest.model.backend == GUEST:
+        complain(f"To play the rest, give the same command again, with --out {run.folder}.")
+    elif not summary.errors_repeat:
         complain(f"To play the rest, run: {again}")
     elif summary.scored and run.manifest.model.backend == "openai":
         complain(f"Other flags need a new run. If you change the server instead, go on with: {again}")

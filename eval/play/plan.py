@@ -114,12 +114,15 @@ class Planner:
             await require_thinking_switch(plan.config)
         return replace(plan, fingerprint=fingerprint)
 
-    async def plan_rollouts(self, config: RunConfig) -> Plan:
-        """For a configuration whose baseline stands in for a player from outside. It gets a model's protocol."""
+    async def plan_rollouts(self, config: RunConfig, timed: bool = False) -> Plan:
+        """For a configuration whose baseline stands in for a player from outside. It gets a model's protocol.
+
+        If it is `timed`, its real delay can be charged.
+        """
         of_a_model = with_protocol(config, has_model=True)
         shared = {name: getattr(of_a_model, name) for name in of_a_model.model_fields_set & _OF_A_ROLLOUT}
         plan = await self.plan(config.changed(shared))
-        if plan.latency.is_the_players:
+        if plan.latency.is_the_players and not (timed and plan.latency.timed):
             raise InputError(f"The latency {plan.latency.mode} needs a run, which calls the model. Give it in tics.")
         await self._preview(plan)
         return plan

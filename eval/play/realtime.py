@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from ...agents.agent import Agent, Decision, Turn
+from ...agents.agent import ABANDONED, Agent, Decision, Turn
 from ...agents.episode import Episode
 from ...agents.model import NotAsRecordedError
 from ...envs.core import Transition
@@ -43,6 +43,7 @@ class RealtimeRollout(Rollout):
         self._unanswered: deque[_Round] = deque()
         turn = await self.reset()
         self._tic = self._last_applied = 0
+        self._abandoned = False
         self._tics_per_s = self._setup.delays.latency.tics_per_s
         self._started = time.monotonic()
         try:
@@ -81,6 +82,8 @@ class RealtimeRollout(Rollout):
 
     def _time_of(self, tic: int) -> float:
         """When the game may reach `tic`. It hangs back by the time that an open frame took to go out."""
+        if self._abandoned:
+            return time.monotonic() - 1
         lag_s = max((waiting.lag_s for waiting in self._unanswered), default=0)
         return self._started + tic / self._tics_per_s + max(lag_s - _SLACK_TICS / self._tics_per_s, 0)
 
@@ -93,6 +96,7 @@ class RealtimeRollout(Rollout):
         while self._unanswered and self._unanswered[0].answer.done():
             answered = self._unanswered.popleft()
             turn, decision = answered.turn, answered.answer.result()
+            self._abandoned |= decision.parsed_by == ABANDONED
             self._require_playable(turn, decision.action)
             answered.delivery = tics, sticky, _ = self._delivery(turn, decision)._replace(lag_s=answered.lag_s)
             answered.tic_applied = await self._game.submit(sticky.action, tics)

@@ -14,7 +14,7 @@ from ...envs.settings import Trait, flag
 from ..analysis.runs import Run, load_run
 from ..config import RunConfig
 from ..record.folder import MANIFEST, SUMMARY, locked
-from ..record.manifest import FROM_OUTSIDE
+from ..record.manifest import FROM_OUTSIDE, GUEST
 from ..record.studies import is_sweep
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,10 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> RunConfig | None:
     recorded, player = run.manifest.config, run.manifest.model
     if player.backend == FROM_OUTSIDE:
         raise InputError(f"{run.folder} was saved from rollouts, so it has no player to go on with. Start a new run.")
+    if player.backend == GUEST:
+        raise InputError(
+            f"{run.folder} was played from outside. Give its serve or play command again, with this --out."
+        )
     given = RunConfig.model_validate({**dict(recorded), **changes})
     if model_id(given.model) not in (model_id(recorded.model), player.id):
         raise InputError(f"{run.folder} was begun by {player.id}, not {given.model}. For that model, start a new run.")

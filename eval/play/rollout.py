@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...agents.agent import PLANNED, Decision, Recalled, TextFormat, Turn
+from ...agents.agent import ABANDONED, PLANNED, Decision, Recalled, TextFormat, Turn
 from ...agents.core import Reply
 from ...agents.episode import Episode, Step
 from ...agents.memory.core import Memory, start_of
@@ -265,11 +265,16 @@ class Rollout:
     def _finish(self, last: Transition) -> None:
         if self._on_record(len(self._played.steps)):
             raise NotAsRecordedError("The game ends earlier than it is recorded.")
-        last = replace(last, ending=last.ending or self._cap())
+        last = if_abandoned(self._played.steps, replace(last, ending=last.ending or self._cap()))
         self._episode = scored_episode(self.task, self._setup.privileged, self._played, last, self._setup.metrics)
         self._episode.memories = self._recalled.memories if self._recalled else []
         if not self._setup.has_success:
             self._episode.success = None
+
+
+def if_abandoned(steps: Sequence[Step], last: Transition) -> Transition:
+    """Such an episode is lost, however the game went on."""
+    return replace(last, ending=ABANDONED, success=False) if steps and steps[-1].parsed_by == ABANDONED else last
 
 
 def after_early_ends(

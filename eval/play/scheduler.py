@@ -110,6 +110,7 @@ class Scheduler:
 
     async def _keep_playing(self, slot: int) -> None:
         while play := await self.schedule.next():
+            self.writer.plan_repeat(play.repeat)
             trials, error = self.writer.earlier_trials(play.task.id, play.repeat), None
             try:
                 error = await self._play_trials(slot, play, trials)

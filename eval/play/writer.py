@@ -118,6 +118,11 @@ class RunWriter:
         if planned != left:
             self._change(tasks=kept, stopped_early={split: planned[split] for split in planned - left})
 
+    def plan_repeat(self, repeat: int) -> None:
+        """A schedule may go past those that were planned."""
+        if repeat >= self.manifest.config.repeats:
+            self._change(config=self.manifest.config.changed({"repeats": repeat + 1}))
+
     def note_files(self, hashes: dict[str, str]) -> None:
         if hashes.keys() - self.manifest.files.keys():
             self._change(files=hashes | self.manifest.files)

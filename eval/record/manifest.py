@@ -73,6 +73,8 @@ FORMAT_VERSION = 6
 """Each format adds fields to the one before. Their defaults say what an older run did."""
 BLIND = "blind"
 """The blind control's name among the baselines."""
+GUEST = "outside"
+"""The back end of a run that `serve` or `play` recorded."""
 FROM_OUTSIDE = "rollouts"
 """The back end of a run whose episodes were played by the user's own code."""
 

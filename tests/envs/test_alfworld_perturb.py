@@ -156,7 +156,7 @@ def test_it_is_an_axis_and_counts_for_no_benchmark(games):
     assert done.returncode == 0 and "6 tasks paired" in done.stdout
     play(model="expert", env="alfworld_unseen", episodes=2, perturb="goal", out="run")
     scored = cli("score", "alfworld_unseen", "run")
-    assert "games with --perturb goal" in " ".join((scored.stdout + scored.stderr).split())
+    assert "a variant (perturbed: goal)" in " ".join((scored.stdout + scored.stderr).split())
 
 
 @pytest.mark.parametrize(

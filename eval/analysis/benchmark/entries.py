@@ -59,7 +59,7 @@ class Requirements:
             "a --sample": config.sample,
             "only some --task-type": config.task_type,
             "--goals human": config.goals == "human",
-            f"games with --perturb {config.perturb}": config.perturb,
+            f"a variant ({run.summary.variant})": run.summary.variant,
         }
         if any(departures.values()):
             return [f"it played {what}, where it needs the split" for what, found in departures.items() if found]

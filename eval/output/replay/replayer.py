@@ -15,7 +15,7 @@ from ....envs.process import EnvProcess, RemoteGame
 from ....envs.registry import make_world
 from ...analysis.runs import Run
 from ...config import EarlyEnd
-from ...play.rollout import after_early_ends
+from ...play.rollout import after_early_ends, if_abandoned
 from ...record.migrations import frame_repeats
 
 
@@ -85,7 +85,7 @@ async def replay_episode(
         _require_same_metrics(episode, index, step.metrics, last.metrics)
         played.append((last.reward, last.metrics))
     if episode.status == "ok":
-        require_same_end(episode, last, math.fsum(reward for reward, _ in played))
+        require_same_end(episode, if_abandoned(episode.steps, last), math.fsum(reward for reward, _ in played))
         if metrics:
             _require_same_metrics(episode, len(played) - 1, episode.metrics, reduced(metrics, (m for _, m in played)))
     return moments
