@@ -84,6 +84,8 @@ class Step(Exchange):
     in_flight: int | None
     lag_s: float | None
     calls: list[Call] = Field(default_factory=list)
+    call_actions: list[str | None] = Field(default_factory=list, exclude_if=lambda actions: not actions)
+    """What the parser reads in each call, where several asked for an action."""
 
     @property
     def effective_action(self) -> str | None:

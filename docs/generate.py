@@ -9,7 +9,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from cyclopts import Argument
 
@@ -44,6 +44,7 @@ COMMANDS = {
         "optimize": "Search for a better prompt, and test it",
     },
     "Read the results": {
+        "runs": "List runs and sweeps, newest first",
         "report": "Write a page that shows why episodes failed",
         "compare": "Test whether runs differ from a baseline",
         "table": "Make a paper's table",
@@ -97,7 +98,7 @@ def described(argument: Argument) -> Flag:
     if not named:
         name = field.name.upper() + "..." * (field.kind is field.VAR_POSITIONAL)
         return Flag(f"[{name}]" if field.default is None else name, about)
-    if argument.is_flag() or argument.hint == tuple[bool, ...]:
+    if argument.is_flag() or argument.hint == tuple[bool, ...] or bool in get_args(argument.hint):
         names = (
             named[:1]
             if field.default is False and "By default" not in about
@@ -153,15 +154,25 @@ def help_page(command: str) -> str:
     return "\n".join([f"Usage: {usage(command)}\n", *paragraphs, *groups])
 
 
-def reference(commands: list[str]) -> Iterator[str]:
+def reference() -> Iterator[str]:
     yield "# Commands and settings\n"
     yield "<!-- Written by docs/generate.py. Change the fields' docstrings, and run that. -->\n"
     yield "Each flag of `run` is also a field of `RunConfig`, and a key of a sweep or a protocol, with `_` for `-`.\n"
-    for command in commands:
-        yield f"## {command}\n\n`{usage(command)}`\n\n{escaped(' '.join(about(command)))}\n"
-        for title, flags in flags_of(command).items():
-            rows = "".join(f"| `{name}` | {escaped(text)} |\n" for name, text in flags)
-            yield f"| {title} | |\n|---|---|\n{rows}"
+    yield "`agent-eval COMMAND --help` explains the flags of the other commands.\n"
+    yield "| Command | Does | Its own flags |\n|---|---|---|"
+    for command, does in ((name, does) for group in COMMANDS.values() for name, does in group.items()):
+        own = [
+            flag.name.split()[0].rstrip(",")
+            for title, flags in flags_of(command).items()
+            if title not in SUBJECTS
+            for flag in flags
+        ]
+        form = usage(command).removesuffix(" [FLAGS]").removeprefix("agent-eval ")
+        yield f"| `{form}` | {does} | {' '.join(f'`{name}`' for name in own if name[0] == '-')} |"
+    yield ""
+    for title, flags in flags_of("run").items():
+        rows = "".join(f"| `{name.removesuffix(' VALUE')}` | {escaped(text)} |\n" for name, text in flags)
+        yield f"## {title}\n\n| Flag | Meaning |\n|---|---|\n{rows}"
 
 
 def escaped(text: str) -> str:
@@ -175,7 +186,7 @@ def pages() -> dict[Path, str]:
     return {
         HELP / "agent-eval.txt": "\n".join(overview),
         **{HELP / f"{command}.txt": help_page(command) for command in commands},
-        Path(__file__).with_name("reference") / "commands.md": "\n".join(reference(commands)),
+        Path(__file__).with_name("reference") / "commands.md": "\n".join(reference()),
     }
 
 

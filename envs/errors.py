@@ -120,6 +120,7 @@ EXTRAS = {
     "alfworld": ("alfworld", "textworld", "fast_downward"),
     "arcade": ("ale_py", "flappy_bird_gymnasium"),
     "optimize": ("gepa",),
+    "pandas": ("pandas",),
     "ray": ("ray",),
     "serve": ("mcp", "openenv"),
     "tensorboard": ("tensorboard",),

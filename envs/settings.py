@@ -82,7 +82,7 @@ class RealTimeSettings(Settings):
     """Games with a clock: the action delay, in tics (2) or milliseconds (100ms), or a mode: mixed:0,2,4, uniform:0,6,
     normal:3,1, recorded:RUN, trace:FILE, tokens:50ms,10ms, measured, realtime. Default 0."""
     told_latency: int | str | None = None
-    """The delay that the player is told, in tics or milliseconds. By default the one that applies."""
+    """The delay that the player is told, in tics or milliseconds. By default, or with none, the one that applies."""
     capacity: Capacity | None = None
     """Decisions that may be pending at once. Default 1 in the modes tokens, measured and realtime, else unlimited."""
     sticky: float | None = Field(default=None, ge=0, le=1)
@@ -105,7 +105,7 @@ class RealTimeSettings(Settings):
     @field_validator("latency", "told_latency")
     @classmethod
     def _known_latency(cls, value: int | str | None, info: ValidationInfo) -> int | str | None:
-        if value is None:
+        if value is None or (info.field_name == "told_latency" and str(value).strip().lower() in ("none", "default")):
             return None
         latency = parse_latency(value)
         if info.field_name == "told_latency" and latency.mode != "fixed":

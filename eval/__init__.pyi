@@ -9,6 +9,7 @@ from .api import (
     run_async as run_async,
 )
 from .config import RunConfig as RunConfig
+from .output.data_frames import data_frame as data_frame
 from .play.rollout import Rollout as Rollout
 from .play.rollouts import (
     Rollouts as Rollouts,

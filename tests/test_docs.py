@@ -100,9 +100,9 @@ def test_the_commands_of_a_page_work_in_its_order(page, server, tiny_qwen, monke
                 status = 1 if words[0] == "score" else 0  # At this size a benchmark lacks its trials, and has no total.
                 assert app(at_small_size(words, server, tiny_qwen), exit_on_error=False) == status, line
             done += 1
-    for module in ("catch", "careful", "examples", "examples.linear_policy"):
+    for module in ("catch", "careful", "wins", "examples", "examples.linear_policy"):
         sys.modules.pop(module, None)
-    assert done
+    assert done or "```console" in page.read_text()  # Those commands wait for a client, and have tests of their own.
 
 
 def anchors(page):
@@ -127,3 +127,7 @@ def test_every_link_leads_somewhere_and_every_page_has_one():
 def test_the_help_and_the_reference_of_settings_are_those_of_the_code():
     pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
     assert {path: path.read_text() for path in pages} == pages, "Run: python docs/generate.py"
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in (ROOT / "docs").rglob("*.md")) <= 35_600

@@ -4,6 +4,7 @@ import copy
 import inspect
 import random
 from collections.abc import Mapping
+from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ class Probe:
 
 
 def _describe(game_id: str, kwargs: Mapping[str, Any]) -> Game:
-    with make_game(game_id, kwargs) as game:
+    with closing(make_game(game_id, kwargs)) as game:
         inner: Any = game.unwrapped
         if not isinstance(space := game.action_space, gymnasium.spaces.Discrete):
             kind = "continuous actions" if isinstance(space, gymnasium.spaces.Box) else "several actions at once"
@@ -78,7 +79,7 @@ def _describe(game_id: str, kwargs: Mapping[str, Any]) -> Game:
 
 def _play(game_id: str, kwargs: Mapping[str, Any], seed: int) -> list[Any]:
     draw = random.Random(seed)
-    with make_game(game_id, kwargs) as game:
+    with closing(make_game(game_id, kwargs)) as game:
         space: Any = game.action_space
         observation, _ = game.reset(seed=seed)
         seen = [pixels_of(game, observation).copy()]

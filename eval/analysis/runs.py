@@ -18,6 +18,7 @@ from ..record.learning import read_updates
 from ..record.manifest import FORMAT_VERSION, Manifest
 from ..record.studies import is_sweep, read_search, read_sweep
 from .metrics import Metrics
+from .notebook import figure, html_table
 from .notes import memory_notes, run_notes, split_notes
 from .results import Result, Results, RunResults, SplitResults, Usage
 from .statistics import bounds
@@ -41,6 +42,18 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.summary.scored} of {self.summary.planned} episodes scored>"
+
+    def _repr_html_(self) -> str:
+        summary, metrics = self.summary, Metrics([self.manifest], self.results.scored)
+        names = [name for name in metrics.scores if name in metrics]
+        rows = (
+            [split, player, f"{score.scored} of {own.planned}", *(figure(score.estimate(name), name) for name in names)]
+            for split, own in summary.splits.items()
+            for player, score in {summary.model: own, **own.baselines}.items()
+        )
+        headings = ["Split", "Player", "Scored", *(f"{metrics[name].label} [95% CI]" for name in names)]
+        title = f"{summary.model}{' (privileged)' * summary.privileged} in {summary.env_title}"
+        return html_table(title + ", incomplete" * (not summary.complete), headings, rows, summary.all_notes)
 
 
 def load_run(folder: str | os.PathLike[str]) -> Run:

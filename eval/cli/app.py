@@ -9,10 +9,11 @@ from importlib import metadata
 from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
+from cyclopts.exceptions import RepeatArgumentError
 from pydantic import ValidationError
 
 from ...envs import built_in
-from ...envs.errors import AgentEvalError, InputError, first_problem
+from ...envs.errors import AgentEvalError, InputError, did_you_mean, first_problem
 from ...envs.settings import flag
 from ...envs.terminal import complain, stderr
 from .. import api
@@ -33,12 +34,17 @@ app = App(
 
 @app.default
 @app.command
-def run(*, config: Annotated[RunConfig, Parameter(name="*")], json: Switch = False) -> int:
+def run(*, config: Annotated[RunConfig, Parameter(name="*")], dry_run: Switch = False, json: Switch = False) -> int:
     """Play episodes and record them. This is the default command.
 
     Args:
+        dry_run: Check the settings, and give the requests, tokens and cost to expect. The model is asked nothing.
         json: Print the summary as JSON, and nothing else, on standard output.
     """
+    if dry_run:
+        from .dry_run import print_run
+
+        return print_run(config, as_json=json)
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
         result = api.run(config, progress=True)
     return report_run(result, as_json=json)
@@ -59,7 +65,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> int:
 
 # A command's module is imported only when it is called.
 for _name in (
-    *("resume", "sweep", "optimize", "compare", "table", "score", "report", "replay", "parse", "prompts"),
+    *("resume", "sweep", "optimize", "compare", "table", "score", "report", "replay", "parse", "prompts", "runs"),
     *("export", "fetch", "fit_latency", "doctor"),
 ):
     app.command(f"{__package__}.{_name}:{_name}", name=_name.replace("_", "-"))
@@ -91,9 +97,16 @@ def _explain(error: ValidationError) -> str:
     return f"{flag(name)} {fault}{example}."
 
 
-def _help_for(error: CycloptsError) -> str:
-    named = error.command_chain or ["run"] * sys.argv[1].startswith("-")
-    return " ".join(["agent-eval", *named, "--help"])
+def _misuse(error: CycloptsError) -> str:
+    first, command = sys.argv[1], " ".join(error.command_chain or ["run"])
+    if not (error.command_chain or first.startswith("-")):
+        hint = did_you_mean(first, [name for name in app if not name.startswith("-")])
+        return f"Unknown command {first!r:.80}.{hint} See agent-eval --help."
+    if isinstance(error.__cause__, ValidationError):
+        return _explain(error.__cause__)
+    if isinstance(error, RepeatArgumentError) and command == "run":
+        return f"{error} To compare several values, give the same flags to: agent-eval sweep"
+    return f"{error} See agent-eval {command} --help."
 
 
 def _fail(message: str, status: int) -> int:
@@ -114,8 +127,7 @@ def main() -> int:
     try:
         return app(sys.argv[1:] or ["--help"], exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
-        cause = error.__cause__
-        return _fail(_explain(cause) if isinstance(cause, ValidationError) else f"{error} See {_help_for(error)}.", 2)
+        return _fail(_misuse(error), 2)
     except ValidationError as error:
         return _fail(_explain(error), 2)
     except InputError as error:

@@ -12,7 +12,7 @@ from ...envs.terminal import complain, plain, print_data, stdout
 from ..analysis.comparison import compare as compare_folders, wording
 from ..analysis.comparison.result import ComparedArm, Comparison, Contrast
 from ..output import comparison_formats
-from .flags import Switch
+from .flags import Switch, located
 from .tables import print_table
 
 _MOST_FLIPS_LISTED = 10
@@ -51,7 +51,7 @@ def compare(
     """
     if json and format not in (None, "json"):
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
-    comparison = compare_folders(*runs, baseline=baseline, within=within, decide_by=decide_by)
+    comparison = compare_folders(*map(located, runs), baseline=baseline, within=within, decide_by=decide_by)
     if write := _WRITERS.get("json" if json else format or "table"):
         print_data(write(comparison))
     else:

@@ -14,6 +14,7 @@ from ...envs.terminal import say
 from ..output.export import export_dataset
 from ..output.export.settings import ExportSettings, PlaySettings
 from ..play.blocking import wait_for
+from .flags import located
 
 _LEFT_OUT = {
     "unscored_episodes": "episodes that failed or were never played",
@@ -35,6 +36,7 @@ def export(
         sources: Run folders and sweeps, or one JSON export configuration whose episodes are played first.
         out: A new folder for the data set.
     """
+    sources = tuple(map(located, sources))
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
         metadata = wait_for(export_dataset(sources, out, settings or ExportSettings(), play or PlaySettings()))
     lines = [f"{name}: {split.episodes} episodes, {split.rows} rows" for name, split in metadata.splits.items()]

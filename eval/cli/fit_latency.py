@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from ...envs.errors import InputError
 from ...envs.terminal import print_data, say
 from ..analysis.runs import load_arms
-from .flags import Switch
+from .flags import Switch, located
 
 
 class TokenClock(BaseModel):
@@ -28,6 +28,7 @@ def fit_latency(folder: Path, /, *, json: Switch = False) -> int:
         folder: A run or a sweep of one model. Play it with --concurrency 1, or the calls slow each other.
         json: Print the fit as JSON.
     """
+    folder = located(folder)
     calls = (call for arm in load_arms([folder]) for episode in arm.run.episodes() for call in episode.all_calls())
     timed = [
         (call.completion_tokens, call.model_s) for call in calls if call.completion_tokens is not None and call.model_s

@@ -12,11 +12,11 @@ from ...envs.terminal import complain, plain, print_data, say, stdout
 from ..analysis.comparison.wording import amount, with_interval
 from ..config import RunConfig
 from ..play.blocking import wait_for
+from ..play.estimate import estimate
 from ..play.plan import Planner
 from ..record.studies import Search
 from ..studies.search import optimize as run_search
 from ..studies.search.planning import SearchPlan, SearchSettings, plan_search
-from ..studies.sweeps.planning import CHARACTERS_PER_TOKEN, estimate_tokens
 from .flags import Switch
 from .tables import print_table
 
@@ -83,7 +83,7 @@ def _print_search(search: Search) -> None:
 
 
 def _print_plan(plan: SearchPlan, *, as_json: bool) -> None:
-    settings, tokens = plan.settings, estimate_tokens(plan.plans["confirm"])
+    settings, tokens = plan.settings, wait_for(estimate(plan.plans["confirm"]))
     assert tokens
     tasks = settings.budget // plan.episodes_per_task
     left = tasks - 2 * plan.size("confirm") - plan.size("choose")
@@ -97,9 +97,10 @@ def _print_plan(plan: SearchPlan, *, as_json: bool) -> None:
         "most_episodes": settings.budget,
         "fewest_candidates": left // (2 * settings.batch + plan.size("choose")),
         "most_candidates": most,
-        "player_prompt_tokens": plays * tokens.prompt,
-        "most_player_reply_tokens": plays * tokens.most_replies,
-        "proposer_prompt_tokens": most * (tokens.prompt // tokens.rounds + settings.batch * _ACCOUNT_TOKENS),
+        "player_prompt_tokens": round(plays * tokens.prompt_tokens.likely),
+        "most_player_reply_tokens": round(plays * tokens.reply_tokens.most),
+        "proposer_prompt_tokens": most
+        * (round(tokens.prompt_tokens.likely / tokens.rounds) + settings.batch * _ACCOUNT_TOKENS),
         "most_proposer_reply_tokens": most * settings.proposer_max_tokens,
     }
     if as_json:
@@ -108,5 +109,5 @@ def _print_plan(plan: SearchPlan, *, as_json: bool) -> None:
     shown = {**found, "blocks": ", ".join(plan.texts)}
     rows = ((name.replace("_", " ").capitalize(), v if isinstance(v, str) else f"{v:,}") for name, v in shown.items())
     print_table(("The search", ""), rows)
-    stdout.print(f"Tokens are an estimate, at {tokens.rounds} rounds and {CHARACTERS_PER_TOKEN} characters a token.")
+    stdout.print(f"Tokens are an estimate, at {tokens.rounds} rounds an episode.")
     say(f"Nothing was played. The search's folder would be {plan.record.folder}.")

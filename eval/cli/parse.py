@@ -16,7 +16,7 @@ from ..analysis.runs import load_run
 from ..output.replay.replayer import which
 from ..record.folder import MANIFEST
 from ..record.studies import is_sweep, read_sweep
-from .flags import Switch
+from .flags import Switch, located
 from .tables import print_table
 
 _SHOWN_STEPS = 20
@@ -47,9 +47,9 @@ def parse(
         parser: By default lenient, or the parser that the run was played with.
         json: Print the result as JSON.
     """
-    if run is None and env is None and reply and _is_folder(reply):
+    if run is None and env is None and reply and (reply == "latest" or _is_folder(reply)):
         run, reply = Path(reply), None
-    if run:
+    if run := run and located(run):
         if reply is not None or env or admissible or cut_off:
             raise InputError("A run has its own replies and environment, so it takes only --parser, --all and --json.")
         if is_sweep(run):

@@ -30,7 +30,7 @@ from ..config import RunConfig
 from ..output.replay.requests import recorded_request
 from ..play.plan import resolve_latency
 from ..studies.protocols import with_protocol
-from .flags import Switch
+from .flags import Switch, located
 
 
 def prompts(
@@ -83,7 +83,9 @@ def prompts(
             raise InputError(
                 "--run shows what was recorded, so it takes only --task, --repeat, --trial, --step, --call and --json."
             )
-        _print_request(asyncio.run(recorded_request(load_run(run), task, repeat, step, trial, call)), as_json=json)
+        _print_request(
+            asyncio.run(recorded_request(load_run(located(run)), task, repeat, step, trial, call)), as_json=json
+        )
     elif trial or call is not None:
         raise InputError("--trial and --call choose a request that was recorded, so they need --run.")
     elif chosen or protocol:

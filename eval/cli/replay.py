@@ -13,6 +13,7 @@ from ..output.replay import Verdict, changed_versions, check, chosen_episodes
 from ..output.replay.replayer import which
 from ..output.replay.video import require_writable, write_video
 from ..play.blocking import wait_for
+from .flags import located
 
 _SHOWN_DIFFERENCES = 10
 
@@ -39,6 +40,7 @@ def replay(
         video: Write the first of the chosen episodes to this .mp4 or .gif file, at game speed.
         tics: With --video, the tics to show, or with no clock the rounds, as START:END. Either may be left out.
     """
+    folder = located(folder)
     runs = [arm.run for arm in load_arms([folder])]
     if video:
         if len(runs) > 1:

@@ -10,6 +10,7 @@ from ...envs.errors import InputError
 from ...envs.terminal import say
 from ..output.report import read_contents
 from ..output.report.files import ReportFiles
+from .flags import located
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ def report(
     *folders: Path,
     out: Path | None = None,
     plots: Path | None = None,
-    plot_format: Literal["svg", "png"] | None = None,
+    plot_format: Literal["pdf", "svg", "png"] | None = None,
     frames_mb: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 50,
     decide_by: str | None = None,
     baseline: str | None = None,
@@ -28,8 +29,8 @@ def report(
     Args:
         folders: A run folder, a sweep or a search. Several are shown as one sweep.
         out: The page. By default report.html in the folder, or in the current folder if there are several.
-        plots: Also save each plot into this folder.
-        plot_format: The format of those files. Default svg.
+        plots: Also save each plot into this folder, with its numbers as CSV.
+        plot_format: The format of those files. By default both pdf and svg.
         frames_mb: The most megabytes of frames on the page. Lost episodes come first.
         decide_by: What decides the verdicts, such as progress. By default the runs say.
         baseline: The arm's name or the run folder that the others are compared with. By default the first.
@@ -38,6 +39,7 @@ def report(
         raise InputError("Name a run folder or a sweep, as in: agent-eval report runs/NAME")
     if plot_format and not plots:
         raise InputError("--plot-format needs a folder for the plots. Add --plots DIR.")
+    folders = tuple(map(located, folders))
     out = out or (folders[0] if len(folders) == 1 else Path()) / "report.html"
     output = ReportFiles(folders[0])
     output.require_replaceable(out, "--out")
@@ -51,7 +53,7 @@ def report(
     with charts.style():
         drawn = draw_plots(contents.arms, contents.search)
         if plots:
-            save_plots(drawn, plots, plot_format or "svg", output)
+            save_plots(drawn, plots, [plot_format] if plot_format else ["pdf", "svg"], output)
             say(f"Plots: {len(drawn)} in {plots}")
         with output.replacing(out, "--out") as file:
             shown = write_page(file, contents, drawn, frames_mb * 10**6)

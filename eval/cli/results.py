@@ -1,169 +1,33 @@
-"""The tables at the end of a run."""
+"""The end of a run: its result, what most needs attention, and the next command. The report has the rest."""
 
 import math
 import shlex
-from collections import Counter
-from collections.abc import Callable, Iterable
+import textwrap
+from collections.abc import Iterator
 
 from ...envs.terminal import complain, print_data, say, stderr, stdout
 from ..analysis.metrics import Metrics, metric_form
 from ..analysis.runs import Run, metrics_in
-from ..analysis.statistics import Bounds, Estimate
-from ..analysis.summary import Score, SplitSummary, Summary, WithinTrials
+from ..analysis.summary import Score, SplitSummary, Summary
 from ..play.running import resume_command
 from ..record.manifest import GUEST
 from .tables import print_table
 
-_MOST_EPISODES_LISTED = 20
+MOST_LINES = 16
+_MOST_ROWS = 9
+_OFTEN = 0.05
+"""Of the rounds."""
 
 
-def _estimate(value: Estimate | None, form: str) -> str:
-    if value is None:
+def _figure(value: float, name: str) -> str:
+    return f"{value:.1%}" if name == "success" else f"{value:z{'.1f' if abs(value) >= 10 else metric_form(value)}}"
+
+
+def _score(score: Score, name: str, interval: bool = True) -> str:
+    if not (value := score.estimate(name)):
         return "-"
-    interval = "" if value.low is None else f" [{value.low:{form}}, {value.high:{form}}]"
-    return f"{value.mean:{form}}{interval}"
-
-
-def _score(score: Score, name: str, split: SplitSummary, percent: str = ".1%") -> str:
-    """A world's own metric may be of any scale."""
-    if name in ("success", "return"):
-        value = score.estimate(name)
-        return (
-            "" if score.scored and not value else _estimate(value, _return_form(split) if name == "return" else percent)
-        )
-    if not (value := score.metrics.get(name)):
-        return ""
-    mean, *limits = (f"{x:z{metric_form(x)}}" for x in (value.mean, value.low, value.high) if x is not None)
-    return f"{mean} [{', '.join(limits)}]" if limits else mean
-
-
-def _mean(value: Estimate | None, form: str = ".1f") -> str:
-    return f"{value.mean:{form}}" if value else ""
-
-
-def _share(value: float | None) -> str:
-    return "" if value is None else f"{value:.1%}"
-
-
-def _player(name: str, privileged: bool) -> str:
-    return f"{name} (privileged)" if privileged else name
-
-
-def _bounds(value: Bounds | None, form: str) -> str:
-    return f"{value.worst:{form}} to {value.best:{form}}" if value else ""
-
-
-def _return_form(split: SplitSummary) -> str:
-    return ".1f" if split.latency and abs(split.return_.mean if split.return_ else 0) >= 1 else ".2f"
-
-
-def _return_bounds(split: SplitSummary) -> str:
-    return "" if split.return_bounds == split.success_bounds else _bounds(split.return_bounds, _return_form(split))
-
-
-def _within(within: WithinTrials) -> str:
-    parts = [_estimate(within.success, ".1%")] if within.success else []
-    parts += [f"worst to best {_bounds(within.bounds, '.1%')}"] if within.bounds else []
-    return f"{within.trials}: {', '.join(parts)}"
-
-
-def _calls(score: Score) -> str:
-    return "" if score.calls is None else f"{score.calls:,.1f}"
-
-
-def _tokens(score: Score) -> str:
-    counts = (("in", score.prompt_tokens), ("out", score.completion_tokens))
-    return ", ".join(f"{count:,.0f} {way}" for way, count in counts if count is not None)
-
-
-def _commonest(split: SplitSummary) -> str:
-    top = list(split.actions.items())[:3]
-    return "\n".join(f"{count / split.decisions:.0%} {action[:60]}" for action, count in top)
-
-
-def _by_type(split: SplitSummary) -> str:
-    return "\n".join(f"{name} {_mean(s.success, '.0%')} of {s.tasks}" for name, s in split.by_task_type.items())
-
-
-def _latency(split: SplitSummary) -> str:
-    if not split.latency:
-        return ""
-    least, *others = split.latency.decisions_by_tics
-    tics = f"{split.latency.mean_tics:.1f} tics ({least} to {others[-1]})" if others else f"{least} tics"
-    lag = "" if split.latency.max_lag_s is None else f"\nat most {split.latency.max_lag_s:.3f} s behind the wall clock"
-    return f"{tics}, {split.latency.dropped_frames} frames dropped{lag}"
-
-
-def _print_episodes(run: Run) -> None:
-    labels = {name: metric.label for name, metric in Metrics([run.manifest], run.results.scored).own.items()}
-    if run.summary.planned > _MOST_EPISODES_LISTED or not any(split.metrics for split in run.summary.splits.values()):
-        return
-    order = {task.id: index for index, task in enumerate(run.manifest.tasks)}
-    episodes = sorted((e for e in run.episodes() if e.status == "ok"), key=lambda e: (order[e.task], e.repeat, e.trial))
-    short = Counter(task.rpartition("/")[0] for task in order)
-
-    def task_name(task: str) -> str:
-        """In SPLIT/NAME/TRIAL, the name says enough unless another task has it too."""
-        parts = task.split("/")
-        return parts[1] if len(parts) == 3 and short[task.rpartition("/")[0]] == 1 else task
-
-    rows = [
-        (
-            task_name(e.task) + f", trial {e.trial + 1}" * (e.trial > 0),
-            f"{e.return_:{_return_form(run.summary.splits[e.split])}}",
-            str(e.rounds),
-            "" if e.tics is None else str(e.tics),
-            *("" if value is None else f"{value:z{metric_form(value)}}" for value in map(e.metrics.get, labels)),
-            e.ending or "",
-        )
-        for e in episodes
-    ]
-    print_table(("Task", "Return", "Rounds", "Tics", *labels.values(), "Ending"), rows)
-
-
-def _print_splits(run: Run, splits: dict[str, SplitSummary]) -> None:
-    """The deciding metric comes first."""
-    summary, metrics = run.summary, metrics_in(next(iter(splits)), run)
-    per = "per episode" if summary.trials == 1 else "with all trials"
-    cells: dict[str, Callable[[SplitSummary], str]] = {
-        "Episodes scored": lambda s: f"{s.scored} of {s.planned}" + (f", {s.failed} failed" if s.failed else ""),
-        "Success, worst to best": lambda s: _bounds(s.success_bounds, ".1%"),
-        "Return, worst to best": _return_bounds,
-        f"pass@{summary.repeats}": lambda s: _share(s.pass_at_k) if summary.repeats > 1 else "",
-        "Success by type": _by_type,
-        "Success within n trials": lambda s: "\n".join(map(_within, s.success_within)),
-        f"Calls {per}": _calls,
-        f"Tokens {per}": _tokens,
-        "Normalised score": lambda s: "" if s.normalised_score is None else f"{s.normalised_score:.3f}",
-        "Rounds": lambda s: _mean(s.rounds),
-        "Endings": lambda s: ", ".join(f"{count} {name}" for name, count in s.endings.items()) if s.latency else "",
-        "Latency": _latency,
-        "No action, for any reason": lambda s: _share(s.no_action_share),
-        "Not admissible": lambda s: _share(s.not_admissible_share),
-        "Replies cut off": lambda s: _share(s.cut_off_share),
-        f"Agrees with {run.manifest.config.teacher}": lambda s: _share(s.expert_agreement),
-        "Commonest actions": _commonest,
-    }
-    scores = [
-        (f"{metrics[name].label} [95% CI]", lambda split, name=name: _score(split, name, split))
-        for name in metrics.scores
-        if name in metrics
-    ]
-    lines = [*scores, *cells.items()]
-    rows = ([label, *map(cell, splits.values())] for label, cell in lines)
-    print_table(("", *splits), (row for row in rows if any(row[1:])))
-    if summary.trials > 1:
-        stdout.print(f"A task has up to {summary.trials} trials. Rows that do not name trials are of the first alone.")
-    if not summary.complete and any(split.success_bounds for split in splits.values()):
-        stdout.print("Worst to best is what all planned episodes can come to, once the missing ones are played.")
-
-
-def _print_scores(metrics: Metrics, heading: str, scores: Iterable[tuple[str, Score]], split: SplitSummary) -> None:
-    """The world's metrics have columns where the return has none, and otherwise only one that decides."""
-    room = metrics.return_is_success
-    names = [n for n in metrics if n in metrics.scores and (room or n == metrics.deciding or n not in metrics.own)]
-    rows = [(player, str(s.scored), *(_score(s, name, split, ".0%") for name in names)) for player, s in scores]
-    print_table([heading, "n", *(f"{metrics[name].label} [95% CI]" for name in names)], rows)
+    limits = [_figure(limit, name) for limit in (value.low, value.high) if limit is not None and interval]
+    return _figure(value.mean, name) + f" [{', '.join(limits)}]" * bool(limits)
 
 
 def _standing(score: Score, metrics: Metrics) -> float:
@@ -172,51 +36,93 @@ def _standing(score: Score, metrics: Metrics) -> float:
     return -math.inf if value is None else metrics.sign(metrics.deciding) * value.mean
 
 
-def print_results(run: Run) -> None:
-    summary, manifest = run.summary, run.manifest
-    player = _player(summary.model, summary.privileged)
-    prompt = f", prompt {manifest.template.name}" if manifest.template else ""
-    say(f"\n{player} in {summary.env_title}{prompt}\n", "bold")
-    # Different games have too little in common to share rows.
-    for splits in [{name: split} for name, split in summary.splits.items()] if manifest.splits else [summary.splits]:
-        _print_splits(run, splits)
-    for name, split in summary.splits.items():
-        metrics = metrics_in(name, run)
-        if len(split.by_latency) > 1:
-            _print_scores(metrics, "Mean latency (tics)", split.by_latency.items(), split)
-        if split.baselines:
-            others = [(f"  {_player(other, score.privileged)}", score) for other, score in split.baselines.items()]
-            ladder = sorted(
-                [(f"> {player.rpartition('/')[2]}", split), *others], key=lambda row: _standing(row[1], metrics)
-            )
-            _print_scores(metrics, name, ladder, split)
-    _print_episodes(run)
-    for name, split in summary.splits.items():
-        for note in split.notes:
-            say(f"{name}: {note}", "yellow")
-    for note in summary.notes:
-        say(note, "yellow")
+def _ladder(run: Run) -> tuple[list[str], list[list[str]]]:
+    """The player of one split among its baselines."""
+    ((name, split),), metrics = run.summary.splits.items(), metrics_in(next(iter(run.summary.splits)), run)
+    shown = [each for each in metrics.scores if each == metrics.deciding or split.estimate(each)][:2]
+    players: dict[str, Score] = {f"> {run.summary.model.rpartition('/')[2][:28]}": split}
+    players |= {f"  {other}" + " (privileged)" * score.privileged: score for other, score in split.baselines.items()}
+    ranked = sorted(players.items(), key=lambda player: _standing(player[1], metrics))
+    rows = [[player, str(score.scored), *(_score(score, each) for each in shown)] for player, score in ranked]
+    return [name, "n", *(f"{metrics[each].label} [95% CI]" for each in shown)], rows
 
-    tokens = summary.tokens
+
+def _by_split(run: Run) -> tuple[list[str], list[list[str]]]:
+    rows, labels = [], []
+    for name, split in run.summary.splits.items():
+        metrics = metrics_in(name, run)
+        floors = [score for other, score in split.baselines.items() if other == "random" or ":" in other]
+        beside = (max(floors, key=lambda score: _standing(score, metrics), default=None), split.baselines.get("expert"))
+        others = (_score(score, metrics.deciding, interval=False) if score else "" for score in beside)
+        rows.append([name, str(split.scored), _score(split, metrics.deciding), *others])
+        labels.append(metrics[metrics.deciding].label)
+    return ["", "n", f"{' or '.join(dict.fromkeys(labels))} [95% CI]", "Best floor", "Expert"], rows
+
+
+def _about_split(split: SplitSummary) -> Iterator[str]:
+    limits = {"Success": split.success_bounds, "Return": split.return_bounds}
+    if split.return_bounds == split.success_bounds:
+        del limits["Return"]
+    for label, found in limits.items():
+        if found:
+            worst, best = (_figure(value, label.lower()) for value in (found.worst, found.best))
+            yield f"{label} can come to {worst} at worst and {best} at best, once all {split.planned} are scored."
+    if last := split.success_within[-1] if split.success_within else None:
+        within = f"{last.success.mean:.1%}" if last.success else "not known yet"
+        yield f"That is the first trial. Success within {last.trials} trials is {within}."
+    wasted = {"had no action": split.no_action_share, "were not admissible": split.not_admissible_share}
+    if often := [f"{share:.0%} {what}" for what, share in wasted.items() if share and share >= _OFTEN]:
+        yield f"Of its rounds, {' and '.join(often)}."
+    yield from split.notes
+
+
+def _attention(summary: Summary) -> list[str]:
+    """What bears on the whole run comes first."""
+    notes = list(summary.notes)
+    for name, split in summary.splits.items():
+        notes += [f"{name}: " * (len(summary.splits) > 1) + note for note in _about_split(split)]
     if summary.restarted:
-        stdout.print(f"Episodes that were begun again: {summary.restarted:,}")
-    if summary.calls:
-        stdout.print(f"Calls: {summary.calls:,}")
-    if tokens.prompt is not None:
-        cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
-        reasoning = f" ({tokens.reasoning:,} reasoning)" if tokens.reasoning else ""
-        stdout.print(f"Tokens: {tokens.prompt:,} in prompts{cached}, {tokens.completion or 0:,} in replies{reasoning}")
-    if summary.token_cost is not None:
-        stdout.print(f"Cost of these tokens: {summary.token_cost:,.4f}")
-    if manifest.config.cache:
-        stdout.print(f"Replies from the cache: {summary.cache_hits:,}")
-    if set(summary.served_models) - {summary.model}:
-        say(f"The server answered as: {', '.join(summary.served_models)}")
+        notes.append(f"Episodes that were begun again: {summary.restarted:,}.")
     if summary.providers:
-        say(f"Providers: {', '.join(summary.providers)}")
-    stdout.print(f"Time: {summary.metrics['time/eval']:.1f} s")
-    say(f"Run folder: {run.folder}")
-    say(f"To see why: agent-eval report {shlex.quote(str(run.folder))}")
+        notes.append(f"Providers: {', '.join(summary.providers)}")
+    if set(summary.served_models) - {summary.model}:
+        notes.append(f"The server answered as: {', '.join(summary.served_models)}")
+    return notes
+
+
+def _spent(run: Run) -> str:
+    summary, tokens = run.summary, run.summary.tokens
+    parts = [f"{summary.metrics['time/eval']:.1f} s"]
+    parts += [f"{summary.calls:,} calls" + f" ({summary.cache_hits:,} cached)" * bool(summary.cache_hits)] * bool(
+        summary.calls
+    )
+    parts += [] if tokens.prompt is None else [f"{tokens.prompt:,} tokens in, {tokens.completion or 0:,} out"]
+    parts += [] if summary.token_cost is None else [f"cost {summary.token_cost:,.4f}"]
+    return ", ".join(parts)
+
+
+def print_results(run: Run) -> None:
+    summary, template = run.summary, run.manifest.template
+    player = summary.model + " (privileged)" * summary.privileged
+    headings, rows = _ladder(run) if len(summary.splits) == 1 else _by_split(run)
+    with stdout.capture() as table:
+        print_table(headings, rows[:_MOST_ROWS])
+    result = [
+        f"{player} in {summary.env_title}" + (f", prompt {template.name}" if template else ""),
+        *(line.rstrip() for line in table.get().splitlines() if line.strip()),
+    ]
+    notes = [f"{len(rows) - _MOST_ROWS} more rows are in the report."] * (len(rows) > _MOST_ROWS) + _attention(summary)
+    room, lines = MOST_LINES - len(result) - 2 - (0 if summary.complete else 3), list[str]()
+    while notes and len(lines) + len(wrapped := textwrap.wrap(notes[0], max(stdout.width, 80))) <= room:
+        lines += wrapped
+        del notes[0]
+    say(result[0], "bold")
+    stdout.file.write("".join(f"{line}\n" for line in result[1:]))
+    for line in lines:
+        say(line, "yellow")
+    say(_spent(run))
+    more = f", and {len(notes)} more note{'s' * (len(notes) > 1)}" * bool(notes)
+    say(f"To see why{more}: agent-eval report {shlex.quote(str(run.folder))}")
 
 
 def print_problems(summary: Summary, what: str = "the run") -> None:

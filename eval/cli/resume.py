@@ -3,13 +3,13 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from .. import api
 from ..play.resuming import ADJUSTABLE, CHANGEABLE, open_run
-from .flags import Switch, given_in, repeatable_flags
+from .flags import Switch, given_in, located, repeatable_flags
 from .results import report_run
 
 Flags = repeatable_flags(shown=CHANGEABLE | ADJUSTABLE)
@@ -30,7 +30,8 @@ def resume(
             requests can be changed only while no episode is scored.
         json: Print the summary as JSON, and nothing else, on standard output.
     """
-    changes = {name: None if value in ("none", ("none",)) else value for name, value in given_in(flags).items()}
+    given, folder = given_in(flags), located(folder)
+    changes: dict[str, Any] = {name: None if value in ("none", ("none",)) else value for name, value in given.items()}
     start = open_run(folder).manifest.working_folder
     if start and start.is_dir() and start != Path.cwd():
         folder = folder.absolute()

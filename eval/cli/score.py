@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from ...envs.terminal import complain, print_data, say, stdout
 from ..analysis.benchmark import BenchmarkResult, score as score_inputs
-from .flags import Switch
+from .flags import Switch, located
 from .tables import print_table
 
 
@@ -24,7 +24,7 @@ def score(
         inputs: Run folders, sweeps, and JSON files with one evaluation each.
         json: Print the results as JSON, and nothing else, on standard output.
     """
-    result = score_inputs(benchmark, *inputs)
+    result = score_inputs(benchmark, *map(located, inputs))
     if json:
         print_data(result)
     else:

@@ -1,8 +1,6 @@
 """`agent-eval sweep`."""
 
-import asyncio
 import contextlib
-import json as json_module
 import shlex
 import sys
 from collections import defaultdict
@@ -15,16 +13,14 @@ from ...envs.built_in import FIRST_ENV
 from ...envs.errors import InputError
 from ...envs.pairs import read_pair
 from ...envs.settings import flag
-from ...envs.terminal import complain, print_data, say, stdout
-from ..play.plan import Planner
+from ...envs.terminal import complain, print_data, say
 from ..studies import sweeps
 from ..studies.settings_files import TABLES
-from ..studies.sweeps.grid import Grid, make_grid
-from ..studies.sweeps.planning import CHARACTERS_PER_TOKEN, estimate_tokens, plan_arms
+from ..studies.sweeps.grid import make_grid
 from .compare import print_comparison
+from .dry_run import print_sweep
 from .flags import LISTS, Switch, repeatable_flags
 from .results import print_problems, print_results
-from .tables import print_table
 
 Flags = repeatable_flags()
 
@@ -46,7 +42,7 @@ def sweep(
         file: A TOML or YAML file with a base, axes and named arms. Flags override it.
         each_block: Add an arm for each block of the template, with that block left out.
         stop_early: Play the arms side by side, and stop each once its verdict is settled or is unlikely to come.
-        dry_run: Check the arms and show them with their episodes and tokens. Nothing is played.
+        dry_run: Check the arms and show them with their episodes, tokens and cost. Nothing is played.
         diff: Also show how the templates differ.
         json: Print the comparison as JSON, and nothing else, on standard output.
     """
@@ -57,7 +53,7 @@ def sweep(
         )
     base, axes = _base_and_axes(flags) if flags else ({}, {})
     if dry_run:
-        _print_plan(make_grid(file, base, axes, {}, each_block), as_json=json)
+        print_sweep(make_grid(file, base, axes, {}, each_block), as_json=json)
         return 0
     with contextlib.redirect_stdout(sys.stderr):  # A user's policy may print.
         result = sweeps.sweep(file, base=base, axes=axes, each_block=each_block, stop_early=stop_early, progress=True)
@@ -96,33 +92,3 @@ def _base_and_axes(flags: object) -> tuple[dict[str, Any], dict[str, Any]]:
         elif values:
             base[name] = values if name in LISTS else values[0]
     return base, axes
-
-
-def _print_plan(grid: Grid, *, as_json: bool) -> None:
-    arms: list[dict[str, Any]] = []
-    folder, planned_arms = asyncio.run(plan_arms(grid, Planner()))
-    for planned in planned_arms:
-        plan, tokens = planned.plan, estimate_tokens(planned.plan)
-        arms.append(
-            {
-                "name": planned.arm.name,
-                "episodes": len(plan.tasks) * plan.config.repeats,
-                "to_play": planned.unplayed,
-                "assumed_rounds": tokens and tokens.rounds,
-                "prompt_tokens": planned.unplayed * tokens.prompt if tokens else 0,
-                "most_reply_tokens": planned.unplayed * tokens.most_replies if tokens else 0,
-            }
-        )
-    if as_json:
-        print(json_module.dumps({"folder": str(folder), "arms": arms}, indent=2))
-        return
-    counts = ("episodes", "to_play", "prompt_tokens", "most_reply_tokens")
-    total = {"name": f"All {len(arms)} arms", **{count: sum(arm[count] for arm in arms) for count in counts}}
-    rows = ([arm["name"], *(f"{arm[count]:,}" for count in counts)] for arm in (*arms, total))
-    print_table(("Arm", "Episodes", "To play", "Prompt tokens", "Reply tokens, at most"), rows)
-    if rounds := sorted({arm["assumed_rounds"] for arm in arms} - {None}):
-        stdout.print(
-            f"Tokens are an estimate for the episodes to play, at {' or '.join(map(str, rounds))} rounds an episode "
-            f"and {CHARACTERS_PER_TOKEN} characters a token."
-        )
-    say(f"Nothing was played. The sweep's folder would be {folder}.")

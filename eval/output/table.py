@@ -65,12 +65,15 @@ def _told_apart(arms: Sequence[Arm]) -> list[Arm]:
         {k: v for k, v in shaping_settings(arm.run.manifest).items() if k not in ("latency", "capacity", "env")}
         for arm in arms
     ]
-    named = []
-    for arm, own in zip(arms, settings, strict=True):
-        namesakes = [theirs for other, theirs in zip(arms, settings, strict=True) if other.name == arm.name]
-        apart = [f"{key}={value}" for key, value in own.items() if any(t.get(key) != value for t in namesakes)]
-        privileged = " (privileged)" * arm.run.summary.privileged
-        named.append(Arm(", ".join([arm.name + privileged, *apart]), arm.run))
+    named = list(arms)
+    for name in {arm.name for arm in arms}:
+        places = [at for at, arm in enumerate(arms) if arm.name == name]
+        namesakes = [settings[at] for at in places]
+        varied = [key for own in namesakes for key in own if any(t.get(key) != own[key] for t in namesakes)]
+        for at in places:
+            own = {key: settings[at].get(key) for key in varied}
+            apart = [f"{key}={value}" for key, value in own.items() if value not in (None, [])]
+            named[at] = Arm(", ".join([name + " (privileged)" * arms[at].run.summary.privileged, *apart]), arms[at].run)
     return named
 
 

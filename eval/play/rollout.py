@@ -238,6 +238,8 @@ class Rollout:
         frame_file = frame and f"{frames_folder(*self._played.key)}/{turn.step:04d}.{frame.format}"
         last = replace(last, metrics=checked_metrics(self._setup.metrics, last))
         step = make_step(seen, turn.seed, decision, last, delivery, label, frame_file)
+        if sum(call.purpose == "act" for call in step.calls) > 1:
+            step.call_actions = [turn.read(c.as_reply()).action if c.purpose == "act" else None for c in step.calls]
         if before := self._on_record(turn.step):
             same = all(getattr(step, name) == getattr(before, name) for name in _OF_THE_GAME)
             if not (same and before.metrics.items() <= step.metrics.items()):  # The world may have gained a metric.

@@ -35,8 +35,8 @@ def test_no_number_and_no_interval_is_broken_however_wide_the_table(row, name_le
 
 def test_a_run_opens_with_its_deciding_metric():
     folder = write_run("run", [2280, -80, 14], env="deadly_corridor", recorded={"deciding_metric": "return"})
-    lines = printed(print_results, load_run(folder)).split("─\n")[1].splitlines()
-    assert re.match(r"Return \[95% CI\] +738\.0+ \[", lines[0]) and lines[1].startswith("Success")
+    _, headings, _, row, *_ = printed(print_results, load_run(folder)).splitlines()
+    assert re.search(r"Return \[95% CI\] +Success", headings) and re.search(r" 3 +738\.0 \[", row)
 
 
 def test_a_sweep_opens_with_its_verdicts_and_shows_a_diff_only_on_request(server):

@@ -42,7 +42,7 @@ def test_a_metric_is_the_mean_over_tasks_of_the_episodes_that_gave_it(capsys):
     assert flat == {"bench/alfworld_seen/metrics/bumps/mean@2": 7, "bench/alfworld_seen/metrics/bumps/std@2": 1}
     print_results(opened)
     text = " ".join(capsys.readouterr().out.split())
-    assert "Bumps [95% CI] 7 [0, 16]" in text and "only the 3 of 6 scored episodes" in text
+    assert "Bumps [95% CI]" in text and " 7 [0, 16]" in text and "only the 3 of 6 scored episodes" in text
     assert "Found" not in text
 
 
@@ -112,4 +112,4 @@ def test_every_format_has_the_metrics(capsys):
     print_results(load_run(run("few", lambda *_: {"found": 0.5, "bumps": 1}, [0] * 8)))
     text = " ".join(capsys.readouterr().out.split())
     assert "[red]Found 0.5 0.25" in text and "less wins in: Bumps, Rounds." in text
-    assert "Rounds [red]Found Bumps" in text
+    assert "Success [95% CI] [red]Found [95% CI]" in text

@@ -36,8 +36,7 @@ def test_calls_and_reasoning_tokens_are_counted(shown):
     summary, text = shown([0, 1], rounds=3, step=lambda _: {"reasoning_tokens": 2}, restarts=2)
     assert summary["tokens"] == {"prompt": 60, "completion": 18, "cached": None, "reasoning": 12}
     assert (summary["calls"], summary["restarted"]) == (6, 2)
-    assert "Calls per episode 3.0 Tokens per episode 30 in, 9 out" in text
-    assert "begun again: 2 Calls: 6 Tokens: 60 in prompts, 18 in replies (12 reasoning)" in text
+    assert "begun again: 2" in text and "6 calls, 60 tokens in, 18 out" in text
 
 
 def test_an_ordinary_run_has_no_notes_and_no_reasoning_count(shown):
@@ -75,10 +74,10 @@ def test_an_incomplete_run_gives_the_worst_and_best_that_it_can_come_to(shown, r
     summary, text = shown([2280, -80, FAILED, UNPLAYED, UNPLAYED], env="deadly_corridor", recorded=recorded)
     split = summary["splits"]["deadly_corridor"]
     assert (split["success_bounds"], split["return_bounds"]) == ({"worst": 0.2, "best": 0.8}, returns)
-    assert "Success, worst to best 20.0% to 80.0%" in text
-    assert ("Return, worst to best 370.40 to 1814.00" in text) == bool(returns)
+    assert "Success can come to 20.0% at worst and 80.0% at best" in text
+    assert ("Return can come to 370.4 at worst and 1814.0 at best" in text) == bool(returns)
 
 
 def test_a_run_with_no_score_can_come_to_anything(shown):
     _, text = shown([FAILED])
-    assert "Success, worst to best 0.0% to 100.0%" in text and "Return" not in text
+    assert "Success can come to 0.0% at worst and 100.0% at best" in text and "Return" not in text

@@ -52,7 +52,7 @@ def test_cost_follows_the_prices_and_leaves_out_cache_hits(demo, server):
     server.respond = lambda _: completion("look", usage=usage)
     priced = demo | {"episodes": 1, "prompt_price": 2, "reply_price": 10}
     assert play(**demo).summary.token_cost is None
-    assert "Cost of these tokens: 0.0090" in cli(*flags(priced)).stdout
+    assert "cost 0.0090" in cli(*flags(priced)).stdout
     assert play(**priced, cached_price=0.5, cache="cache").summary.token_cost == pytest.approx(3 * 0.0024)
     assert play(**priced, cache="cache").summary.token_cost == 0
     with pytest.raises(InputError, match="both --prompt-price and --reply-price"):

@@ -32,7 +32,7 @@ def test_scores_are_of_the_first_trial_and_calls_of_all(capsys):
     )
     assert report_run(run, as_json=False) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert "3: 80.0% [49.0%, 96.4%] Calls with all trials 5.2" in text and "of the first alone" in text
+    assert "That is the first trial. Success within 3 trials is 80.0%." in text
     reverse_lines(run.folder)
     assert load_run("out").summary == summary
 

@@ -28,8 +28,8 @@ class Layout:
         for predicate, *ids in map(str.split, _FACT.findall(re.sub(r"\(=\s*\([^()]*\)[^()]*\)", "", init))):
             self.facts[predicate].append(ids)
         self.goal: Goal = read_goal(problem)
-        self.type_of = dict(map(tuple, self.facts["objecttype"] + self.facts["receptacletype"]))  # pyright: ignore
-        self._location = dict(sorted(map(tuple, self.facts["receptacleatlocation"])))  # pyright: ignore
+        self.type_of = {thing: type_ for thing, type_ in self.facts["objecttype"] + self.facts["receptacletype"]}  # noqa: C416
+        self._location = {place: location for place, location in sorted(self.facts["receptacleatlocation"])}  # noqa: C416
         alike = Counter(self.type_of[place] for place in self._location)
         self._weight = {place: alike[self.type_of[place]] ** -2 for place in self._location}
         """One of twenty cabinets is seldom drawn, so that a search of the room fits into an episode."""
@@ -73,7 +73,7 @@ class Layout:
         if not self.usual_places(type_):  # Or it could not be put down again.
             takes = sorted({(self.type_of[place], type_) for place in self.usual_places(self.type_of[thing])})
             self.takes.update(takes)
-            self.facts["cancontain"] += map(list, takes)
+            self.facts["cancontain"] += [[*pair] for pair in takes]
         for predicate in ("pickupable", "cleanable", "heatable", "coolable"):
             self.facts[predicate] += [[new]] * ([thing] in self.facts[predicate])
         self.facts["objecttype"].append([new, type_])

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -60,6 +60,17 @@ def shaping_settings(manifest: Manifest) -> dict[str, Any]:
     # Where the delay is the player's real time, episodes in flight slow each other.
     ignored = _NO_EFFECT - {"concurrency"} if manifest.latency.timed else _NO_EFFECT
     return dict(_flat(manifest.config.model_dump(mode="json", exclude=ignored)))
+
+
+def unusual_settings(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """For each run, those with a value that most of the others do not have. One that is unset goes unsaid."""
+    given = [{name: value for name, value in run.items() if value not in (None, [])} for run in runs]
+    counts = Counter((name, repr(value)) for run in given for name, value in run.items())
+    usual = RunConfig(model="any", env="").model_dump(mode="json")
+    return [
+        {name: v for name, v in run.items() if 2 * counts[name, repr(v)] <= len(runs) and v != usual.get(name)}
+        for run in given
+    ]
 
 
 def _facts(run: Run) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from ..notebook import html_table
 from ..statistics import Estimate
 from ..summary import Tokens
 
@@ -162,6 +163,11 @@ class Comparison(BaseModel):
     @property
     def tested(self) -> list[ComparedArm]:
         return [arm for arm in self.arms if any(contrast.arm == arm.name for contrast in self.contrasts)]
+
+    def _repr_html_(self) -> str:
+        rows = ([each.arm, each.split, " ".join([each.verdict, *each.notes])] for each in self.contrasts)
+        title = f"Against {self.baseline}" + ", incomplete" * (not self.complete)
+        return html_table(title, ["Arm", "Split", "Verdict"], rows)
 
     def baseline_of(self, name: str) -> ComparedArm:
         own = next(arm.baseline for arm in self.arms if arm.name == name) or self.baseline

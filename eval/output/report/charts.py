@@ -6,7 +6,7 @@ import re
 import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -20,15 +20,17 @@ from matplotlib.ticker import MaxNLocator
 from ...analysis.statistics import Estimate
 from .files import SIGNATURE
 
-ARM_COLOURS = ("#2f5fd0", "#c8641b", "#128a8f", "#8a4fc2", "#c23f72", "#75761a", "#3d93d6", "#8b5e44")
-INK, MUTED, RULE, BAND, WON, LOST = "#1c2230", "#667085", "#dfe3ea", "#e9edf5", "#1f8a62", "#d0775f"
+ARM_COLOURS = ("#12306b", "#e89420", "#0b7479", "#d3b3f5", "#8c1d47", "#a3a52c", "#3d83c6", "#e6c9a8")
+"""Dark and light in turn, so that neighbours differ in grey print too. Marks and lines also have their own forms."""
+INK, MUTED, RULE, BAND, WON, LOST = "#1c2230", "#667085", "#dfe3ea", "#e9edf5", "#14573e", "#e39a85"
 
 # The page defines each of these for light and for dark.
 _CSS_NAMES = {INK: "ink", MUTED: "muted", RULE: "rule", BAND: "band", WON: "won", LOST: "lost"} | {
     colour: f"arm-{index}" for index, colour in enumerate(ARM_COLOURS)
 }
 _MARKERS = "osD^vPX"
-_WIDTH_IN = 3.4
+_LINES = ("-", "--", "-.", ":")
+_WIDTH_IN = 3.25
 _LINE_IN = 0.15
 _STYLE = {
     "font.size": 7.5,
@@ -47,6 +49,7 @@ _STYLE = {
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.3,
     "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
     "svg.hashsalt": SIGNATURE,
 }
 
@@ -55,6 +58,15 @@ class Series(NamedTuple):
     name: str
     colour: str
     marker: str = "o"
+
+
+class Chart(Figure):
+    numbers: list[list[object]]
+    """What it shows, as a table with its headings."""
+
+
+def _estimates(xlabel: str, ylabel: str, marks: Iterable[tuple[str, object, Estimate]]) -> list[list[object]]:
+    return [["Series", xlabel, ylabel, "Low", "High"], *([name, x, y.mean, y.low, y.high] for name, x, y in marks)]
 
 
 class Track(NamedTuple):
@@ -78,12 +90,14 @@ def style() -> Iterator[None]:
         yield
 
 
-def tracks(rows: Sequence[Track], xlabel: str, *, share: bool, bars: bool = False, legend: Sequence[Series]) -> Figure:
+def tracks(rows: Sequence[Track], xlabel: str, *, share: bool, bars: bool = False, legend: Sequence[Series]) -> Chart:
     """Means with their intervals, or with `bars` the means alone. A `share` is shown in percent."""
     labels = [_wrap(row.label, 54 - len(row.note)) for row in rows]
     height_in = sum(len(lines) * _LINE_IN + len(row.marks) * 0.1 + 0.1 for lines, row in zip(labels, rows, strict=True))
     figure = _figure(height_in, legend)
     axes = _axes(figure, 0, height_in, left_in=0.06)
+    marks = ((series.name, row.label, value) for row in rows for series, value in row.marks)
+    figure.numbers = _estimates("Row", xlabel.replace(" (%)", ""), marks)
     beside, y = axes.get_yaxis_transform(), 0.0
     for lines, row in zip(labels, rows, strict=True):
         axes.text(1, y + 0.11, row.note, transform=beside, ha="right", color=MUTED)
@@ -97,6 +111,8 @@ def tracks(rows: Sequence[Track], xlabel: str, *, share: bool, bars: bool = Fals
                 axes.barh(y - 0.04, row.band[1] - row.band[0], 0.1, row.band[0], color=BAND)
             if bars:
                 axes.barh(y - 0.04, value.mean, 0.07, color=series.colour)
+                if legend:
+                    axes.plot(value.mean, y - 0.04, series.marker, color=series.colour, clip_on=False)
             else:
                 if value.low is not None and value.high is not None:
                     axes.hlines(y - 0.04, value.low, value.high, color=series.colour)
@@ -111,7 +127,7 @@ def tracks(rows: Sequence[Track], xlabel: str, *, share: bool, bars: bool = Fals
     return figure
 
 
-def histograms(panels: Sequence[tuple[str, Mapping[Series, Counter[float]]]], xlabel: str, ylabel: str) -> Figure:
+def histograms(panels: Sequence[tuple[str, Mapping[Series, Counter[float]]]], xlabel: str, ylabel: str) -> Chart:
     """A titled panel for each item, on the same scales. A panel's series are stacked."""
     edges = _bin_edges([value for _, stack in panels for counts in stack.values() for value in counts])
     legend = list(dict.fromkeys(series for _, stack in panels for series in stack if series.name))
@@ -119,13 +135,15 @@ def histograms(panels: Sequence[tuple[str, Mapping[Series, Counter[float]]]], xl
     panel_in = 1.5 if len(panels) == 1 else 0.42
     gap_in = max(map(len, titles)) * _LINE_IN + 0.1
     figure = _figure(len(panels) * (panel_in + gap_in), legend)
-    for index, (lines, (_, stack)) in enumerate(zip(titles, panels, strict=True)):
+    figure.numbers = [["Panel", "Series", xlabel, ylabel]]
+    for index, (lines, (title, stack)) in enumerate(zip(titles, panels, strict=True)):
         axes = _axes(figure, index * (panel_in + gap_in) + gap_in, panel_in, left_in=0.52)
         for up, line in enumerate(reversed(lines)):
             axes.text(0, 1 + (0.04 + up * _LINE_IN) / panel_in, line, transform=axes.transAxes)
         below = np.zeros(len(edges) - 1)
         for series, counts in stack.items():
             heights, _ = np.histogram(list(counts), edges, weights=list(counts.values()))
+            figure.numbers += [[title, series.name, *pair] for pair in sorted(counts.items())]
             filled = heights > 0
             centres = (edges[:-1] + edges[1:]) / 2
             axes.bar(centres[filled], heights[filled], 0.86 * (edges[1] - edges[0]), below[filled], color=series.colour)
@@ -143,16 +161,17 @@ def histograms(panels: Sequence[tuple[str, Mapping[Series, Counter[float]]]], xl
     return figure
 
 
-def curves(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Figure:
+def curves(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Chart:
     """Means with their intervals. Series are set a little apart, so that no interval hides another."""
     figure = _figure(1.75, list(lines))
     axes = _axes(figure, 0.1, 1.65, left_in=0.56)
     xs = [x for points in lines.values() for x, _ in points]
+    figure.numbers = _of_lines(lines, xlabel, ylabel)
     for index, (series, points) in enumerate(lines.items()):
         shift = (index - (len(lines) - 1) / 2) * 0.012 * (max(xs) - min(xs))
         ordered = sorted(points, key=lambda point: point[0])
         at, means = [x + shift for x, _ in ordered], [value.mean for _, value in ordered]
-        axes.plot(at, means, marker=series.marker, color=series.colour)
+        axes.plot(at, means, _LINES[index % len(_LINES)], marker=series.marker, color=series.colour)
         for x, value in points:
             if value.low is not None and value.high is not None:
                 axes.vlines(x + shift, value.low, value.high, color=series.colour, linewidth=0.8, alpha=0.6)
@@ -163,18 +182,22 @@ def curves(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str
     return figure
 
 
-def points(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Figure:
+def points(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> Chart:
     """Means with their intervals, each at its own x. All but the first of a series are hollow, on a dotted line."""
     figure = _figure(1.75, list(lines))
     axes = _axes(figure, 0.1, 1.65, left_in=0.56)
-    for series, marks in lines.items():
+    figure.numbers = _of_lines(lines, xlabel, ylabel)
+    widest, taken = max(x for marks in lines.values() for x, _ in marks), Counter[int]()
+    for series, own in lines.items():
+        taken[place := round(50 * own[0][0] / (widest or 1))] += 1  # Those at one place are set a little apart.
+        marks = [(x + 0.02 * (widest or 1) * (taken[place] - 1), value) for x, value in own]
         at, means = [x for x, _ in marks], [value.mean for _, value in marks]
         axes.plot(at, means, f":{series.marker}", color=series.colour, markerfacecolor="none", linewidth=0.8)
         axes.plot(at[0], means[0], series.marker, color=series.colour)
         for x, value in marks:
             if value.low is not None and value.high is not None:
                 axes.vlines(x, value.low, value.high, color=series.colour, linewidth=0.8, alpha=0.6)
-    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, 1.06 * max(x for marks in lines.values() for x, _ in marks) or 1))
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, (1.04 + 0.02 * max(taken.values())) * (widest or 1)))
     axes.grid(axis="y")
     axes.xaxis.set_major_locator(_ticks(5, whole=True))
     axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -182,13 +205,20 @@ def points(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str
     return figure
 
 
-def labelled(marks: Sequence[tuple[float, float, str]], filled: str, xlabel: str, ylabel: str) -> Figure:
+def _of_lines(lines: Mapping[Series, Sequence[tuple[float, Estimate]]], xlabel: str, ylabel: str) -> list[list[object]]:
+    marks = ((series.name, x, value) for series, own in lines.items() for x, value in own)
+    return _estimates(xlabel, ylabel.replace(" (%)", ""), marks)
+
+
+def labelled(marks: Sequence[tuple[float, float, str]], filled: str, xlabel: str, ylabel: str) -> Chart:
     """Points with their names. All but one are hollow."""
     figure = _figure(1.75, [])
     axes = _axes(figure, 0.1, 1.65, left_in=0.56)
-    for x, y, name in marks:
-        axes.plot(x, y, "o", color=ARM_COLOURS[0], markerfacecolor=ARM_COLOURS[0] if name == filled else "none")
-        axes.annotate(name, (x, y), xytext=(5, 3), textcoords="offset points", color=INK)
+    figure.numbers = [["Name", xlabel, ylabel], *([name, x, y] for x, y, name in marks)]
+    for place in dict.fromkeys(mark[:2] for mark in marks):
+        names = [name for x, y, name in marks if (x, y) == place]
+        axes.plot(*place, "o", color=ARM_COLOURS[0], markerfacecolor=ARM_COLOURS[0] if filled in names else "none")
+        axes.annotate(", ".join(names), place, xytext=(5, 3), textcoords="offset points", color=INK)
     axes.margins(0.12)
     axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None))
     axes.xaxis.set_major_locator(_ticks(6, whole=True))
@@ -196,7 +226,7 @@ def labelled(marks: Sequence[tuple[float, float, str]], filled: str, xlabel: str
     return figure
 
 
-def in_percent(figure: Figure) -> Figure:
+def in_percent(figure: Chart) -> Chart:
     """For `curves` or `points` of a share."""
     figure.axes[0].set_ylim(-0.03, 1.03)
     figure.axes[0].yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}")
@@ -204,8 +234,9 @@ def in_percent(figure: Figure) -> Figure:
 
 
 def as_file(figure: Figure, file_format: str) -> bytes:
-    """On white, with text as outlines, so that it looks the same wherever it is placed."""
-    metadata = {"Creator": SIGNATURE, "Date": None} if file_format == "svg" else {"Software": SIGNATURE}
+    """On white, with its font or the text's outlines, so that it looks the same wherever it is placed."""
+    undated = {"Creator": SIGNATURE, "Date" if file_format == "svg" else "CreationDate": None}
+    metadata = {"Software": SIGNATURE} if file_format == "png" else undated
     figure.savefig(file := io.BytesIO(), format=file_format, dpi=300, metadata=metadata)
     return file.getvalue()
 
@@ -250,12 +281,12 @@ def _bin_edges(values: Sequence[float]) -> np.ndarray:
     return np.linspace(low, high if high > low else 0, 31)
 
 
-def _figure(content_in: float, legend: Sequence[Series]) -> Figure:
+def _figure(content_in: float, legend: Sequence[Series]) -> Chart:
     """With room for the x axis and the legend under the content."""
     names = [" ".join(_wrap(series.name, 50)) for series in legend]
     names = [name if len(name) <= 52 else f"{name[:22]}…{name[-29:]}" for name in names]
     columns = min(max(52 // (max(map(len, names), default=0) + 6), 1), 4)
-    figure = Figure(figsize=(_WIDTH_IN, content_in + 0.42 + -(-len(names) // columns) * 0.16 + 0.04 * bool(names)))
+    figure = Chart(figsize=(_WIDTH_IN, content_in + 0.42 + -(-len(names) // columns) * 0.16 + 0.04 * bool(names)))
     if names:
         keys = [Line2D([], [], color=series.colour, marker=series.marker, linestyle="") for series in legend]
         figure.legend(keys, names, loc="lower left", ncols=columns, frameon=False, borderpad=0, handlelength=0.6)

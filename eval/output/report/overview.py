@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from ....agents.core import total_tokens
 from ....agents.episode import Episode
 from ....envs.built_in import PLAYERS
+from ...analysis.comparison.result import Comparison
 from ...analysis.failures import CAUSES, WASTES, goal_of, outcome, step_faults
 from ...analysis.runs import Arm, metrics_in
 from ...analysis.summary import Score, SplitSummary
 from ...record.manifest import BLIND
+from .numbers import number
 
 MOST_UNPLAYED_LISTED = 10_000
 
@@ -43,8 +45,8 @@ class EpisodeRow(NamedTuple):
 class ArmOverview:
     """`outcomes`, `lost` and `spread` are of first trials, as the summary's scores are."""
 
-    def __init__(self, number: int, arm: Arm) -> None:
-        self.number = number
+    def __init__(self, place: int, arm: Arm) -> None:
+        self.number = place
         self.name, self.run = arm.name, arm.run
         self.summary = arm.run.summary
         self.settings: dict[str, Any] = arm.run.manifest.config.model_dump(mode="json", exclude={"out"})
@@ -169,6 +171,31 @@ def measures(played: Played) -> list[Measure]:
         if name in metrics
         and (name not in metrics.own or name == metrics.deciding or any(name in split.metrics for _, split in played))
     ]
+
+
+def leader(name: str, played: Played, comparison: Comparison | None) -> str:
+    """The best mean of a split, and whether a verdict stands behind it."""
+    measure = measures(played)[0]
+    means = {arm.name: found.mean for arm, split in played if (found := split.estimate(measure.name))}
+    if len(means) < 2:
+        return ""
+    best = (max if measure.higher_is_better else min)(means.values())
+    first, *equals = (arm for arm, mean in means.items() if mean == best)
+    what = f"{measure.label.lower()} in {name}, {number(best, measure.kind)}"
+    if equals:
+        return f"{len(equals) + 1} arms share the best {what}: {'; '.join([first, *equals])}."
+    if not comparison:
+        return f"{first} has the best {what}."
+    outcomes = {each.arm: each.outcome for each in comparison.contrasts if each.split == name}
+    if first == comparison.baseline:
+        verdict = (
+            f"{sum(each == 'worse' for each in outcomes.values())} of the {len(outcomes)} others are shown to be worse"
+        )
+    else:
+        verdict = f"Its lead over {comparison.baseline} " + (
+            "is shown" if outcomes.get(first) == "better" else "could be chance"
+        )
+    return f"{first} has the best {what}. {verdict}."
 
 
 def baselines_of(played: Played) -> list[tuple[str, Score]]:

@@ -22,7 +22,7 @@ from ...record.lines import Packer
 from . import Contents, charts, numbers
 from .files import SIGNATURE
 from .frames import reels
-from .overview import ArmOverview, EpisodeRow, baselines_of, by_split, measures
+from .overview import ArmOverview, EpisodeRow, baselines_of, by_split, leader, measures
 from .plots import Plot
 
 _STYLES = ("base.css", "overview.css", "episodes.css")
@@ -69,6 +69,7 @@ def _opening(contents: Contents, plots: Sequence[Plot]) -> str:
     templates.filters |= {
         "measures": measures,
         "baselines": baselines_of,
+        "leader": leader,
         "number": numbers.number,
         "interval": numbers.interval,
         "bounds": numbers.bounds,

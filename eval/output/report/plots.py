@@ -7,8 +7,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from matplotlib.figure import Figure
-
 from ....envs.settings import Trait
 from ...analysis.failures import CAUSES
 from ...analysis.results import Results
@@ -16,8 +14,9 @@ from ...analysis.statistics import Estimate
 from ...analysis.summary import SplitSummary
 from ...config import RunConfig
 from ...record.studies import Search, without_latency
+from ..text_tables import csv_table
 from . import charts
-from .charts import Series, Track
+from .charts import Chart, Series, Track
 from .files import ReportFiles
 from .numbers import number
 from .overview import SUCCESS, ArmOverview, Played, baselines_of, by_split, measures
@@ -35,7 +34,7 @@ class Plot(NamedTuple):
     """Where the page shows it. `None` if the page has the same in another form."""
     title: str
     caption: str
-    figure: Figure
+    figure: Chart
 
 
 def draw_plots(arms: Sequence[ArmOverview], search: Search | None = None) -> list[Plot]:
@@ -56,14 +55,18 @@ def draw_plots(arms: Sequence[ArmOverview], search: Search | None = None) -> lis
     ]
 
 
-def save_plots(plots: Sequence[Plot], folder: Path, file_format: str, output: ReportFiles) -> None:
-    """Call inside `charts.style()`. Writes none if one would replace a file of the user's."""
-    files = {folder / f"{re.sub('[^A-Za-z0-9_-]+', '-', plot.name)}.{file_format}": plot for plot in plots}
+def save_plots(plots: Sequence[Plot], folder: Path, formats: Sequence[str], output: ReportFiles) -> None:
+    """Each with its numbers beside it. Call inside `charts.style()`. Writes none if one would replace a user's file."""
+    files = {
+        folder / f"{re.sub('[^A-Za-z0-9_-]+', '-', plot.name)}.{suffix}": (plot.figure, suffix)
+        for plot in plots
+        for suffix in (*formats, "csv")
+    }
     for path in files:
         output.require_replaceable(path, "--plots")
-    for path, plot in files.items():
+    for path, (figure, suffix) in files.items():
         with output.replacing(path, "--plots") as file:
-            file.write(charts.as_file(plot.figure, file_format))
+            file.write(csv_table(figure.numbers).encode() if suffix == "csv" else charts.as_file(figure, suffix))
 
 
 def _series(arm: ArmOverview) -> Series:
@@ -98,7 +101,7 @@ def _scores(name: str, played: Played) -> Iterator[Plot]:
         caption = "Means with 95% intervals. " + (
             "The band runs from random play to the expert."
             if any(row.band for row in rows)
-            else "Run with --baselines to add the floors and the expert."
+            else "Run with --baselines to add the floors and the expert." * (not played[0][0].settings["baselines"])
         )
         figure = charts.tracks(rows, measure.axis, share=kind == "success", legend=[])
         word = f"metric-{measure.name}" if kind == "metric" else kind
@@ -200,13 +203,16 @@ def _latency(name: str, played: Played) -> Iterator[Plot]:
     varied = [key for key in first if any(arm.settings[key] != first[key] for arm, _ in played)]
     keys = [key for key in varied if key not in _SHARE_A_LINE]
     keys = keys or ["prompt" if played[0][0].run.manifest.template else "model"]
-    series: dict[str, Series] = {}
-    lines: dict[Series, list[tuple[float, Estimate]]] = defaultdict(list)
+    alike: dict[str, Played] = defaultdict(list)
     for arm, split in played:
-        settings = ", ".join(f"{key}={arm.settings[key]}" for key in keys)
-        label = without_latency(arm.name) if ", latency=" in arm.name else settings
-        series.setdefault(settings, charts.numbered(len(series), label)._replace(colour=_series(arm).colour))
-        lines[series[settings]] += _latency_points(arm, split)
+        values = ("default" if arm.settings[key] is None else arm.settings[key] for key in keys)
+        alike[", ".join(f"{key}={value}" for key, value in zip(keys, values, strict=True))].append((arm, split))
+    lines: dict[Series, list[tuple[float, Estimate]]] = {}
+    for settings, own in alike.items():
+        names = dict.fromkeys(without_latency(arm.name) for arm, _ in own if arm.name != str(arm.run.folder))
+        label = " / ".join(filter(None, names)) * (len(played) > 1) or settings
+        series = charts.numbered(len(lines), label)
+        lines[series] = [point for arm, split in own for point in _latency_points(arm, split)]
     if len({tics for points in lines.values() for tics, _ in points}) > 1:
         figure = charts.curves(lines, "Latency (tics)", "Return")
         yield Plot(f"latency-{name}", "scores", "Return against latency", "Means with 95% intervals.", figure)
@@ -230,7 +236,7 @@ def _shares(
     totals: Sequence[int],
     labels: Sequence[str],
     xlabel: str,
-) -> Figure:
+) -> Chart:
     rows = []
     for label in labels:
         shares = [count[label] / total for count, total in zip(counts, totals, strict=True)]

@@ -148,7 +148,7 @@ def _origin(content: bytes, paper_sha256: str | None) -> Origin:
 
 def with_deviations(record: ProtocolRecord, config: RunConfig, defaults: Mapping[str, Any]) -> ProtocolRecord:
     """`config` has every default filled in. `defaults` are those of the world and the template."""
-    usual = RunConfig(model="any", env="").model_dump(mode="json") | dict(defaults) | record.settings
+    usual: dict[str, Any] = RunConfig(model="any", env="").model_dump(mode="json") | dict(defaults) | record.settings
     usual["set"] = {**defaults["set"], **usual["set"]} if "set" in record.settings else defaults["set"]
     skipped = (_NO_DEVIATION - ({"latency", "seed"} & record.settings.keys())) | (
         set() if record.prompt else _OF_A_MODEL

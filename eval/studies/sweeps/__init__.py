@@ -40,6 +40,9 @@ class Sweep:
     def complete(self) -> bool:
         return all(run.summary.complete for run in self.runs.values())
 
+    def _repr_html_(self) -> str:
+        return (self.comparison or next(iter(self.runs.values())))._repr_html_()
+
 
 def sweep(
     file: str | os.PathLike[str] | None = None,

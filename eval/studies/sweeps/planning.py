@@ -1,17 +1,12 @@
 """Checking every arm of a grid, finding what its folder already holds, and estimating what the rest will take."""
 
-import io
 import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
-
-from PIL import Image
 
 from ....envs.errors import InputError
-from ....prompts.messages import Message
 from ...analysis.runs import Run, load_run
 from ...play.describing import describe_unloaded
 from ...play.plan import Plan, Planner
@@ -143,33 +138,3 @@ def _in_folder(plan: Plan, out: Path) -> Plan:
     tensorboard = config.tensorboard and config.tensorboard / out.name
     wandb = config.wandb and f"{config.wandb}/{out.name}"
     return replace(plan, config=config.changed({"out": out, "tensorboard": tensorboard, "wandb": wandb}))
-
-
-CHARACTERS_PER_TOKEN = 4
-PIXELS_PER_TOKEN = 28 * 28
-"""As in Qwen2.5-VL. Other models take from half as many tokens for a frame to several times as many."""
-
-
-class TokenEstimate(NamedTuple):
-    rounds: int
-    prompt: int
-    """For one task, in episodes of that many rounds, if the agent makes every call and trial that it may."""
-    most_replies: int
-
-
-def estimate_tokens(plan: Plan) -> TokenEstimate | None:
-    config, preview = plan.config, plan.preview
-    if not preview:
-        return None
-    rounds = min(config.max_steps or 1, plan.world.typical_rounds)
-    first = _tokens(preview.first)
-    each_earlier = (_tokens(preview.later) - first) / preview.rounds if preview.rounds else 0
-    prompt = sum(first + each_earlier * min(step, config.history or 0) for step in range(rounds))
-    times = plan.agent.kind.most_calls * plan.agent.kind.trials
-    return TokenEstimate(rounds, round(times * prompt), times * rounds * (config.max_tokens or 0))
-
-
-def _tokens(messages: list[Message]) -> float:
-    sizes = [Image.open(io.BytesIO(picture.frame.data)).size for message in messages for picture in message.pictures]
-    text = sum(len(message.text) for message in messages)
-    return text / CHARACTERS_PER_TOKEN + sum(width * height for width, height in sizes) / PIXELS_PER_TOKEN

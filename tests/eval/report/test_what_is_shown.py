@@ -1,6 +1,7 @@
 """The page on delays, limits, baselines, a real model, and a run that is still going."""
 
 import math
+import re
 import threading
 from itertools import pairwise
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from agent_eval.eval import InputError, sweep
+from agent_eval.eval import InputError, load_run, sweep
 from agent_eval.eval.cli.report import report
-from support.play import play, start_cli, wait_for
+from support.play import cli, play, start_cli, wait_for
 from support.server import completion
 
 
@@ -90,3 +91,41 @@ def test_a_run_that_is_still_going_shows_what_it_has(visit, server):
     page = visit(Path("run"))
     expect(page.locator(".notice:visible").first).to_contain_text("2 have a score, 0 ended in an error and 4 were not")
     assert harness.returncode == 0
+
+
+def reported(folder):
+    assert cli("report", folder).returncode == 0
+    return Path(folder)
+
+
+def test_the_suite_has_one_table_true_small_returns_and_no_needless_advice(visit):
+    play(model="random", env="doom", episodes=1, max_steps=3, baselines=True, frames=False, out="suite")
+    page = visit(reported("suite"))
+    expect(page.locator(".scenarios tbody tr")).to_have_count(9)
+    text = page.locator("#overview-view").inner_text()
+    assert "Run with --baselines" not in text and "even where all episodes scored alike" in text
+    expect(visit(Path("suite"), "episodes", split="predict_position").locator(".list")).to_contain_text("\u22120.012")
+
+
+def test_a_sweep_names_its_leader_and_keeps_its_place_its_names_and_a_votes_tally(visit, server):
+    server.respond = lambda request: completion(("look", "inventory")[request["seed"] % 2])
+    base = {"model": "scripted", "base_url": server.url, "env": "alfworld_demo", "max_steps": 40, "episodes": 1}
+    arms = {"votes": {"agent": "vote:3", "memory": "recent:1"}, "expert": {"model": "expert"}}
+    sweep(base={**base, "out": "s"}, arms=arms)
+    page = visit(reported("s"))
+    expect(page.locator(".leader")).to_contain_text("expert has the best success in alfworld_demo, 100.0%. Its lead")
+    page.set_viewport_size({"width": 390, "height": 700})
+    (link := page.locator(".matrix a").first).scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    link.click()
+    page.go_back()
+    expect(link).to_be_in_viewport()
+    assert page.evaluate("scrollY") == place > 0
+    page.get_by_role("link", name="Settings").click()
+    page.locator("#settings-view .scroll").evaluate("card => card.scrollLeft = 999")
+    assert page.locator(".settings tbody th").first.bounding_box()["x"] >= 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size({"width": 1440, "height": 700})
+    page = visit(Path("s"), "episode", task=load_run("s/votes").manifest.tasks[0].id, step=39)
+    expect(page.locator(".tally")).to_contain_text(re.compile("[23] \u00d7 (look|inventory)"))
+    expect(page.locator(".steps [aria-current]")).to_be_in_viewport()

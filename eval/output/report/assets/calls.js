@@ -37,7 +37,7 @@ function requestFold(name, episode, { request, seed, tools }) {
 }
 
 /** `deciding` is the place of the call to mark, and `mark` its words. */
-function callList(episode, title, calls, deciding, mark) {
+function callList(episode, title, calls, deciding, mark, actions = []) {
   const item = (call, at) =>
     html(
       "li",
@@ -48,21 +48,24 @@ function callList(episode, title, calls, deciding, mark) {
         html("small", {}, `Call ${at + 1}`),
         html("b", { class: "purpose" }, call.purpose),
         at === deciding && html("span", { class: "badge" }, mark),
-        facts([["finish", call.finish_reason], ...spent(call)]),
+        facts([["action", actions[at]], ["finish", call.finish_reason], ...spent(call)]),
       ),
       requestFold(`request-${at}`, episode, call),
       replyParts(call),
     );
-  return html("div", { class: "card calls" }, labelled(title, html("ol", {}, calls.map(item))));
+  const groups = [...Map.groupBy(actions.filter(Boolean), (action) => action)].sort((a, b) => b[1].length - a[1].length);
+  const tally = groups.length > 0 && html("p", { class: "tally" }, groups.map(([action, all]) => `${all.length} × ${action}`).join(", "));
+  return html("div", { class: "card calls" }, labelled(title, tally, html("ol", {}, calls.map(item))));
 }
 
 /** The answer card already shows the reply of a lone call that gave the action. */
 function callsCard(episode, at, stepAddress) {
-  const { calls, deciding, action } = episode.steps[at];
+  const { calls, deciding, action, call_actions } = episode.steps[at];
   if (calls.length === 1 && deciding === 0 && calls[0].reply === episode.steps[at].reply)
     return calls[0].request && html("div", { class: "card" }, requestFold("request", episode, calls[0]));
   const mark = action == null ? "Held no action" : "Gave the action";
-  if (calls.length) return callList(episode, counted(calls.length, "call"), calls, deciding, mark);
+  const actions = call_actions?.map((found, place) => found ?? (calls[place].purpose === "act" ? "no action" : null));
+  if (calls.length) return callList(episode, counted(calls.length, "call"), calls, deciding, mark, actions);
   const last = episode.steps.findLastIndex((step, index) => index < at && step.calls.length);
   return (
     last >= 0 &&

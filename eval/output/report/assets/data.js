@@ -73,7 +73,7 @@ const trialName = (trial) => `trial ${trial + 1}`;
 const taskName = (row) => row.goal ?? (/^\d+$/.test(row.task) ? `Seed ${row.task}` : row.task);
 
 function taskDetails(row) {
-  const parts = [row.goal && row.task, HAS_REPEATS && `repeat ${row.repeat}`, HAS_TRIALS && trialName(row.trial)];
+  const parts = [HAS_TRIALS && trialName(row.trial), HAS_REPEATS && `repeat ${row.repeat}`, row.goal && row.task];
   const text = [...parts, row.restarts > 0 && "begun again"].filter(Boolean).join(" · ");
   return text && html("small", {}, text);
 }

@@ -32,6 +32,9 @@ function menu(id, label, options, chosen, choose) {
 const number = (value, digits = 0) =>
   value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }).replace("-", "−");
 
+/** A reward or a return, which may be of any scale. */
+const amountOf = (value) => (Math.abs(value) >= 1 || !value ? number(value || 0, 1) : `${+value.toPrecision(3)}`.replace("-", "−"));
+
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));

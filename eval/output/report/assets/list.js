@@ -93,7 +93,7 @@ function listColumns(query) {
     ROWS.some((row) => row.task_type) && ["Type", "wide", (row) => row.task_type],
     ["Outcome", "", (row) => badge(row.outcome)],
     HAS_LATENCY && ["Latency (tics)", "num wide", (row) => amount(row.latency_tics, 1)],
-    HAS_LATENCY && ["Return", "num", (row) => amount(row.score, 1)],
+    HAS_LATENCY && ["Return", "num", (row) => (row.score == null ? "–" : amountOf(row.score))],
     ["Rounds", "num wide", (row) => amount(row.rounds, 0)],
     HAS_CALLS && ["Calls", "num wide", (row) => amount(row.calls || null, 0)],
     HAS_CALLS && ["Tokens", "num wide", (row) => amount(row.tokens, 0)],

@@ -4,6 +4,8 @@ const VIEWS = ["overview", "episodes", "episode", "settings"];
 
 let viewer = null;
 let visits = 0;
+let overviewTop = 0;
+history.scrollRestoration = "manual";
 let drawnWidth = innerWidth;
 
 async function showEpisode(view, query) {
@@ -32,6 +34,7 @@ async function route() {
   const name = VIEWS.includes(named) ? named : "overview";
   const view = document.getElementById(`${name}-view`);
   const arriving = view.hidden;
+  if (!document.getElementById("overview-view").hidden) overviewTop = scrollY;
   const returnTo =
     viewer && name === "episodes" ? `row-${viewer.episodes[0].row.block}` : !arriving && document.activeElement.id;
   for (const other of VIEWS) document.getElementById(`${other}-view`).hidden = other !== name;
@@ -40,7 +43,7 @@ async function route() {
   const filters = { episodes: query, episode: Object.fromEntries(new URLSearchParams(query.list)) }[name] ?? listQuery;
   if (name !== "episode" || `${searchOf(filters)}` !== `${searchOf(listQuery)}`) viewer = null;
   LIST_TAB.href = address("episodes", (listQuery = filters));
-  if (arriving || name === "episodes") scrollTo(0, 0);
+  if (arriving || name === "episodes") scrollTo(0, name === "overview" ? overviewTop : 0);
   if (name === "episodes") showList(view, query);
   if (name === "episode") await showEpisode(view, query);
   // Drawing a view anew drops the focus, which a keyboard user would have to find again.

@@ -103,8 +103,8 @@ function answerCard(episode, at) {
     step.scores && scoreList(step),
     replyParts(step),
     facts([
-      ["reward", number(step.reward, 1)],
-      ["return so far", number(total, 1)],
+      ["reward", amountOf(step.reward)],
+      ["return so far", amountOf(total)],
       ...metricFacts(step),
       ["parsed by", step.parsed_by],
       ["finish", step.finish_reason],

@@ -12,7 +12,7 @@ const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 16 16" }, svg("
 const outcomeFacts = (episode) => [
   badge(episode.row.outcome),
   facts([
-    ["return", episode.return == null ? null : number(episode.return, 1)],
+    ["return", episode.return == null ? null : amountOf(episode.return)],
     ["rounds", episode.rounds],
     ["calls", episode.row.calls || null],
     ["tokens", episode.row.tokens == null ? null : number(episode.row.tokens)],
@@ -162,6 +162,8 @@ class Viewer {
     const { tic } = this.places[this.at];
     this.counter.value = tic == null ? `Step ${this.at} / ${this.last}` : `Tic ${tic} / ${this.places.at(-1).tic}`;
     this.panes.forEach((pane, side) => refill(pane, this.paneContent(side, pane.clientWidth)));
+    const sticks = getComputedStyle(this.list).position === "sticky";
+    this.list.style.maxHeight = sticks ? `${clamp(innerHeight - this.list.getBoundingClientRect().top - 12, 160, innerHeight - 70)}px` : "";
     this.list.scrollTop = clamp(
       this.list.scrollTop,
       link.offsetTop + 2 * link.offsetHeight - this.list.clientHeight,
