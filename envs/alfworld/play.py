@@ -64,9 +64,11 @@ class Play:
         if dialect:
             self.variables = {name: dialect.prose(value) for name, value in self.variables.items()}
         self.variables["new_commands"] = commands = dialect.commands if dialect else ""
-        before, _, after = self.text.rpartition(own)  # In the text, since the grammar would swallow some characters.
-        before = before.replace(room, f"Commands: {commands}.\n\n{room}") if commands else before
-        self.text = before + self.variables["task"] + after
+        if self.variables["task"] != own:  # In the text, since the grammar would swallow some characters.
+            before, _, after = self.text.rpartition(own)
+            self.text = before + self.variables["task"] + after
+        if commands:
+            self.text = self.text.replace(room, f"Commands: {commands}.\n\n{room}", 1)
 
     def step(self, command: str) -> str | None:
         """Returns the game's own spelling of the command, if that was admissible."""
