@@ -14,7 +14,8 @@ from PIL import Image
 
 from ..envs.actions import ActionSpace
 from ..envs.errors import InputError, SettingError, where_and_what
-from ..envs.plugins import Plugin, path_sha256
+from ..envs.hashing import path_sha256
+from ..envs.plugins import Plugin
 from .agent import Decision, Turn
 from .core import PlayerInfo
 from .player import Player

@@ -34,7 +34,7 @@ ENVS = {
 }
 WITH_AN_ARGUMENT = {SUITE: "FILE.cfg", ANY: "ID"}
 """Those that take one after a colon."""
-TITLE = "ViZDoom or ALFWorld"
+TITLE = "ViZDoom, ALFWorld or Gymnasium"
 WITHOUT_DATA = {"deadly_corridor": "Doom", "alfworld_demo": "ALFWorld's demo games"}
 """One environment of each family that needs no download, with its title."""
 FIRST_ENV = "basic"

@@ -1,6 +1,5 @@
 """Loading a user's world, agent, memory or policy: `python:MODULE:NAME`, or another package's entry point."""
 
-import hashlib
 import importlib
 import inspect
 import sys
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from .errors import InputError, did_you_mean, first_problem, where_and_what
+from .hashing import path_sha256
 from .pairs import read_pair
 from .user_code import watch
 
@@ -27,8 +27,8 @@ class Plugin(NamedTuple):
 
     def load(self, kind: str) -> Any:
         """`kind` says what it should be, such as "agent"."""
-        if not self.package and (here := str(Path.cwd())) not in sys.path:
-            sys.path.insert(0, here)  # A console script does not look in the working folder.
+        if not self.package:
+            look_in_working_folder()
         try:
             watch(self.module)
             module = importlib.import_module(self.module)
@@ -46,6 +46,12 @@ class Plugin(NamedTuple):
         """Of its module, once that is loaded."""
         file = getattr(sys.modules[self.module], "__file__", None)
         return path_sha256(Path(file)) if file else None
+
+
+def look_in_working_folder() -> None:
+    """For modules. A console script does not by itself."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
 
 
 def in_a_module(spec: str, flag: str, example: str) -> Plugin:
@@ -66,15 +72,6 @@ def installed(group: str, built_in: Container[str]) -> dict[str, Plugin]:
 
     points = (point for point in metadata.entry_points(group=group) if spelt(point.name) not in built_in)
     return {spelt(p.name): Plugin(p.module, p.attr or "", p.dist.name if p.dist else p.module) for p in points}
-
-
-def path_sha256(path: Path) -> str:
-    """Of a file, or of the names and hashes of everything in a folder."""
-    if path.is_dir():
-        listing = "".join(f"{entry.name} {path_sha256(entry)}\n" for entry in sorted(path.iterdir()))
-        return hashlib.sha256(listing.encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def with_settings(make: Callable[..., Any], pairs: Sequence[str], flag: str, given: int = 0) -> Callable[..., Any]:

@@ -1,6 +1,5 @@
 """Making the world that `--env` names."""
 
-import hashlib
 from collections.abc import Mapping
 from inspect import getfile, isabstract
 from pathlib import Path
@@ -11,6 +10,7 @@ from .actions import ActionSpace
 from .contract import blaming
 from .core import World
 from .errors import InputError, did_you_mean
+from .hashing import path_sha256
 from .metrics import Metric
 from .plugins import Plugin, in_a_module, installed, spelt
 from .settings import Settings, WorldSettings
@@ -35,7 +35,7 @@ def source_versions(world: World) -> dict[str, str]:
     """A world from a module has no version, so the hash of its file stands in."""
     if not world.settings.env.startswith("python:"):
         return dict(world.file_hashes)
-    return {**world.file_hashes, "world": hashlib.sha256(Path(getfile(type(world))).read_bytes()).hexdigest()[:12]}
+    return {**world.file_hashes, "world": path_sha256(Path(getfile(type(world))))[:12]}
 
 
 def files_of_world(world: World) -> set[str]:

@@ -4,7 +4,6 @@ Those are its modules and whatever they read. Python's audit hook reports each f
 code or another program reads is missed.
 """
 
-import hashlib
 import os
 import sys
 import sysconfig
@@ -15,6 +14,8 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
+
+from .hashing import path_sha256
 
 _PACKAGE = str(__package__).partition(".")[0]
 _OURS = tuple(f"{Path(__file__).parents[1] / layer}{os.sep}" for layer in ("envs", "prompts", "agents", "eval"))
@@ -67,8 +68,7 @@ def hashes(files: Iterable[str]) -> dict[str, str]:
 
 @cache
 def _sha256(path: Path, *unless_changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return path_sha256(path)
 
 
 def _sources(module: ModuleType | None, package: str, found: set[str]) -> set[str]:

@@ -1,6 +1,5 @@
 """Which games make up each split, and the order in which they are played."""
 
-import hashlib
 import itertools
 import logging
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from ..core import Task
 from ..errors import InputError
+from ..hashing import shuffled
 from .download import HARD_LIST, by_hand, ensure_games, ensure_hard_list
 from .game_list import read_game_list
 from .games import GAME_FILE, GAMES_FOLDER, TASK_TYPES, make_task, read_game
@@ -78,6 +78,6 @@ def playing_order(tasks: list[Task]) -> list[Task]:
 
     Within a type the order is that of the ids' hashes. Alphabetical order would start with trials of one task.
     """
-    shuffled = sorted(tasks, key=lambda task: hashlib.sha256(task.id.encode()).digest())
-    by_type = [[task for task in shuffled if task.type == name] for name in (*TASK_TYPES.values(), "other")]
+    mixed = shuffled(tasks, lambda task: task.id)
+    by_type = [[task for task in mixed if task.type == name] for name in (*TASK_TYPES.values(), "other")]
     return [task for turn in itertools.zip_longest(*by_type) for task in turn if task]

@@ -1,6 +1,5 @@
 """ALFWorld's tasks and defaults."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..core import Env, Observation, ScriptedPlayer, Task, World
 from ..errors import InputError, did_you_mean
+from ..hashing import shuffled
 from ..metrics import Metric
 from ..settings import WorldSettings
 from .actions import ACTIONS, actions_with
@@ -126,9 +126,7 @@ class Alfworld(World):
             raise InputError("--sample draws games at random, and --episodes takes the first ones. Give one of them.")
         tasks = self._of_chosen_types()
         if settings.sample:
-            drawn = sorted(
-                tasks, key=lambda task: hashlib.sha256(f"sample/{settings.seed}/{task.id}".encode()).digest()
-            )
+            drawn = shuffled(tasks, lambda task: f"sample/{settings.seed}/{task.id}")
             tasks = list(filter(set(_first_of_each_split(drawn, settings.sample)).__contains__, tasks))
         elif settings.episodes:
             tasks = _first_of_each_split(tasks, settings.episodes)

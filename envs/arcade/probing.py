@@ -13,7 +13,7 @@ import gymnasium
 from gymnasium.utils.env_checker import data_equivalence
 
 from ..errors import ContractError, install_hint, where_and_what
-from ..plugins import path_sha256
+from ..hashing import path_sha256
 from ..user_code import is_library
 from .env import is_picture, make_game, pixels_of
 from .games import Game

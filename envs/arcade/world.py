@@ -2,11 +2,9 @@
 
 import json
 import math
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import Field, JsonValue, field_validator
@@ -16,6 +14,7 @@ from ..core import RealtimeEnv, Task
 from ..errors import InputError, require_extra
 from ..latency.world import ClockedWorld
 from ..own_settings import read_own_settings
+from ..plugins import look_in_working_folder
 from ..process import Worker
 from ..settings import Settings, WorldSettings
 from .games import ANY, GAMES, Game
@@ -111,8 +110,7 @@ def _game_of(env: str, own: GameSettings) -> Game:
         raise InputError(f"--env {ANY} needs a Gymnasium id after a colon, as in {ANY}:CartPole-v1.")
     if ":" not in game_id:
         return _probed_once(game_id, json.dumps(own.kwargs or {}))
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)  # A console script does not look in the working folder.
+    look_in_working_folder()
     return _probed(game_id, json.dumps(own.kwargs or {}))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -21,7 +21,6 @@ from .comparison.changes import shaping_settings, unusual_settings
 logger = logging.getLogger(__name__)
 
 State = Literal["complete", "incomplete", "unfinished"]
-_STATES: tuple[State, ...] = ("complete", "incomplete", "unfinished")
 
 
 class Listed(BaseModel):
@@ -79,7 +78,7 @@ def _sweep(folder: Path) -> Listed | None:
         return None
     values = {name: _distinct(arm.settings.get(name) for arm in arms) for arm in arms for name in arm.settings}
     costs = [arm.cost for arm in arms if arm.cost is not None]
-    states = [arm.state for arm in arms] if len(arms) == len(places) else ["unfinished"]
+    states: list[State] = [arm.state for arm in arms] if len(arms) == len(places) else ["unfinished"]
     return Listed(
         folder=folder,
         created_at=max(arm.created_at for arm in arms),
@@ -87,7 +86,7 @@ def _sweep(folder: Path) -> Listed | None:
         env=arms[0].env,
         differs={name: each for name, each in values.items() if len(each) > 1 and name != "model"},
         metric=arms[0].metric,
-        state=max((state for state in _STATES if state in states), key=_STATES.index),
+        state=max(states, key=get_args(State).index),
         tokens=sum(arm.tokens for arm in arms),
         cost=sum(costs) if costs else None,
         settings={name: each[0] for name, each in values.items() if len(each) == 1},

@@ -115,3 +115,14 @@ class Metrics(dict[str, Metric]):
 def metric_form(value: float) -> str:
     """The format for a world's metric, whose scale may be any."""
     return ".3g" if abs(value) < 10 else ".1f" if value % 1 else ".0f"
+
+
+def figure(value: float, metric: str) -> str:
+    return f"{value:.1%}" if metric == "success" else f"{value:z{'.1f' if abs(value) >= 10 else metric_form(value)}}"
+
+
+def with_limits(value: Estimate | None, metric: str) -> str:
+    if value is None:
+        return "-"
+    limits = [figure(limit, metric) for limit in (value.low, value.high) if limit is not None]
+    return figure(value.mean, metric) + f" [{', '.join(limits)}]" * bool(limits)

@@ -3,15 +3,6 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from .statistics import Estimate
-
-
-def figure(value: Estimate | None, metric: str) -> str:
-    if value is None:
-        return ""
-    mean, *limits = (format(x, ".1%" if metric == "success" else "z.4g") for x in dict(value).values() if x is not None)
-    return f"{mean} [{', '.join(limits)}]" if limits else mean
-
 
 def html_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str] = ()) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:

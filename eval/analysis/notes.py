@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from ...envs.built_in import PLAYERS
-from ..record.manifest import BLIND, Manifest
+from ..record.manifest import BLIND, Manifest, is_floor
 from .metrics import Metrics
 from .results import Results, SplitResults
 from .statistics import ALPHA
@@ -60,7 +59,7 @@ def _lead(player: Results, floor: Results, metrics: Metrics, name: str) -> _Lead
 
 def _floor_notes(player: Results, baselines: Mapping[str, Results], metrics: Metrics) -> Iterator[str]:
     floors: defaultdict[str, list[str]] = defaultdict(list)
-    for name in (name for name in baselines if name not in ("expert", BLIND, *PLAYERS)):
+    for name in filter(is_floor, baselines):
         floors[_lead(player, baselines[name], metrics, metrics.deciding).kind].append(name)
     if floors["none"]:
         yield f"It did no better than {' or '.join(floors['none'])}."

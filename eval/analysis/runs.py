@@ -17,8 +17,8 @@ from ..record.journal import read_journals
 from ..record.learning import read_updates
 from ..record.manifest import FORMAT_VERSION, Manifest
 from ..record.studies import is_sweep, read_search, read_sweep
-from .metrics import Metrics
-from .notebook import figure, html_table
+from .metrics import Metrics, with_limits
+from .notebook import html_table
 from .notes import memory_notes, run_notes, split_notes
 from .results import Result, Results, RunResults, SplitResults, Usage
 from .statistics import bounds
@@ -47,7 +47,7 @@ class Run:
         summary, metrics = self.summary, Metrics([self.manifest], self.results.scored)
         names = [name for name in metrics.scores if name in metrics]
         rows = (
-            [split, player, f"{score.scored} of {own.planned}", *(figure(score.estimate(name), name) for name in names)]
+            [split, player, f"{score.scored} of {own.planned}", *(with_limits(score.estimate(n), n) for n in names)]
             for split, own in summary.splits.items()
             for player, score in {summary.model: own, **own.baselines}.items()
         )

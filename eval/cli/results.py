@@ -6,28 +6,17 @@ import textwrap
 from collections.abc import Iterator
 
 from ...envs.terminal import complain, print_data, say, stderr, stdout
-from ..analysis.metrics import Metrics, metric_form
+from ..analysis.metrics import Metrics, figure, with_limits
 from ..analysis.runs import Run, metrics_in
 from ..analysis.summary import Score, SplitSummary, Summary
 from ..play.running import resume_command
-from ..record.manifest import GUEST
+from ..record.manifest import GUEST, is_floor
 from .tables import print_table
 
 MOST_LINES = 16
 _MOST_ROWS = 9
 _OFTEN = 0.05
 """Of the rounds."""
-
-
-def _figure(value: float, name: str) -> str:
-    return f"{value:.1%}" if name == "success" else f"{value:z{'.1f' if abs(value) >= 10 else metric_form(value)}}"
-
-
-def _score(score: Score, name: str, interval: bool = True) -> str:
-    if not (value := score.estimate(name)):
-        return "-"
-    limits = [_figure(limit, name) for limit in (value.low, value.high) if limit is not None and interval]
-    return _figure(value.mean, name) + f" [{', '.join(limits)}]" * bool(limits)
 
 
 def _standing(score: Score, metrics: Metrics) -> float:
@@ -43,7 +32,10 @@ def _ladder(run: Run) -> tuple[list[str], list[list[str]]]:
     players: dict[str, Score] = {f"> {run.summary.model.rpartition('/')[2][:28]}": split}
     players |= {f"  {other}" + " (privileged)" * score.privileged: score for other, score in split.baselines.items()}
     ranked = sorted(players.items(), key=lambda player: _standing(player[1], metrics))
-    rows = [[player, str(score.scored), *(_score(score, each) for each in shown)] for player, score in ranked]
+    rows = [
+        [player, str(score.scored), *(with_limits(score.estimate(each), each) for each in shown)]
+        for player, score in ranked
+    ]
     return [name, "n", *(f"{metrics[each].label} [95% CI]" for each in shown)], rows
 
 
@@ -51,10 +43,12 @@ def _by_split(run: Run) -> tuple[list[str], list[list[str]]]:
     rows, labels = [], []
     for name, split in run.summary.splits.items():
         metrics = metrics_in(name, run)
-        floors = [score for other, score in split.baselines.items() if other == "random" or ":" in other]
+        floors, decides = [score for other, score in split.baselines.items() if is_floor(other)], metrics.deciding
         beside = (max(floors, key=lambda score: _standing(score, metrics), default=None), split.baselines.get("expert"))
-        others = (_score(score, metrics.deciding, interval=False) if score else "" for score in beside)
-        rows.append([name, str(split.scored), _score(split, metrics.deciding), *others])
+        others = (
+            figure(value.mean, decides) if (value := score and score.estimate(decides)) else "" for score in beside
+        )
+        rows.append([name, str(split.scored), with_limits(split.estimate(decides), decides), *others])
         labels.append(metrics[metrics.deciding].label)
     return ["", "n", f"{' or '.join(dict.fromkeys(labels))} [95% CI]", "Best floor", "Expert"], rows
 
@@ -65,7 +59,7 @@ def _about_split(split: SplitSummary) -> Iterator[str]:
         del limits["Return"]
     for label, found in limits.items():
         if found:
-            worst, best = (_figure(value, label.lower()) for value in (found.worst, found.best))
+            worst, best = (figure(value, label.lower()) for value in (found.worst, found.best))
             yield f"{label} can come to {worst} at worst and {best} at best, once all {split.planned} are scored."
     if last := split.success_within[-1] if split.success_within else None:
         within = f"{last.success.mean:.1%}" if last.success else "not known yet"
@@ -93,9 +87,8 @@ def _attention(summary: Summary) -> list[str]:
 def _spent(run: Run) -> str:
     summary, tokens = run.summary, run.summary.tokens
     parts = [f"{summary.metrics['time/eval']:.1f} s"]
-    parts += [f"{summary.calls:,} calls" + f" ({summary.cache_hits:,} cached)" * bool(summary.cache_hits)] * bool(
-        summary.calls
-    )
+    cached = f" ({summary.cache_hits:,} cached)" * bool(summary.cache_hits)
+    parts += [f"{summary.calls:,} calls{cached}"] * bool(summary.calls)
     parts += [] if tokens.prompt is None else [f"{tokens.prompt:,} tokens in, {tokens.completion or 0:,} out"]
     parts += [] if summary.token_cost is None else [f"cost {summary.token_cost:,.4f}"]
     return ", ".join(parts)

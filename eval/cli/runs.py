@@ -12,7 +12,7 @@ from cyclopts.validators import Number
 from ...envs.errors import InputError, did_you_mean
 from ...envs.terminal import print_data, say
 from ..analysis.listing import Listed, State, list_runs, mark_differences
-from ..analysis.metrics import metric_form
+from ..analysis.metrics import figure
 from ..config import RunConfig
 from .flags import Switch
 
@@ -79,21 +79,16 @@ def _condition(pair: str) -> tuple[str, str]:
 
 
 def _text(value: Any) -> str:
-    return (
-        "|".join(map(_text, value))
-        if isinstance(value, list)
-        else "none"
-        if value is None
-        else " ".join(str(value).split())
-    )
+    if isinstance(value, list):
+        return "|".join(map(_text, value))
+    return "none" if value is None else " ".join(str(value).split())
 
 
 def _outcome(each: Listed) -> str:
     """Several splits have one figure only where it is a success rate."""
-    form = ".0%" if each.metric == "success" else None
-    runs = [run for run in each.arms or [each] if len(run.scores) == 1 or (run.scores and form)]
+    runs = [run for run in each.arms or [each] if len(run.scores) == 1 or (run.scores and each.metric == "success")]
     means = sorted(fmean(run.scores.values()) for run in runs)
-    figures = dict.fromkeys(format(mean, form or f"z{metric_form(mean)}") for mean in means[:1] + means[-1:])
+    figures = dict.fromkeys(figure(mean, each.metric or "") for mean in means[:1] + means[-1:])
     parts = [f"{each.model.rpartition('/')[2]} in {each.env}" + f" ({each.variant})" * bool(each.variant)]
     parts += [f"{len(each.arms)} arms"] * bool(each.arms) + [f"{len(each.scores)} splits"] * (len(each.scores) > 1)
     parts += [f"{each.metric} {' to '.join(figures)}"] * bool(figures) + [each.state]

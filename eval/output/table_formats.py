@@ -50,15 +50,8 @@ def to_csv(table: Table) -> str:
     lines: list[tuple[object, ...]] = [_CSV_HEADINGS]
     for row in table.rows:
         for column, cell in ((column, row.cells[column]) for column in table.columns if column in row.cells):
-            status = (
-                "quoted"
-                if cell.tasks is None
-                else "incomplete"
-                if row.incomplete
-                else "stopped_early"
-                if row.stopped
-                else "measured"
-            )
+            measured = "incomplete" if row.incomplete else "stopped_early" if row.stopped else "measured"
+            status = "quoted" if cell.tasks is None else measured
             lines.append((row.name, *column, cell.mean, cell.deviation, cell.tasks, status, " ".join(row.notes)))
     return csv_table(lines)
 

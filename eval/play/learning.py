@@ -1,7 +1,6 @@
 """Giving a run its memory: built once from another run, or learnt in streams of its own tasks."""
 
 import asyncio
-import hashlib
 import inspect
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from ...agents.model import Model, ModelSetup, seed_of, update_memory
 from ...envs.contract import blaming
 from ...envs.core import Task
 from ...envs.errors import AgentEvalError, FatalModelError, InputError, ModelError, first_of
+from ...envs.hashing import shuffled
 from ..record.folder import read_episodes
 from ..record.journal import read_journals
 from ..record.learning import Update, add_update, read_updates
@@ -91,10 +91,6 @@ class _FailedMemory:
     async def learn(self, episodes: object, model: object) -> None: ...
 
 
-def stream_order(tasks: Sequence[Task], seed: int, stream: int) -> list[Task]:
-    return sorted(tasks, key=lambda task: hashlib.sha256(f"stream/{seed}/{stream}/{task.id}".encode()).digest())
-
-
 class Streams(Schedule):
     """Each repeat is a stream with a memory of its own. A batch begins once the one before it has been learnt."""
 
@@ -134,35 +130,25 @@ class Streams(Schedule):
         self._ready.put_nowait(None)
 
     async def _play_stream(self, stream: int) -> None:
-        order, size = stream_order(self.tasks, self._config.seed, stream), self._config.memory_batch or 1
+        order = shuffled(self.tasks, lambda task: f"stream/{self._config.seed}/{stream}/{task.id}")
+        size = self._config.memory_batch or 1
         furthest = max((place for place, task in enumerate(order) if (task.id, stream) in self._begun), default=-1)
         memory = self._teacher.new_memory()
         for batch, first in enumerate(range(0, len(order), size)):
             tasks, key = order[first : first + size], (stream, batch)
             errors = await self._play_batch(stream, tasks, first, memory)
             goes_on = all(error and not isinstance(error, FatalModelError | InputError) for error in errors)
-            if (
-                first + size >= len(order)
-                or self._teacher.budget.why_stop
-                or not goes_on
-                or isinstance(memory, _FailedMemory)
-            ):
+            stopped = self._teacher.budget.why_stop or isinstance(memory, _FailedMemory)
+            if first + size >= len(order) or stopped or not goes_on:
                 return
             left_out = [task.id for task in tasks if (task.id, stream) not in self._played]
             if furthest >= first + size or self._teacher.calls.get(key):  # Something on record rests on that update.
                 left_out = self._teacher.left_out.get(key, left_out)
             if left_out != self._teacher.left_out.get(key, []):
                 add_update(self._teacher.writer.folder, Update(stream=stream, batch=batch, left_out=left_out))
+            learnt = (self._played.get((task.id, stream)) for task in tasks if task.id not in left_out)
             try:
-                await self._teacher.teach(
-                    memory,
-                    *key,
-                    [
-                        self._played[t.id, stream]
-                        for t in tasks
-                        if t.id not in left_out and (t.id, stream) in self._played
-                    ],
-                )
+                await self._teacher.teach(memory, *key, list(filter(None, learnt)))
             except (ModelError, InputError) as error:
                 memory = _FailedMemory(error)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from ...agents.core import PlayerInfo
 from ...agents.episode import Episode
+from ...envs.built_in import PLAYERS
 from ...envs.core import World
 from ...envs.latency.modes import TICS_PER_S, Latency, parse_latency
 from ...envs.metrics import Metric
@@ -77,6 +78,10 @@ GUEST = "outside"
 """The back end of a run that `serve` or `play` recorded."""
 FROM_OUTSIDE = "rollouts"
 """The back end of a run whose episodes were played by the user's own code."""
+
+
+def is_floor(baseline: str) -> bool:
+    return baseline not in ("expert", BLIND, *PLAYERS)
 
 
 class TemplateRecord(BaseModel):

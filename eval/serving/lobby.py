@@ -170,7 +170,9 @@ class _GuestExecutor(LocalExecutor):
         if not self._lobby.training:
             return manifest
         note = "It was served for training. The player chose and repeated its tasks, so its score is no evaluation."
-        world = manifest.world.model_copy(update={"variant": _TRAINING})
+        world = manifest.world.model_copy(
+            update={"variant": "; ".join(filter(None, (manifest.world.variant, _TRAINING)))}
+        )
         return manifest.model_copy(update={"world": world, "task_notes": [*manifest.task_notes, note]})
 
     def _agent(self, seat: Seat, log: CallLog) -> Agent:

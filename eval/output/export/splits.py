@@ -1,6 +1,5 @@
 """Which episodes are exported, in which split, and whether evaluation plays their tasks."""
 
-import hashlib
 import logging
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from ....agents.episode import Episode
 from ....envs.core import World
 from ....envs.errors import InputError
+from ....envs.hashing import shuffled
 from ....envs.registry import make_world
 from ...analysis.runs import Run
 from ...record.folder import episode_of, line_of
@@ -34,8 +34,7 @@ class Selection:
         tasks, share = {episode.task for run in runs for episode in self._kept(run)}, self._settings.validation
         count = min(max(round(share * len(tasks)), 1), len(tasks) - 1) if share else 0
         # The salt keeps this order apart from a world's playing order, which may also be by hash.
-        shuffled = sorted(tasks, key=lambda task: hashlib.sha256(f"validation/{task}".encode()).digest())
-        held_out = set(shuffled[:count])
+        held_out = set(shuffled(tasks, lambda task: f"validation/{task}")[:count])
         return [SourceRun(run, held_out) for run in runs]
 
     def episodes(self, run: Run) -> Iterator[Episode]:

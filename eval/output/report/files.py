@@ -1,7 +1,6 @@
 """Writing a report's files: whole or not at all, and never over a file that the user may want."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from ....envs.drafts import drafting
 from ....envs.errors import InputError, StorageError
+from ....envs.hashing import path_sha256
 
 SIGNATURE = "Written by agent-eval report"
 """The page and each plot carry this near their start."""
@@ -51,17 +51,12 @@ class ReportFiles:
             if opened is None:
                 raise InputError(f"Cannot write into {file.parent}: {error.strerror}. Choose another {flag}.") from None
             raise StorageError(f"Cannot write {file}: {error.strerror}. Make room, or choose another {flag}.") from None
-        self._written.sha256 = list(dict.fromkeys([*self._written.sha256, _sha256(file)]))
+        self._written.sha256 = list(dict.fromkeys([*self._written.sha256, path_sha256(file)]))
         with contextlib.suppress(OSError):  # The run may be read-only.
             (self._folder / _WRITTEN).write_text(self._written.model_dump_json(), encoding="utf-8")
 
     def _is_ours(self, file: Path) -> bool:
         if self._has_hashes or not file.resolve().is_relative_to(self._folder.resolve()):
-            return _sha256(file) in self._written.sha256
+            return path_sha256(file) in self._written.sha256
         with file.open("rb") as start:  # Earlier releases kept no hashes.
             return SIGNATURE.encode() in start.read(1024)
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -3,11 +3,11 @@
 An arm's stop depends on the scores of the tasks before it, in that order, and on nothing else.
 """
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from ....envs.core import Task
+from ....envs.hashing import shuffled
 from ...analysis.comparison.contrasts import Pairs
 from ...analysis.metrics import Metrics
 from ...analysis.paired import Difference
@@ -19,7 +19,7 @@ from ...record.manifest import Manifest
 def random_order(tasks: Sequence[Task], seed: int, group_of: Callable[[str], str | None]) -> list[Task]:
     """One task of each group, then another of each, and so on. A second task of a group tells less than a first."""
     taken, turns = Counter[str](), {}
-    for task in sorted(tasks, key=lambda task: hashlib.sha256(f"stop-early/{seed}/{task.id}".encode()).digest()):
+    for task in shuffled(tasks, lambda task: f"stop-early/{seed}/{task.id}"):
         taken[group := group_of(task.id) or task.id] += 1
         turns[task] = taken[group]
     return sorted(turns, key=turns.__getitem__)
