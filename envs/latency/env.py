@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..core import Observation, Transition
+from ..errors import WorldError
 from ..images import Pixels, frame_of
 from ..settings import RealTimeSettings
 from .clock import ActionClock, dropped_frames
@@ -54,6 +55,8 @@ class ClockedEnv(ABC):
         return replace(self.run(None), tic_applied=tic_applied)
 
     def submit(self, action: str | None, latency_tics: int) -> int:
+        if action and action not in self._labels:  # Left to the game, it would fail some steps later.
+            raise WorldError(f"{action!r:.80} is not one of this game's actions.")
         return self.clock.submit(action or self._idle, latency_tics)
 
     def run(self, max_tics: int | None) -> Transition:

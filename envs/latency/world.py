@@ -49,6 +49,9 @@ class ClockedWorld(World):
         """It is recorded on a seed that the run does not play."""
         return Tape(Task(str(3 * _TAPE_SEED if _TAPE_SEED in self.seeds else _TAPE_SEED), split), then)
 
+    def size_of(self, split: str, planned: int) -> int | None:
+        return None
+
     def evaluated_in(self, task_id: str) -> str | None:
         return self.settings.env if int(task_id.rpartition("/")[2]) < _EVALUATION_SEEDS else None
 

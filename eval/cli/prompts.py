@@ -70,7 +70,7 @@ def prompts(
         without: A block of the template to leave out.
         latency: The action delay.
         observation: The frame, a text of what is in view, or both.
-        perturb: How an ALFWorld game is changed.
+        perturb: How the game is changed.
         run: Show a request that was sent in this run folder.
         repeat: With --run, which play of the task.
         trial: With --run, which of the agent's trials, from 0.

@@ -5,6 +5,8 @@ import shlex
 import textwrap
 from collections.abc import Iterator
 
+from rich.text import Text
+
 from ...envs.terminal import complain, print_data, say, stderr, stdout
 from ..analysis.metrics import Metrics, figure, with_limits
 from ..analysis.runs import Run, metrics_in
@@ -17,6 +19,11 @@ MOST_LINES = 16
 _MOST_ROWS = 9
 _OFTEN = 0.05
 """Of the rounds."""
+
+
+def _count(score: Score) -> str:
+    planned = score.planned if isinstance(score, SplitSummary) else score.scored
+    return str(score.scored) + f" of {planned}" * (score.scored < planned)
 
 
 def _standing(score: Score, metrics: Metrics) -> float:
@@ -33,7 +40,7 @@ def _ladder(run: Run) -> tuple[list[str], list[list[str]]]:
     players |= {f"  {other}" + " (privileged)" * score.privileged: score for other, score in split.baselines.items()}
     ranked = sorted(players.items(), key=lambda player: _standing(player[1], metrics))
     rows = [
-        [player, str(score.scored), *(with_limits(score.estimate(each), each) for each in shown)]
+        [player, _count(score), *(with_limits(score.estimate(each), each) for each in shown)]
         for player, score in ranked
     ]
     return [name, "n", *(f"{metrics[each].label} [95% CI]" for each in shown)], rows
@@ -48,7 +55,7 @@ def _by_split(run: Run) -> tuple[list[str], list[list[str]]]:
         others = (
             figure(value.mean, decides) if (value := score and score.estimate(decides)) else "" for score in beside
         )
-        rows.append([name, str(split.scored), with_limits(split.estimate(decides), decides), *others])
+        rows.append([name, _count(split), with_limits(split.estimate(decides), decides), *others])
         labels.append(metrics[metrics.deciding].label)
     return ["", "n", f"{' or '.join(dict.fromkeys(labels))} [95% CI]", "Best floor", "Expert"], rows
 
@@ -64,6 +71,8 @@ def _about_split(split: SplitSummary) -> Iterator[str]:
     if last := split.success_within[-1] if split.success_within else None:
         within = f"{last.success.mean:.1%}" if last.success else "not known yet"
         yield f"That is the first trial. Success within {last.trials} trials is {within}."
+    if (delays := split.latency) and (len(delays.decisions_by_tics) > 1 or delays.dropped_frames):
+        yield f"Mean latency {delays.mean_tics:.1f} tics, and {delays.dropped_frames:,} frames dropped."
     wasted = {"had no action": split.no_action_share, "were not admissible": split.not_admissible_share}
     if often := [f"{share:.0%} {what}" for what, share in wasted.items() if share and share >= _OFTEN]:
         yield f"Of its rounds, {' and '.join(often)}."
@@ -110,7 +119,7 @@ def print_results(run: Run) -> None:
         lines += wrapped
         del notes[0]
     say(result[0], "bold")
-    stdout.file.write("".join(f"{line}\n" for line in result[1:]))
+    stdout.print(Text.from_ansi("\n".join(result[1:])), soft_wrap=True)
     for line in lines:
         say(line, "yellow")
     say(_spent(run))

@@ -227,7 +227,7 @@ def test_a_sweep_counts_every_call_and_plays_the_trials_that_are_left(served, se
         command(f"{line} --dry-run --json")
         return [(arm["to_play"], arm["most_reply_tokens"]) for arm in json.loads(capsys.readouterr().out)["arms"]]
 
-    assert planned() == [(1, 3 * 512), (1, 9 * 512), (1, 6 * 512)]
+    assert planned() == [(1, 3 * 512), (1, 9 * 512), (1, 8 * 512)]
     server.respond = lambda request: refusal(400, "no") if "and lost" in text_of(request) else erratic(request)
     assert command(line) == 1
     assert [left for left, _ in planned()] == [0, 0, 1]
@@ -265,7 +265,7 @@ def test_a_replaced_template_is_recorded_compared_and_kept_for_resuming(served, 
         ({"agent": "chunk:2", "decode": "constrained"}, "one action a reply"),
         ({"agent": "chunk:2", "stop": ["</action>"]}, "at its first action"),
         ({"agent": "notes", "env": "deadly_corridor", "latency": "realtime", "capacity": "unlimited"}, "--capacity 1"),
-        ({"agent_templates": "."}, "has no templates"),
+        ({"agent_templates": "."}, "have no templates"),
         ({"agent": "notes", "agent_templates": "."}, "holds take_notes.jinja or notes.jinja"),
         ({"agent": "retry:1", "agent_templates": "."}, "unknown variable 'acton'"),
         ({"agent": "chunk:2", "agent_templates": "."}, "Template chunk, line 1"),

@@ -11,6 +11,7 @@ from agent_eval.envs.alfworld.check.plays import View
 from agent_eval.envs.alfworld.check.reference import Reference
 from agent_eval.envs.alfworld.fast.game import FastGame
 from agent_eval.envs.alfworld.games import game_parts, make_task, read_game
+from agent_eval.envs.alfworld.perturb.changes import Changes
 from agent_eval.envs.process import Worker
 from agent_eval.envs.registry import make_world
 from agent_eval.envs.settings import WorldSettings
@@ -48,7 +49,7 @@ def played_on_both(stock, parts, commands):
 @pytest.mark.parametrize("wording", ["0.4", "old"])
 def test_a_real_game_plays_the_same(wording, stock, real_games, monkeypatch):
     comparison = EngineComparison(seed=0, max_steps=20)
-    assert comparison.add(first_real_game(real_games, wording, monkeypatch), stock) is None
+    assert comparison.add(first_real_game(real_games, wording, monkeypatch), Changes(), stock) is None
     assert comparison.wins and comparison.steps > comparison.actions.total() > 20
 
 
@@ -153,7 +154,10 @@ def test_an_edited_game_plays_the_same(edits, commands, answer, stock):
     views, _ = played_on_both(stock, tuple(parts.values()), commands)
     assert answer in views[-1].observation
     path = write_game(Path.cwd(), GAME, **parts)
-    assert EngineComparison(seed=0, max_steps=12).add(make_task(GAME, "", path, read_game(path)[1]), stock) is None
+    assert (
+        EngineComparison(seed=0, max_steps=12).add(make_task(GAME, "", path, read_game(path)[1]), Changes(), stock)
+        is None
+    )
 
 
 def test_check_engine_counts_what_it_compared():

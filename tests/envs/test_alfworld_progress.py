@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from agent_eval.envs import Metric
 from agent_eval.envs.alfworld.env import TextEnv
 from agent_eval.envs.alfworld.fast.game import FastGame
 from agent_eval.envs.alfworld.games import demo_tasks
 from agent_eval.eval import InputError, compare
 from support.games import SOLUTIONS, key_game, write_game
 from support.play import cli, play
+from support.records import write_run
 
 REACHED = {
     "pick": (3, [0, 1, 2, 2, 3]),
@@ -59,7 +61,16 @@ def test_progress_can_decide_where_nobody_wins():
     runs = [play(model=model, **settings).folder for model in ("constant:look", "script:s.json")]
     assert compare(*runs).contrasts[0].outcome == "no_difference"
     (contrast,) = json.loads(cli("compare", *runs, "--decide-by", "Progress", "--json").stdout)["contrasts"]
-    assert (contrast["decided_by"], contrast["outcome"]) == ("progress", "better")
+    assert contrast["decided_by"] == "progress" and contrast["metrics"]["progress"]["won"] == 6
+    recorded = {"metrics": {"progress": Metric("Progress", range=(0, 1))}}
+    enough = [
+        write_run(str(reached), [0] * 30, recorded=recorded, metrics=lambda *_, reached=reached: {"progress": reached})
+        for reached in (0.0, 0.4)
+    ]
+    assert [compare(*enough, decide_by=by).contrasts[0].outcome for by in (None, "progress")] == [
+        "no_difference",
+        "better",
+    ]
     with pytest.raises(InputError, match="Did you mean 'progress'"):
         compare(*runs, decide_by="progres")
     notes = play(model="script:s.json", decide_by="progress", baselines=True, **settings).summary.splits

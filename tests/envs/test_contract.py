@@ -27,7 +27,12 @@ def game_processes():
 
 
 def test_every_world_is_under_contract():
-    assert {ENVS[name].world for name in NAMES} == {entry.world for entry in ENVS.values()}
+    assert {ENVS[name].world for name in (*NAMES, "alfworld_fresh")} == {entry.world for entry in ENVS.values()}
+
+
+def test_fresh_games_keep_the_contract(real_games, monkeypatch):
+    monkeypatch.setenv("ALFWORLD_DATA", str(real_games))
+    check_world("alfworld_fresh", rounds=8, episodes=2, perturb="names,verbs")
 
 
 @pytest.mark.parametrize("name", [*NAMES, "python:number_game:NumberGame", "python:catch:Catch"])

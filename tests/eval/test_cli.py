@@ -17,7 +17,7 @@ def test_a_run_prints_plain_progress_and_a_table(server):
     done = cli("--model", "scripted", "--base-url", server.url, *DOOM)
     assert done.returncode == 0
     assert "2/2 episodes, success 0%" in done.stderr and "\x1b" not in done.stderr + done.stdout
-    for shown in ("0.0% [0.0%, 65.8%]", "Return", "Rounds", "No action", "100% MOVE_FORWARD", "40 in prompts", "runs/"):
+    for shown in ("0.0% [0.0%, 65.8%]", "Return", "4 calls, 40 tokens in", "agent-eval report runs/"):
         assert shown in done.stdout
 
 
@@ -33,7 +33,7 @@ def test_json_leaves_only_the_summary_on_standard_output_and_watch_shows_the_pla
 def test_a_failed_episode_is_counted_aloud_with_status_1(server):
     server.queued = [refusal(400, "odd")]
     done = cli("--model", "scripted", "--base-url", server.url, *DOOM)
-    assert done.returncode == 1 and "1 of 2, 1 failed" in done.stdout
+    assert done.returncode == 1 and " 1 of 2 " in done.stdout
     assert "2 planned, 1 scored, 1 failed" in done.stderr
 
 
@@ -113,7 +113,12 @@ def imported_by(*arguments):
 
 @pytest.mark.parametrize(
     ("arguments", "shown"),
-    [("", "Examples"), ("-h", "check-engine"), ("run --help", "\nDoom\n  --latency"), ("--model x -h", "--frame-skip")],
+    [
+        ("", "Examples"),
+        ("-h", "check-engine"),
+        ("run --help", "\nGames with a clock\n  --latency"),
+        ("--model x -h", "--frame-skip"),
+    ],
 )
 def test_help_fits_the_screen_and_imports_no_library(arguments, shown):
     text, modules = imported_by(*arguments.split())

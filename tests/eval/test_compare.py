@@ -66,13 +66,18 @@ def test_repeats_are_not_taken_for_tasks():
     [
         ([0] * 10, [0] * 10, {}, "about 30 more tasks would show one of 30.0 points, but the split has no more."),
         ([-116] * 10, [-116] * 10, DOOM, "about 30 more tasks would show one of 448.1."),
-        ([0] * 5, [2280] * 5, DOOM, "about 1 more task would decide, if the difference stays as it is."),
+        ([0] * 5, [2280] * 5, DOOM, "about 2 more tasks would decide, if the difference stays as it is."),
         ([0] * 3, [0] * 3, {}, "about 27 more tasks would tell how large one can be, but the split has no more."),
         ([FAILED] * 2, [1] * 2, {}, "No verdict: 0 tasks paired, 2 left out (2 failed)."),
     ],
 )
 def test_an_open_verdict_says_how_many_more_tasks_would_decide(before, after, settings, verdict):
     assert contrast(before, after, **settings).verdict.endswith(verdict)
+
+
+@pytest.mark.parametrize(("tasks", "outcome"), [(6, "no_difference"), (7, "better")])
+def test_so_many_more_do_decide(tasks, outcome):
+    assert contrast([0] * tasks, [2280] * tasks, **DOOM).outcome == outcome
 
 
 def test_part_of_a_split_needs_more_evidence_than_all_of_it_and_the_games_of_a_goal_count_once():

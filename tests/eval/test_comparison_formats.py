@@ -72,7 +72,7 @@ def test_the_table_fits_80_columns_and_shows_names_as_text(runs, monkeypatch):
     assert max(map(len, lines)) <= 80 and "Arm: [red]x\ufffd[2J" in lines
     rows = [" ".join(line.split()) for line in lines]
     assert "Return 2283.5 -115.9 -2399.4 [-2401.8, -607.8] 0.013 0/10/0" in rows
-    assert rows[6] == "bad worse -115.9 -2399.4 [-2401.8, -607.8] 0.013 2.0 26"
+    assert rows[6:8] == ["bad worse -115.9 -2399.4 0.013 2.0 26", "[-2401.8, -607.8]"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_a_metric_is_the_mean_over_tasks_of_the_episodes_that_gave_it(capsys):
     assert flat == {"bench/alfworld_seen/metrics/bumps/mean@2": 7, "bench/alfworld_seen/metrics/bumps/std@2": 1}
     print_results(opened)
     text = " ".join(capsys.readouterr().out.split())
-    assert "Bumps [95% CI]" in text and " 7 [0, 16]" in text and "only the 3 of 6 scored episodes" in text
+    assert "Bumps [95% CI]" in text and " 7 [0, 16.0]" in text and "only the 3 of 6 scored episodes" in text
     assert "Found" not in text
 
 

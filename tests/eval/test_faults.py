@@ -73,7 +73,8 @@ def test_reasoning_null_content_and_missing_usage_are_read_and_settings_are_sent
     done = command(server, f"{DOOM} --episodes 1 --max-steps 4 --no-thinking")
     read = [(step.action, step.reasoning) for step in steps()]
     assert read == [("ATTACK", "one"), (None, "two"), ("NOOP", "three"), ("TURN_LEFT", "four")]
-    assert done.returncode == 0 and "(8 cached)" in done.stdout and "max_completion_tokens" in done.stderr
+    assert done.returncode == 0 and "max_completion_tokens" in done.stderr
+    assert json.loads(Path("out/summary.json").read_text())["tokens"]["cached"] == 8
     sent = {"temperature": 0, "max_completion_tokens": 512, "chat_template_kwargs": {"enable_thinking": False}}
     assert sent.items() <= server.requests[-1].items()
 
@@ -156,11 +157,17 @@ def test_each_game_is_played_once_a_repeat_with_its_own_seeds_and_every_round_is
 
 def test_two_prompts_meet_the_same_seeds_and_get_a_paired_test(server):
     server.respond = lambda request: completion("MOVE_FORWARD" if "latency" in text_of(request) else "NOOP")
-    arguments = "--env deadly_corridor --episodes 8 --max-steps 3 --prompt base --prompt mixed --json"
-    done = cli("sweep", "--model", "scripted", "--base-url", server.url, *arguments.split())
+    arguments = (
+        "--env deadly_corridor --episodes 12 --skill 1 --frame-skip 20 --max-steps 9 --prompt base --prompt mixed"
+    )
+    done = cli("sweep", "--model", "scripted", "--base-url", server.url, *arguments.split(), "--json")
     (contrast,) = json.loads(done.stdout)["contrasts"]
-    assert contrast["paired"] == 8 and contrast["verdict"].startswith("Better")
-    assert set(Counter(request["seed"] for request in server.requests).values()) == {2}
+    assert contrast["paired"] == 12 and contrast["verdict"].startswith("Better")
+    arms = [list(load_run(arm["folder"]).episodes()) for arm in json.loads(done.stdout)["arms"]]
+    before, after = ({(e.task, at): step.seed for e in arm for at, step in enumerate(e.steps)} for arm in arms)
+    shared = before.keys() & after.keys()
+    assert all(before[key] == after[key] for key in shared) and len({before[key] for key in shared}) == len(shared) > 36
+    assert {request["seed"] for request in server.requests} == {*before.values(), *after.values()}
 
 
 def test_doom_runs_headless_to_its_last_step_and_the_video_is_of_the_scored_episode(server):

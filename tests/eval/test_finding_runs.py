@@ -35,7 +35,7 @@ def test_runs_are_listed_filtered_and_found_as_latest_without_their_episodes(ser
     done = cli("runs")
     assert "runs/broken/run.json is damaged" in done.stderr and done.stdout.count("latency=") == 1
     assert (
-        "scripted in alfworld_demo, 2 arms, success 0%, complete, 12,000 tokens, cost 0.0120\n  history=1|2"
+        "scripted in alfworld_demo, 2 arms, success 0.0%, complete, 12,000 tokens, cost 0.0120\n  history=1|2"
         in done.stdout
     )
     assert listed() == ["s", "c", "b", "a"] and listed("--last", 1) == listed("--where", "History=2") == ["s"]
@@ -45,7 +45,8 @@ def test_runs_are_listed_filtered_and_found_as_latest_without_their_episodes(ser
 
 
 @pytest.mark.parametrize("env", [("doom", "--max-steps", 2), ("basic", "--max-steps", 3), ("alfworld_demo",)])
-def test_a_run_ends_in_at_most_16_lines_of_a_usual_terminal(env):
+def test_a_run_ends_in_at_most_16_lines_of_a_usual_terminal(env, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     lines = cli(
         "--model", "random", "--episodes", 2, "--baselines", "--no-frames", "--out", "run", "--env", *env
     ).stdout.splitlines()
@@ -105,7 +106,8 @@ def test_a_figure_is_a_column_wide_in_pdf_and_svg_with_the_arms_names_and_its_nu
     assert all(abs(one - other) > 30 for one, other in pairwise(greys))
 
 
-def test_slips_on_the_command_line_get_the_right_hint_and_a_table_of_everything_fits():
+def test_slips_on_the_command_line_get_the_right_hint_and_a_table_of_everything_fits(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     assert "Did you mean report?" in cli("reprot", "x").stderr.replace("'", "")
     assert "agent-eval sweep" in cli(*flags(BASIC), "--latency", 0, "--latency", 4).stderr
     assert "--hud, --no-hud" in cli("run", "--help").stdout and cli(*flags(BASIC), "--no-hud").returncode == 0

@@ -118,11 +118,11 @@ def test_a_larger_budget_goes_on_and_warns_of_a_second_confirmation(search, serv
 )
 def test_a_failing_proposer_stops_the_search_with_no_verdict(answer, message, search, proposer):
     usual, proposer.respond = proposer.respond, lambda _: answer
-    stopped = search({"retries": 0, "max_steps": 9}, block="question")
+    stopped = search({"retries": 0}, block="question")
     assert (stopped.complete, stopped.outcome) == (False, None) and message in stopped.error
     assert not any("confirm" in name for name in played())
     proposer.respond = usual
-    assert search({"retries": 0, "max_steps": 9}, block="question").outcome == "better"
+    assert search({"retries": 0}, block="question").outcome == "better"
 
 
 def test_a_failing_player_is_not_scored(search, server):

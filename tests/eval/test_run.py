@@ -34,7 +34,7 @@ def test_the_folder_holds_the_resolved_settings_and_what_was_sent(server):
     result = play(model="scripted", base_url=server.url, **SHORT | {"episodes": 1}, prompt="reasoning", out="out")
     manifest = json.loads(Path("out/run.json").read_text())
     resolved = {"skill": 5, "hud": True, "resolution": "320x240", "max_tokens": 512, "backend": "openai"}
-    assert manifest["format_version"] == 5 and resolved.items() <= manifest["config"].items()
+    assert manifest["format_version"] == 6 and resolved.items() <= manifest["config"].items()
     assert "<think>" in manifest["template"]["source"] and "default" in manifest["template"]["parents"]
     assert {"agent-eval", "vizdoom"} <= set(manifest["versions"])
     (line,) = map(json.loads, Path("out/episodes.jsonl").read_text().splitlines())

@@ -25,7 +25,9 @@ def test_a_model_is_shown_between_floors_and_expert_on_the_tasks_that_it_has_a_s
     assert {run.manifest.config.latency for run in runs} == {2}
     ladder = [done.stdout.index(row) for row in ("  constant:NOOP", "> scripted", "  expert (privileged)")]
     assert ladder == sorted(ladder)
-    assert "chose MOVE_FORWARD in 100%" in done.stdout and "no better than constant:MOVE_FORWARD" in done.stdout
+    notes = " ".join(split["notes"])
+    assert "chose MOVE_FORWARD in 100%" in notes and "no better than constant:MOVE_FORWARD" in notes
+    assert "more notes: agent-eval report out" in done.stdout and len(done.stdout.splitlines()) <= 13
 
 
 def test_the_expert_is_marked_everywhere_and_a_lost_baseline_is_not_passed_over():

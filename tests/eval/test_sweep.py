@@ -23,24 +23,11 @@ def lines(run):
 
 def test_it_finds_the_prompt_that_plays_better_and_nothing_between_two_copies(server):
     def respond(request):
-        skill = 0.9 if "latency" in text_of(request) else 0.3
+        skill = 0.95 if "latency" in text_of(request) else 0.2
         return completion("MOVE_FORWARD" if request["seed"] % 100 < 100 * skill else "NOOP")
 
     server.respond = respond
-    flags = (
-        "--env",
-        "deadly_corridor",
-        "--episodes",
-        10,
-        "--max-steps",
-        6,
-        "--skill",
-        1,
-        "--concurrency",
-        2,
-        "--out",
-        "out",
-    )
+    flags = "--env deadly_corridor --episodes 20 --max-steps 10 --frame-skip 20 --skill 1 --no-frames --out out".split()  # noqa: SIM905
     prompts = ("--prompt", "base", "--prompt", "mixed", "--prompt", "base")
     done = cli("sweep", "--model", "scripted", "--base-url", server.url, *flags, *prompts, "--json")
     outcomes = {contrast["arm"]: contrast["outcome"] for contrast in json.loads(done.stdout)["contrasts"]}
@@ -211,7 +198,7 @@ def test_a_dry_run_shows_arms_episodes_and_tokens_and_asks_no_model(server):
     arms = {arm["name"]: arm for arm in json.loads(done.stdout)["arms"]}
     assert len(arms) == 4 and {arm["to_play"] for arm in arms.values()} == {10}
     few, many = (arms[f"hud=false, history={count}"] for count in (0, 3))
-    assert 0 < 2 * few["prompt_tokens"] < many["prompt_tokens"] and few["most_reply_tokens"] == 10 * 30 * 512
+    assert 0 < 2 * few["prompt_tokens"] < many["prompt_tokens"] and few["most_reply_tokens"] == 10 * 2000 * 512
     assert not server.requests and not Path("runs").exists()
     assert cli("sweep", "--model", "x", "--base-url", "http://127.0.0.1:1/v1", *flags, "--dry-run").returncode == 0
 

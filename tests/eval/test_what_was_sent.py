@@ -158,7 +158,7 @@ def test_seeds_that_share_games_cannot_be_taken_for_independent_runs(capsys):
     runs = [play(**settings, seed=seed) for seed in (0, 1, 4)]
     assert [bool(run.summary.notes) for run in runs] == [False, True, False]
     app(["table", *(str(run.folder) for run in runs)])
-    said = capsys.readouterr().out
+    said = " ".join(capsys.readouterr().out.split())
     assert "share up to 3 of them, so they are not independent" in said and "shares 3 of its 4 games" in said
 
 

@@ -28,7 +28,9 @@ def frame(step):
 
 def text(content):
     variables = {"task": "TASK", "room": "ROOM", "put_command": "move {o} to {r}", "put_feedback": "Done: {o}, {r}."}
-    return Observation(("go to bed 1", "help"), ("go to bed 1",), text=content, variables=variables)
+    return Observation(
+        ("go to bed 1", "help"), ("go to bed 1",), text=content, variables=variables | {"new_commands": ""}
+    )
 
 
 def own(source, world=ALFWORLD):

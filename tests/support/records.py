@@ -52,7 +52,8 @@ def write_run(
     manifest |= {"template": None, "latency_pool": None, "baselines": [], "versions": {}, "platform": ""}
     world = make_world(config)
     manifest |= {"return_range": world.return_range, "world": WorldRecord.of(world, world.has_clock)}
-    manifest["world"].split_sizes = {name: n for name in splits if (n := world.size_of(name, len(splits[name])))}
+    if not (config.sample or config.task_type):  # The world would need its games to say.
+        manifest["world"].split_sizes = {name: n for name in splits if (n := world.size_of(name, len(splits[name])))}
     tokens = {"prompt_tokens": 10, "completion_tokens": 3}
     steps = [
         Step(**_STEP | tokens | {"action": None if index < silent else "look"} | (step(index) if step else {}))

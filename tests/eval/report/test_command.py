@@ -31,7 +31,7 @@ def test_the_command_writes_the_page_and_plots_for_a_paper(corridor):
     assert done.returncode == 0 and "Report: new/page.html" in done.stdout and not done.stderr
     assert "deadly_corridor" in Path("new/page.html").read_text()
     with Image.open("plots/return-deadly_corridor.png") as plot:
-        assert plot.width == 1020 and plot.getpixel((0, 0)) == (255, 255, 255, 255)
+        assert plot.width == 975 and plot.getpixel((0, 0)) == (255, 255, 255, 255)
 
 
 def test_a_second_report_replaces_the_first_with_the_same_bytes(household):

@@ -33,7 +33,8 @@ def test_a_text_run_has_its_plots_and_they_leave_out_the_error(household):
 def test_a_score_stands_at_the_tokens_of_the_trials_that_it_covers(tries):
     plots = plots_of(tries)
     once, _, thrice, _ = (line.get_xydata().tolist() for line in plots["tokens-alfworld_seen"].axes[0].lines)
-    assert (once, thrice) == ([[26, 0.25]], [[26, 0.25], [26 * 7 / 4, 0.5]])
+    assert once == [[26, 0.25]] and thrice == [pytest.approx([x + 0.91, y]) for x, y in ((26, 0.25), (45.5, 0.5))]
+    assert [row[1:3] for row in plots["tokens-alfworld_seen"].numbers[1:]] == [[26, 0.25], [26, 0.25], [45.5, 0.5]]
     assert curves(plots["trials-alfworld_seen"]) == {"thrice": [(1, 0.25), (2, 0.5)]}
     assert sum(bar.get_height() for bar in plots["spread-rounds"].axes[1].patches) == 4
 
@@ -56,8 +57,8 @@ def test_a_score_stands_with_its_interval_between_floor_and_expert(corridor):
 def test_arms_that_differ_only_in_latency_share_a_line(corridor):
     mean = {arm.name: arm.summary.splits["deadly_corridor"].return_.mean for arm in read_contents([corridor]).arms}
     assert curves(plots_of(corridor)["latency-deadly_corridor"]) == {
-        "temperature=0.0": [(0, mean["ahead"]), (6, mean["late"])],
-        "temperature=0.5": [(0, mean["turns"])],
+        "ahead / late": [(0, mean["ahead"]), (6, mean["late"])],
+        "turns": [(0, mean["turns"])],
     }
 
 
