@@ -118,7 +118,8 @@ class Turn:
         )
         if not recalled or {*recalled._fields} & {*prompt.variables} or (self.conversation.kept and self.step):
             return messages
-        first, text = messages[0], (recalled.memory,)
+        reword = prompt.world.rewording(self.observation) or str
+        first, text = messages[0], (reword(recalled.memory),)
         return [
             first.with_parts(run_on(first.parts, text) if first.role == "system" else run_on(text, first.parts)),
             *messages[1:],

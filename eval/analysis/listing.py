@@ -77,6 +77,7 @@ def _sweep(folder: Path) -> Listed | None:
     if not (arms := [_run(place) for place in places or sorted(folder.glob("runs/*")) if (place / MANIFEST).exists()]):
         return None
     values = {name: _distinct(arm.settings.get(name) for arm in arms) for arm in arms for name in arm.settings}
+    variants = _distinct(arm.variant for arm in arms)
     costs = [arm.cost for arm in arms if arm.cost is not None]
     states: list[State] = [arm.state for arm in arms] if len(arms) == len(places) else ["unfinished"]
     return Listed(
@@ -84,6 +85,7 @@ def _sweep(folder: Path) -> Listed | None:
         created_at=max(arm.created_at for arm in arms),
         model=", ".join(dict.fromkeys(arm.model for arm in arms)),
         env=arms[0].env,
+        variant=variants[0] if len(variants) == 1 else "several variants",
         differs={name: each for name, each in values.items() if len(each) > 1 and name != "model"},
         metric=arms[0].metric,
         state=max(states, key=get_args(State).index),

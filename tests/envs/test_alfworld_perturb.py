@@ -133,6 +133,15 @@ def test_examples_follow_the_change_but_the_models_own_words_stay_and_old_comman
     assert not any(step.action_admissible for episode in result.episodes() for step in episode.steps)
 
 
+@pytest.mark.parametrize("prompt", ["default", "{{ memory }}\n{{ observation }}"])
+def test_a_memory_of_plain_games_follows_the_change_wherever_it_is_placed(prompt, server, games):
+    plain = play(model="explorer", env="alfworld_demo")
+    settings = {"env": "alfworld_unseen", "episodes": 2, "max_steps": 1, "perturb": "names,verbs", "prompt": prompt}
+    play(model="scripted", base_url=server.url, memory="recent:6", memory_from=plain.folder, **settings)
+    text = "\n".join(map(text_of, server.requests))
+    assert text.count("Outcome: won") == 12 and not OLD_NAME.findall(text) + OLD_COMMAND.findall(text)
+
+
 def test_the_parser_reads_a_new_spelling_in_prose_and_the_run_replays_exports_and_pairs(server):
     def respond(request):
         return completion(f"Hm. I will {re.findall(r'(?m)^(?:walk to|approach) .*', text_of(request))[0].upper()} now")

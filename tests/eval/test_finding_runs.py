@@ -44,6 +44,14 @@ def test_runs_are_listed_filtered_and_found_as_latest_without_their_episodes(ser
     assert "Did you mean" in cli("runs", "--where", "latncy=4").stderr
 
 
+@pytest.mark.parametrize(
+    ("kinds", "shown"), [(["names"], "(perturbed: names)"), (["none", "goal"], "(several variants)")]
+)
+def test_a_sweep_of_changed_games_is_not_listed_as_the_usual_ones(kinds, shown):
+    sweep(base={"model": "random", "env": "alfworld_demo", "max_steps": 1}, axes={"perturb": kinds})
+    assert f"random in alfworld_demo {shown}," in cli("runs").stdout
+
+
 @pytest.mark.parametrize("env", [("doom", "--max-steps", 2), ("basic", "--max-steps", 3), ("alfworld_demo",)])
 def test_a_run_ends_in_at_most_16_lines_of_a_usual_terminal(env, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
