@@ -4,17 +4,20 @@ import re
 from pathlib import Path
 
 from ..errors import InputError
-from ..user_files import read_lines
+from ..user_files import read_text
 from .modes import MAX_TICS, to_tics
 
 _CELL = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d{1,2})?|\.\d+) ?(ms|s|tics?)?")
+_COMMENT = re.compile(r"#(?!n/a$|[a-z/0]+[!?]$)")
+"""A spreadsheet's error starts as a comment does."""
 _SECONDS = {"ms": 0.001, "milliseconds": 0.001, "s": 1, "sec": 1, "seconds": 1}
 
 
 def read_trace(file: Path, tics_per_s: float) -> list[int]:
     """In tics, as the numbers are unless they or a heading name another unit."""
-    cells = [(number, cell) for number, line in read_lines(file, "trace") if (cell := line.lower().strip(' \t,;"'))]
-    heading = cells.pop(0)[1] if cells and not re.search(r"\d|[,;\t]", cells[0][1]) else ""
+    lines = enumerate(read_text(file, "trace").lower().split("\n"), start=1)
+    cells = [(number, cell) for number, line in lines if (cell := line.strip(' \t,;"')) and not _COMMENT.match(cell)]
+    heading = cells.pop(0)[1] if cells and not re.search(r"\d|[#,;\t]", cells[0][1]) else ""
     usual = next((word for word in re.findall("[a-z]+", heading) if word in _SECONDS), None)
     if not cells:
         raise InputError(f"The trace {file} has no delays. Give it one a line.")

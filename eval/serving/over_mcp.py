@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import logging
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -52,6 +53,8 @@ def _tools(lobby: Lobby) -> list[types.Tool]:
 
 async def serve_mcp(lobby: Lobby, output: IO[str]) -> None:
     """Until the client closes its end."""
+    # A client of version 2 first tries a newer handshake. The library rightly refuses it, and logs pages about that.
+    logging.getLogger().addFilter(lambda record: not record.getMessage().startswith("Failed to validate request"))
     server, visit = Server("agent-eval", instructions=_INSTRUCTIONS), Visit(lobby)
 
     @server.list_tools()

@@ -103,6 +103,8 @@ def test_a_trace_is_replayed_in_its_order_from_a_place_of_each_episodes_own(writ
         ("ms", "no delays"),
         ("3000", "heading ms"),
         ("1\n-2", "line 2"),
+        ("1\n#DIV/0!\n2", "line 2"),
+        ("# A comment\n#N/A\n2", "line 2"),
     ],
 )
 def test_a_doubtful_trace_is_refused(written, message):

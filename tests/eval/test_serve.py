@@ -297,9 +297,7 @@ def test_bad_flags_are_named_before_anything_is_written(flags, message):
 
 
 def test_the_example_lets_smolagents_play(wins, server):
-    calls = iter(
-        [("start_episode", {}), *(("act", {"action": each}) for each in wins[0]), ("final_answer", {"answer": "."})]
-    )
+    calls = iter([*(("act", {"action": each}) for each in wins[0]), ("final_answer", {"answer": "."})])
 
     def respond(_):
         name, arguments = next(calls)
