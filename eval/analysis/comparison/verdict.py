@@ -93,6 +93,7 @@ def _moved(found: Effect, metric: str) -> str:
 def _outlook(found: Effect, metric: str, spare_tasks: int | None) -> str:
     tasks = found.won + found.lost + found.tied
     if more := found.tasks_needed:
+        more = round(more, 2 - len(str(more)))
         said = f"about {wording.count(more, 'more task')} would decide, if the difference stays as it is"
     elif found.smallest_detectable:
         more = 3 * tasks
