@@ -157,6 +157,8 @@ class Worker:
         with self._lifeline as lifeline:
             if process_id := int.from_bytes(lifeline.recv(4)):
                 _wait_for_end(lifeline, after_s)
+                # The kill also ends the guard, which would remove this if the harness were killed next.
+                shutil.rmtree(self._scratch, ignore_errors=True)
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process_id, signal.SIGKILL)
                 _wait_for_end(lifeline, GRACE_S)

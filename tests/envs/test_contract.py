@@ -31,7 +31,7 @@ def test_every_world_is_under_contract():
 
 
 def test_fresh_games_keep_the_contract(real_games, monkeypatch):
-    monkeypatch.setenv("ALFWORLD_DATA", str(real_games))
+    monkeypatch.setenv("ALFWORLD_DATA", str(real_games["0.4"]))
     check_world("alfworld_fresh", rounds=8, episodes=2, perturb="names,verbs")
 
 
